@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.25)
+project(pare VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Converts, prunes, quantizes and verifies TensorFlow Lite models")
+
+option(PARE_RUNTIME_ONLY "Build the runtime library alone, without protobuf" OFF)
+option(PARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PARE_WERROR "Treat warnings as errors" OFF)
+set(PARE_SANITIZERS "" CACHE STRING "Passed to -fsanitize, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# Designated initializers leave fields to their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(PARE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PARE_SANITIZERS)
+  add_compile_options(-fsanitize=${PARE_SANITIZERS} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${PARE_SANITIZERS})
+endif()
+
+# One static library per module; LINKS are the modules and packages that it may include.
+# HEADERS_FROM names the target whose precompiled header it shares.
+function(pare_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "HEADERS_FROM" "SOURCES;LINKS")
+  add_library(${name} STATIC ${module_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${module_LINKS})
+  if(module_HEADERS_FROM)
+    target_precompile_headers(${name} REUSE_FROM ${module_HEADERS_FROM})
+  endif()
+endfunction()
+
+add_subdirectory(schema)
+add_subdirectory(runtime)

@@ -1,0 +1,115 @@
+#include "runtime/base/array.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace pare {
+namespace {
+
+constexpr int64_t kChunk = 256;
+
+template <typename Action>
+void dispatch_plain(DataType type, const Action& action) {
+  dispatch<float, int32_t, int64_t, uint8_t, int8_t, int16_t, double, bool>(type, action);
+}
+
+template <typename To, typename From>
+To convert_one(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                !std::is_same_v<To, bool>) {
+    constexpr double kLimit = 0x1.fffffffffffffp62;
+    const double bounded = std::isnan(value) ? 0 : std::clamp<double>(value, -kLimit, kLimit);
+    return static_cast<To>(static_cast<int64_t>(bounded));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+// Goes through `Wide` in chunks, so that there is one loop per type and not one per pair.
+template <typename Wide>
+void convert_through(DataType from, const void* source, DataType to, void* target, int64_t count) {
+  std::array<Wide, kChunk> wide{};
+  for (int64_t start = 0; start < count; start += kChunk) {
+    const int64_t size = std::min(kChunk, count - start);
+    if (from == DataType::kFloat16) {
+      std::transform(static_cast<const uint16_t*>(source) + start,
+                     static_cast<const uint16_t*>(source) + start + size, wide.begin(),
+                     [](uint16_t half) { return static_cast<Wide>(half_to_float(half)); });
+    } else {
+      dispatch_plain(from, [&]<typename T>(T) {
+        using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+        const auto* values = static_cast<const Stored*>(source) + start;
+        for (int64_t i = 0; i < size; ++i) wide[i] = static_cast<Wide>(static_cast<T>(values[i]));
+      });
+    }
+    if (to == DataType::kFloat16) {
+      std::transform(wide.begin(), wide.begin() + size, static_cast<uint16_t*>(target) + start,
+                     [](Wide value) { return float_to_half(static_cast<float>(value)); });
+    } else {
+      dispatch_plain(to, [&]<typename T>(T) {
+        T* values = static_cast<T*>(target) + start;
+        for (int64_t i = 0; i < size; ++i) values[i] = convert_one<T>(wide[i]);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+void convert_values(DataType from, const void* source, DataType to, void* target, int64_t count) {
+  if (is_float(from)) {
+    convert_through<double>(from, source, to, target, count);
+  } else {
+    convert_through<int64_t>(from, source, to, target, count);
+  }
+}
+
+Array Array::filled(DataType type, Shape shape, double value) {
+  AlignedBytes bytes(byte_count(type, shape));
+  if (std::bit_cast<uint64_t>(value) != 0 && bytes.size() > 0) {
+    const size_t width = size_of(type);
+    convert_values(DataType::kFloat64, &value, type, bytes.data(), 1);
+    for (size_t at = width; at < bytes.size(); at += width) {
+      std::memcpy(bytes.data() + at, bytes.data(), width);
+    }
+  }
+  return {type, std::move(shape), std::move(bytes).freeze()};
+}
+
+Array Array::cast(DataType to) const {
+  if (to == type) return *this;
+  AlignedBytes bytes(byte_count(to, shape));
+  convert_values(type, data.data(), to, bytes.data(), size());
+  return {to, shape, std::move(bytes).freeze()};
+}
+
+float half_to_float(uint16_t half) {
+  const uint32_t sign = (half & 0x8000U) << 16;
+  const uint32_t magnitude = (half & 0x7fffU) << 13;
+  if ((half & 0x7c00U) == 0x7c00U) return std::bit_cast<float>(sign | 0x7f800000U | magnitude);
+  // Multiplying rebases the exponent, and handles subnormal halves too.
+  const float value = std::bit_cast<float>(magnitude) * 0x1p112F;
+  return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(value));
+}
+
+uint16_t float_to_half(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t sign = (bits >> 16) & 0x8000U;
+  const float magnitude = std::fabs(value);
+  uint32_t half = 0;
+  if (std::isnan(value)) {
+    half = 0x7e00U;
+  } else if (magnitude >= 65520.0F) {
+    half = 0x7c00U;
+  } else if (magnitude < 0x1p-14F) {
+    half = static_cast<uint32_t>(std::nearbyint(magnitude * 0x1p24F));
+  } else {
+    const uint32_t rebased = (bits & 0x7fffffffU) - (112U << 23);
+    half = (rebased + 0xfffU + ((rebased >> 13) & 1U)) >> 13;
+  }
+  return static_cast<uint16_t>(sign | half);
+}
+
+}  // namespace pare

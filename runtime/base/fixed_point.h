@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+namespace pare {
+
+// A real factor as mantissa * 2^(shift - 31), with the mantissa in [2^30, 2^31) or zero.
+struct Multiplier {
+  int32_t mantissa = 0;
+  int32_t shift = 0;
+
+  // Fails unless `real` is finite and not negative.
+  static Multiplier of(double real);
+
+  // Rounds twice, as TFLite's reference kernels do: the high half of the doubled product with ties
+  // upwards, then the right shift with ties away from zero. A left shift comes first and saturates.
+  int32_t apply(int32_t value) const {
+    const int64_t shifted = std::clamp<int64_t>(value * (int64_t{1} << std::max(shift, 0)),
+                                                std::numeric_limits<int32_t>::min(),
+                                                std::numeric_limits<int32_t>::max());
+    const int64_t high = (shifted * mantissa + (int64_t{1} << 30)) >> 31;
+    if (shift >= 0) return static_cast<int32_t>(high);
+    const int64_t half = int64_t{1} << (-shift - 1);
+    return static_cast<int32_t>((high + half - (high < 0 ? 1 : 0)) >> -shift);
+  }
+};
+
+}  // namespace pare

@@ -1,0 +1,34 @@
+# Two targets, so that the runtime can use the flatbuffer schema without protobuf.
+find_program(FLATC flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+
+set(flatbuffer_schemas ops.fbs options.fbs tflite.fbs)
+list(TRANSFORM flatbuffer_schemas REPLACE "(.*)\\.fbs" "${CMAKE_CURRENT_BINARY_DIR}/\\1_generated.h"
+     OUTPUT_VARIABLE flatbuffer_headers)
+add_custom_command(
+  OUTPUT ${flatbuffer_headers}
+  COMMAND ${FLATC} --cpp --scoped-enums --reflect-names --no-warnings
+          -o ${CMAKE_CURRENT_BINARY_DIR} ${flatbuffer_schemas}
+  DEPENDS ${flatbuffer_schemas}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_library(pare_flatbuffers INTERFACE ${flatbuffer_headers})
+target_include_directories(pare_flatbuffers SYSTEM INTERFACE
+                           ${PROJECT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})
+
+if(PARE_RUNTIME_ONLY)
+  return()
+endif()
+
+find_package(Protobuf REQUIRED)
+set(protos graph.proto meta_graph.proto checkpoint.proto)
+list(TRANSFORM protos REPLACE "(.*)\\.proto" "${CMAKE_CURRENT_BINARY_DIR}/\\1.pb.cc"
+     OUTPUT_VARIABLE proto_sources)
+list(TRANSFORM protos PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+add_custom_command(
+  OUTPUT ${proto_sources}
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR} ${protos}
+  DEPENDS ${protos})
+add_library(pare_protos STATIC ${proto_sources})
+target_include_directories(pare_protos SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+target_link_libraries(pare_protos PUBLIC protobuf::libprotobuf)
+target_compile_options(pare_protos PRIVATE -O1 -w)
