@@ -14,6 +14,8 @@ add_custom_command(
 add_library(pare_flatbuffers INTERFACE ${flatbuffer_headers})
 target_include_directories(pare_flatbuffers SYSTEM INTERFACE
                            ${PROJECT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})
+# Only parsing numbers from text needs the compiled library, and Pare never does that.
+target_compile_definitions(pare_flatbuffers INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 if(PARE_RUNTIME_ONLY)
   return()

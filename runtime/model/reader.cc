@@ -111,9 +111,12 @@ class Reader {
       const auto values = list(typed->values());
       return std::vector<int32_t>(values.begin(), values.end());
     };
-    if (table && kind == fb::Indices::Indices32) return widen(static_cast<const fb::Indices32*>(table));
-    if (table && kind == fb::Indices::Indices16) return widen(static_cast<const fb::Indices16*>(table));
-    if (table && kind == fb::Indices::Indices8) return widen(static_cast<const fb::Indices8*>(table));
+    if (table && kind == fb::Indices::Indices32)
+      return widen(static_cast<const fb::Indices32*>(table));
+    if (table && kind == fb::Indices::Indices16)
+      return widen(static_cast<const fb::Indices16*>(table));
+    if (table && kind == fb::Indices::Indices8)
+      return widen(static_cast<const fb::Indices8*>(table));
     return {};
   }
 
@@ -155,7 +158,8 @@ class Reader {
                   .data = buffer(source.buffer()),
                   .is_variable = source.is_variable(),
                   .has_rank = source.has_rank()};
-    if (!is_aligned(result.data.data(), std::clamp<size_t>(size_of(result.type), 1, kWidestScalar))) {
+    if (!is_aligned(result.data.data(),
+                    std::clamp<size_t>(size_of(result.type), 1, kWidestScalar))) {
       spend(result.data.size());
       result.data = Buffer::copy_of(result.data.data(), result.data.size());
     }
@@ -165,7 +169,8 @@ class Reader {
         if (signature[axis] < 0) result.dynamic_axes |= 1U << axis;
       }
     }
-    if (source.sparsity()) result.sparsity = std::make_shared<Sparsity>(sparsity(*source.sparsity()));
+    if (source.sparsity())
+      result.sparsity = std::make_shared<Sparsity>(sparsity(*source.sparsity()));
 
     TensorExtras extras;
     if (const auto* q = source.quantization()) {
@@ -195,8 +200,9 @@ class Reader {
   Options options(uint8_t tag, bool extended, const void* table) {
     if (tag == 0) return {};
     if (table) {  // the generated verifier skips tags that the schema does not declare
-      require(verifier_.VerifyTableStart(static_cast<const uint8_t*>(table)) && verifier_.EndTable(),
-              "an options table lies outside the file");
+      require(
+          verifier_.VerifyTableStart(static_cast<const uint8_t*>(table)) && verifier_.EndTable(),
+          "an options table lies outside the file");
     }
     return {tag, extended, file_, table};
   }
@@ -212,9 +218,9 @@ class Reader {
         .op = static_cast<Op>(std::max<int32_t>(code.narrow_code(), code.code())),
         .inputs = list(source.inputs()),
         .outputs = list(source.outputs()),
-        .options = extended_tag != 0
-                       ? options(extended_tag, true, source.extended_options())
-                       : options(static_cast<uint8_t>(source.options_type()), false, source.options()),
+        .options = extended_tag != 0 ? options(extended_tag, true, source.extended_options())
+                                     : options(static_cast<uint8_t>(source.options_type()), false,
+                                               source.options()),
         .custom_name = text(code.custom_name()),
         .custom_options =
             source.custom_options_offset() > 1
@@ -278,8 +284,10 @@ Model read_tflite(const Buffer& file) {
     validate(model);
     return model;
   } catch (const Error& error) {
-    fail("cannot read this .tflite file: {}. If it is truncated or damaged, export or download "
-         "it again", error.what());
+    fail(
+        "cannot read this .tflite file: {}. If it is truncated or damaged, export or download "
+        "it again",
+        error.what());
   }
 }
 

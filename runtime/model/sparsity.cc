@@ -59,7 +59,8 @@ struct Expansion {
         expand(depth + 1, i, offset + level.indices[i] * stride);
       }
     } else {
-      for (int64_t i = 0; i < extent; ++i) expand(depth + 1, parent * extent + i, offset + i * stride);
+      for (int64_t i = 0; i < extent; ++i)
+        expand(depth + 1, parent * extent + i, offset + i * stride);
     }
   }
 };

@@ -16,7 +16,8 @@ struct SparseLevel {
   std::vector<int32_t> indices;
 };
 
-// TFLite's sparse layout. A tensor of rank n, cut into blocks along k of its axes, has n + k levels.
+// TFLite's sparse layout. A tensor of rank n, cut into blocks along k of its axes, has n + k
+// levels.
 struct Sparsity {
   // The axis of each level. n + j stands for the inside of a block along blocked_axes[j].
   std::vector<int32_t> order;

@@ -45,7 +45,8 @@ std::optional<Directory> find_directory(std::string_view file) {
   Directory directory{.offset_fields = {end + 16}, .first_offset = directory_offset};
   const size_t start = end - directory_size;
   for (size_t entry = start; entry < end;) {
-    if (entry + kEntryBytes > end || !file.substr(entry).starts_with(kEntryMagic)) return std::nullopt;
+    if (entry + kEntryBytes > end || !file.substr(entry).starts_with(kEntryMagic))
+      return std::nullopt;
     directory.offset_fields.push_back(entry + 42);
     directory.first_offset = std::min(directory.first_offset, read_at<uint32_t>(file, entry + 42));
     entry += kEntryBytes + read_at<uint16_t>(file, entry + 28) +

@@ -1,0 +1,303 @@
+// Elementwise ops on two or more tensors, with broadcasting.
+#include <cmath>
+
+#include "runtime/ops/arithmetic.h"
+#include "runtime/ops/registry.h"
+#include "runtime/ops/strided_loop.h"
+
+namespace pare {
+namespace {
+
+StridedLoop broadcast_loop(const OpContext& context) {
+  const Shape& shape = context.out().shape;
+  std::vector<Strides> strides = {strides_of(shape)};
+  for (const Value* input : context.inputs)
+    strides.push_back(broadcast_strides(input->shape, shape));
+  return {shape, strides};
+}
+
+template <typename In, typename Out, typename Function>
+Kernel broadcast(const OpContext& context, Function function) {
+  return [&context, function, loop = broadcast_loop(context)] {
+    const In* a = context.in(0).as<In>();
+    const In* b = context.in(1).as<In>();
+    Out* y = context.out().as<Out>();
+    const auto& step = loop.row_steps();
+    loop.for_each_row([&](const StridedLoop::Offsets& at) {
+      for (int64_t i = 0; i < loop.row_length(); ++i) {
+        y[at[0] + i] = static_cast<Out>(function(a[at[1] + i * step[1]], b[at[2] + i * step[2]]));
+      }
+    });
+  };
+}
+
+// `function` sees stored 8-bit values as int32.
+template <typename Out = uint8_t, typename Function>
+Kernel broadcast_stored(const OpContext& context, Function function) {
+  const bool is_signed = context.in().type == DataType::kInt8;
+  return broadcast<uint8_t, Out>(context, [=](uint8_t a, uint8_t b) {
+    return is_signed ? function(static_cast<int8_t>(a), static_cast<int8_t>(b)) : function(a, b);
+  });
+}
+
+float real_of(int32_t stored, const Quantization& quantization) {
+  if (quantization.empty()) return static_cast<float>(stored);
+  return quantization.scale() * static_cast<float>(stored - quantization.zero_point());
+}
+
+void infer_binary(const OpContext& context) {
+  require(context.inputs.size() == 2, "it needs two operands");
+  require_type(context.in(1), context.in(0).type, "the second operand");
+  context.set_output(context.in().type, broadcast_shapes(context.in(0).shape, context.in(1).shape));
+}
+
+void infer_comparison(const OpContext& context) {
+  infer_binary(context);
+  context.out().type = DataType::kBool;
+}
+
+// The float and plain integer forms of an op, followed by its fused activation.
+template <typename Function>
+Kernel arithmetic(const OpContext& context, Function function) {
+  const Clamp clamp = Clamp::of(context.node->activation());
+  return dispatch<float, int32_t, int64_t>(context.in().type, [&]<typename T>(T) {
+    return broadcast<T, T>(context, [=](T a, T b) {
+      const T y = function(a, b);
+      const auto real = static_cast<float>(y);
+      return real < clamp.min   ? static_cast<T>(clamp.min)
+             : real > clamp.max ? static_cast<T>(clamp.max)
+                                : y;
+    });
+  });
+}
+
+template <typename Function>
+Kernel at_common_scale(const OpContext& context, Function function) {
+  if (!is_8bit(context.in().type)) return arithmetic(context, function);
+  return broadcast_stored(context,
+                          [function, scale = CommonScale::of(context)](int32_t a, int32_t b) {
+                            return scale.output(function(scale.a(a), scale.b(b)));
+                          });
+}
+
+Kernel prepare_add(const OpContext& context) { return at_common_scale(context, wrapping_add); }
+Kernel prepare_sub(const OpContext& context) { return at_common_scale(context, wrapping_subtract); }
+
+Kernel prepare_squared_difference(const OpContext& context) {
+  return at_common_scale(context, [](auto a, auto b) {
+    return wrapping_multiply(wrapping_subtract(a, b), wrapping_subtract(a, b));
+  });
+}
+
+Kernel prepare_mul(const OpContext& context) {
+  if (!is_8bit(context.in().type)) return arithmetic(context, wrapping_multiply);
+  return broadcast_stored(
+      context, [requantize = product_requantizer(context), a_zero = context.in(0).zero_point(),
+                b_zero = context.in(1).zero_point()](int32_t a, int32_t b) {
+        return requantize((a - a_zero) * (b - b_zero));
+      });
+}
+
+Kernel prepare_prelu(const OpContext& context) {
+  if (!is_8bit(context.in().type)) {
+    require_type(context.in(), DataType::kFloat32, "the input");
+    return broadcast<float, float>(context,
+                                   [](float x, float slope) { return x >= 0 ? x : x * slope; });
+  }
+  return broadcast_stored(
+      context, [to = PreluRequantizers::of(context), zero = context.in(0).zero_point(),
+                slope_zero = context.in(1).zero_point()](int32_t x, int32_t slope) {
+        return x >= zero ? to.positive(x - zero) : to.negative((x - zero) * (slope - slope_zero));
+      });
+}
+
+template <typename T>
+T divide(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    require(b != 0, "an integer is divided by zero");
+    if (b == -1) return wrapping_subtract(T{0}, a);
+  }
+  return a / b;
+}
+
+// The remainder with the divisor's sign.
+template <typename T>
+T floor_mod(T a, T b) {
+  T rest{};
+  if constexpr (std::is_integral_v<T>) {
+    rest = wrapping_subtract(a, wrapping_multiply(divide(a, b), b));
+  } else {
+    rest = std::fmod(a, b);
+  }
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+Kernel prepare_div(const OpContext& context) {
+  if (!is_8bit(context.in().type))
+    return arithmetic(context, [](auto a, auto b) { return divide(a, b); });
+  const Value& y = context.out();
+  return broadcast_stored(
+      context, [&context, scale = y.scale(), zero = y.zero_point(),
+                range = stored_range(context.node->activation(), y)](int32_t a, int32_t b) {
+        return quantize_value(
+            real_of(a, *context.in(0).quantization) / real_of(b, *context.in(1).quantization),
+            scale, zero, range);
+      });
+}
+
+Kernel prepare_floor_div(const OpContext& context) {
+  return arithmetic(context, []<typename T>(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(divide(a, b) - (floor_mod(a, b) != 0 && (a < 0) != (b < 0)));
+    } else {
+      return static_cast<T>(std::floor(static_cast<double>(a) / b));
+    }
+  });
+}
+
+Kernel prepare_floor_mod(const OpContext& context) {
+  return arithmetic(context, [](auto a, auto b) { return floor_mod(a, b); });
+}
+
+Kernel prepare_pow(const OpContext& context) {
+  return arithmetic(context, []<typename T>(T base, T exponent) {
+    if constexpr (std::is_integral_v<T>) {
+      require(exponent >= 0, "an integer is raised to a negative power");
+      T result = 1;
+      for (; exponent > 0; exponent /= 2, base = wrapping_multiply(base, base)) {
+        if (exponent % 2 == 1) result = wrapping_multiply(result, base);
+      }
+      return result;
+    } else {
+      return std::pow(base, exponent);
+    }
+  });
+}
+
+template <bool kLargest>
+Kernel prepare_extreme(const OpContext& context) {
+  const auto pick = [](auto a, auto b) { return (kLargest ? a > b : a < b) ? a : b; };
+  if (!is_8bit(context.in().type)) return arithmetic(context, pick);
+  for (const Value* input : context.inputs) require_same_grid(*input, context.out());
+  return broadcast_stored(context, [=](int32_t a, int32_t b) { return pick(a, b); });
+}
+
+Kernel prepare_atan2(const OpContext& context) {
+  require_type(context.in(), DataType::kFloat32, "the input");
+  return broadcast<float, float>(context, [](float y, float x) { return std::atan2(y, x); });
+}
+
+template <typename Compare>
+Kernel prepare_comparison(const OpContext& context) {
+  if (is_8bit(context.in().type)) {
+    return broadcast_stored<bool>(context, [&context](int32_t a, int32_t b) {
+      return Compare{}(real_of(a, *context.in(0).quantization),
+                       real_of(b, *context.in(1).quantization));
+    });
+  }
+  return dispatch<float, int32_t, int64_t, bool>(
+      context.in().type, [&]<typename T>(T) { return broadcast<T, bool>(context, Compare{}); });
+}
+
+template <typename Combine>
+Kernel prepare_logical(const OpContext& context) {
+  require_type(context.in(), DataType::kBool, "the input");
+  return broadcast<bool, bool>(context, Combine{});
+}
+
+Kernel prepare_bitwise(const OpContext& context) {
+  const bool shifts = context.node->op == Op::RIGHT_SHIFT;
+  return dispatch<int32_t, int16_t, int8_t, uint8_t>(context.in().type, [&]<typename T>(T) {
+    return broadcast<T, T>(context, [=](T a, T b) {
+      return shifts ? a >> std::clamp<int>(b, 0, 8 * sizeof(T) - 1) : a ^ b;
+    });
+  });
+}
+
+void infer_add_n(const OpContext& context) {
+  for (size_t i = 1; i < context.inputs.size(); ++i) {
+    require_type(context.in(i), context.in().type, "each operand");
+    require(are_compatible(context.in(i).shape, context.in().shape),
+            "its operands differ in shape");
+  }
+  infer_like_input(context);
+}
+
+Kernel prepare_add_n(const OpContext& context) {
+  return dispatch<float, int32_t>(context.in().type, [&]<typename T>(T) -> Kernel {
+    return [&context, &y = context.out()] {
+      std::fill_n(y.as<T>(), y.size(), T{0});
+      for (const Value* x : context.inputs) {
+        std::transform(y.as<T>(), y.as<T>() + y.size(), x->as<T>(), y.as<T>(), wrapping_add);
+      }
+    };
+  });
+}
+
+// SELECT lets a vector choose whole rows, where SELECT_V2 broadcasts from the right.
+Shape condition_shape(const OpContext& context) {
+  Shape shape = context.in().shape;
+  if (context.node->op == Op::SELECT && shape.size() == 1 && context.in(1).rank() > 1) {
+    shape.resize(context.in(1).rank(), 1);
+  }
+  return shape;
+}
+
+void infer_select(const OpContext& context) {
+  require_type(context.in(0), DataType::kBool, "the condition");
+  require_type(context.in(2), context.in(1).type, "the third operand");
+  context.set_output(context.in(1).type,
+                     broadcast_shapes(condition_shape(context),
+                                      broadcast_shapes(context.in(1).shape, context.in(2).shape)));
+}
+
+Kernel prepare_select(const OpContext& context) {
+  const Value& y = context.out();
+  const StridedLoop loop(y.shape, {broadcast_strides(condition_shape(context), y.shape),
+                                   broadcast_strides(context.in(1).shape, y.shape),
+                                   broadcast_strides(context.in(2).shape, y.shape)});
+  return [&context, &y, loop, width = size_of(y.type)] {
+    const auto& step = loop.row_steps();
+    std::byte* target = y.data;
+    loop.for_each_row([&](const StridedLoop::Offsets& at) {
+      for (int64_t i = 0; i < loop.row_length(); ++i, target += width) {
+        const size_t side = context.in().as<uint8_t>()[at[0] + i * step[0]] ? 1 : 2;
+        std::memcpy(target, context.in(side).data + (at[side] + i * step[side]) * width, width);
+      }
+    });
+  };
+}
+
+}  // namespace
+
+std::vector<OpDef> binary_ops() {
+  return {
+      {Op::ADD, infer_binary, prepare_add},
+      {Op::SUB, infer_binary, prepare_sub},
+      {Op::MUL, infer_binary, prepare_mul},
+      {Op::DIV, infer_binary, prepare_div},
+      {Op::FLOOR_DIV, infer_binary, prepare_floor_div},
+      {Op::FLOOR_MOD, infer_binary, prepare_floor_mod},
+      {Op::POW, infer_binary, prepare_pow},
+      {Op::MAXIMUM, infer_binary, prepare_extreme<true>},
+      {Op::MINIMUM, infer_binary, prepare_extreme<false>},
+      {Op::SQUARED_DIFFERENCE, infer_binary, prepare_squared_difference},
+      {Op::PRELU, infer_binary, prepare_prelu},
+      {Op::ATAN2, infer_binary, prepare_atan2},
+      {Op::BITWISE_XOR, infer_binary, prepare_bitwise},
+      {Op::RIGHT_SHIFT, infer_binary, prepare_bitwise},
+      {Op::LOGICAL_AND, infer_binary, prepare_logical<std::logical_and<>>},
+      {Op::LOGICAL_OR, infer_binary, prepare_logical<std::logical_or<>>},
+      {Op::EQUAL, infer_comparison, prepare_comparison<std::equal_to<>>},
+      {Op::NOT_EQUAL, infer_comparison, prepare_comparison<std::not_equal_to<>>},
+      {Op::LESS, infer_comparison, prepare_comparison<std::less<>>},
+      {Op::LESS_EQUAL, infer_comparison, prepare_comparison<std::less_equal<>>},
+      {Op::GREATER, infer_comparison, prepare_comparison<std::greater<>>},
+      {Op::GREATER_EQUAL, infer_comparison, prepare_comparison<std::greater_equal<>>},
+      {Op::ADD_N, infer_add_n, prepare_add_n},
+      {Op::SELECT, infer_select, prepare_select},
+      {Op::SELECT_V2, infer_select, prepare_select},
+  };
+}
+
+}  // namespace pare

@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "runtime/base/limits.h"
+#include "runtime/ops/registry.h"
+
+namespace pare {
+namespace {
+
+using Values = std::span<Value* const>;
+
+bool is_true(const Value& condition) {
+  require(condition.type == DataType::kBool && condition.size() == 1,
+          "its condition must be one boolean");
+  return *condition.as<uint8_t>() != 0;
+}
+
+void run_on(SubgraphRunner& runner, Values arguments) {
+  runner.fit_inputs(arguments);
+  for (size_t i = 0; i < arguments.size(); ++i) runner.inputs()[i]->assign(*arguments[i], false);
+  runner.run();
+}
+
+void assign_all(Values targets, Values sources, bool resizable) {
+  for (size_t i = 0; i < targets.size(); ++i) targets[i]->assign(*sources[i], resizable);
+}
+
+bool have_same_shapes(Values a, Values b) {
+  return std::ranges::equal(a, b, {}, &Value::shape, &Value::shape);
+}
+
+// The outputs are like `like`, or else all dynamic.
+void set_outputs(const OpContext& context, Values like, bool is_fixed) {
+  require(like.size() == context.outputs.size(), "its subgraph gives {} results for {} outputs",
+          like.size(), context.outputs.size());
+  for (size_t i = 0; i < like.size(); ++i)
+    context.set_output(like[i]->type, is_fixed ? like[i]->shape : Shape{kDynamic}, i);
+}
+
+bool has_dynamic_outputs(const OpContext& context) {
+  return !context.outputs.empty() && !is_static(context.out().shape);
+}
+
+void infer_while(const OpContext& context) {
+  const auto& options = context.options<fb::WhileOptions>();
+  SubgraphRunner& condition = context.subgraph(options.condition());
+  SubgraphRunner& body = context.subgraph(options.body());
+  condition.fit_inputs(context.inputs);
+  body.fit_inputs(context.inputs);
+  require(condition.outputs().size() == 1 && body.outputs().size() == context.inputs.size(),
+          "its subgraphs give the wrong number of results");
+  set_outputs(context, context.inputs,
+              body.has_static_outputs() && have_same_shapes(body.outputs(), context.inputs));
+}
+
+// The node's outputs hold the loop's state between iterations.
+Kernel prepare_while(const OpContext& context) {
+  const auto& options = context.options<fb::WhileOptions>();
+  return [&context, &condition = context.subgraph(options.condition()),
+          &body = context.subgraph(options.body()), resizable = has_dynamic_outputs(context)] {
+    assign_all(context.outputs, context.inputs, resizable);
+    for (int64_t iteration = 0;; ++iteration) {
+      run_on(condition, context.outputs);
+      if (!is_true(*condition.outputs()[0])) return;
+      require(iteration < limits::kLoopIterations, "the loop did not end within {} iterations",
+              iteration);
+      run_on(body, context.outputs);
+      assign_all(context.outputs, body.outputs(), resizable);
+    }
+  };
+}
+
+Values branch_arguments(const OpContext& context) {
+  context.in();
+  return Values(context.inputs).subspan(1);
+}
+
+void infer_if(const OpContext& context) {
+  const auto& options = context.options<fb::IfOptions>();
+  SubgraphRunner& first = context.subgraph(options.then_graph());
+  SubgraphRunner& second = context.subgraph(options.else_graph());
+  first.fit_inputs(branch_arguments(context));
+  second.fit_inputs(branch_arguments(context));
+  require(first.outputs().size() == second.outputs().size(),
+          "its branches give different numbers of results");
+  set_outputs(context, first.outputs(),
+              first.has_static_outputs() && second.has_static_outputs() &&
+                  have_same_shapes(first.outputs(), second.outputs()));
+}
+
+Kernel prepare_if(const OpContext& context) {
+  const auto& options = context.options<fb::IfOptions>();
+  return
+      [&context, &first = context.subgraph(options.then_graph()),
+       &second = context.subgraph(options.else_graph()), resizable = has_dynamic_outputs(context)] {
+        SubgraphRunner& branch = is_true(context.in()) ? first : second;
+        run_on(branch, branch_arguments(context));
+        assign_all(context.outputs, branch.outputs(), resizable);
+      };
+}
+
+}  // namespace
+
+std::vector<OpDef> control_flow_ops() {
+  return {
+      {Op::WHILE, infer_while, prepare_while},
+      {Op::IF, infer_if, prepare_if},
+  };
+}
+
+}  // namespace pare
