@@ -1,0 +1,167 @@
+#include "runtime/interpreter/executor.h"
+
+#include <algorithm>
+
+#include "runtime/base/limits.h"
+#include "runtime/interpreter/arena_planner.h"
+
+namespace pare {
+namespace {
+
+class ReferenceStep final : public CompiledPartition {
+ public:
+  explicit ReferenceStep(Kernel kernel) : kernel_(std::move(kernel)) {}
+  void run() override { kernel_(); }
+
+ private:
+  Kernel kernel_;
+};
+
+}  // namespace
+
+Executor::Executor(const Model& model, int32_t index, const InterpreterOptions& options,
+                   Executor* caller)
+    : model_(model), options_(options), index_(index), caller_(caller) {
+  require(index >= 0 && index < std::ssize(model.subgraphs), "subgraph {} is missing", index);
+  Executor* outermost = this;
+  for (int depth = 0; outermost->caller_; ++depth) {
+    outermost = outermost->caller_;
+    require(outermost->index_ != index && depth < limits::kNesting,
+            "subgraphs call themselves, or nest too deeply");
+  }
+  outermost->nested_nodes_ +=
+      model.subgraphs[index].nodes.size() + model.subgraphs[index].tensors.size() + 1;
+  require(outermost->nested_nodes_ <= 4 * limits::kNodes, "its subgraphs expand to too many nodes");
+}
+
+SubgraphRunner& Executor::callee(NodeId node, int32_t index) {
+  std::unique_ptr<Executor>& runner = callees_[{node, index}];
+  if (!runner) runner = std::make_unique<Executor>(model_, index, options_, this);
+  return *runner;
+}
+
+void Executor::plan(const std::vector<Shape>& input_shapes) {
+  const Subgraph& subgraph = model_.subgraphs[index_];
+  planned_ = false;
+  steps_.clear();
+  inputs_.clear();
+  outputs_.clear();
+  graph_ = std::make_unique<InferredGraph>(subgraph, input_shapes, options_.custom_ops,
+                                           std::bind_front(&Executor::callee, this));
+  // Reference kernels are prepared before tensors have addresses, so only constants have data.
+  for (OwnedPartition& plan : partition_graph(*graph_, choose_owners())) {
+    Step& step = steps_.emplace_back(Step{std::move(plan)});
+    if (step.plan.owner != kReferenceOwner) continue;
+    step.compiled =
+        std::make_unique<ReferenceStep>(graph_->reference_kernel(step.plan.partition.nodes[0]));
+  }
+  place_tensors();
+  for (Step& step : steps_) {
+    if (!step.compiled)
+      step.compiled = options_.delegates[step.plan.owner]->compile(*graph_, step.plan.partition);
+  }
+  for (const TensorId id : subgraph.inputs) inputs_.push_back(&graph_->mutable_value(id));
+  for (const TensorId id : subgraph.outputs) outputs_.push_back(&graph_->mutable_value(id));
+  planned_ = true;
+}
+
+std::vector<int> Executor::choose_owners() {
+  const size_t count = graph_->subgraph().nodes.size();
+  std::vector<int> owners(count, kReferenceOwner);
+  std::vector<NodeId> candidates;
+  refusals_.assign(count, {});
+  for (NodeId id = 0; id < static_cast<NodeId>(count); ++id) {
+    const Timing timing = graph_->timing(id);
+    if (timing == Timing::kAtLoad) owners[id] = kRunsAtLoad;
+    if (timing == Timing::kStatic) candidates.push_back(id);
+    if (timing == Timing::kDynamic && !options_.delegates.empty())
+      refusals_[id] = {"its shapes depend on the data"};
+  }
+  for (int owner = 0; owner < std::ssize(options_.delegates); ++owner) {
+    Delegate& delegate = *options_.delegates[owner];
+    const std::vector<Refusal> answers = delegate.judge(*graph_, candidates);
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (const Refusal& refusal = answers[i]) {
+        refusals_[candidates[i]].push_back(delegate.name() + ": " + *refusal);
+      } else {
+        owners[candidates[i]] = owner;
+      }
+    }
+    std::erase_if(candidates, [&](NodeId id) { return owners[id] == owner; });
+  }
+  return owners;
+}
+
+void Executor::place_tensors() {
+  const Subgraph& subgraph = graph_->subgraph();
+  const int end = static_cast<int>(steps_.size());
+  std::vector<int> slots(subgraph.tensors.size(), -1);
+  std::vector<Value*> placed;
+  std::vector<Lifetime> lifetimes;
+  const auto use = [&](const std::vector<TensorId>& tensors, int step) {
+    for (const TensorId id : tensors) {
+      Value& value = graph_->mutable_value(id);
+      if (value.data || graph_->is_dynamic(id)) continue;
+      if (slots[id] < 0) {
+        slots[id] = static_cast<int>(placed.size());
+        placed.push_back(&value);
+        lifetimes.push_back({value.bytes(), step, step});
+      }
+      lifetimes[slots[id]].last = step;
+    }
+  };
+  use(subgraph.inputs, 0);
+  for (int step = 0; step < end; ++step) {
+    use(steps_[step].plan.partition.inputs, step);
+    use(steps_[step].plan.partition.outputs, step);
+  }
+  use(subgraph.inputs, end);  // so that running again needs no new inputs
+  use(subgraph.outputs, end);
+
+  const ArenaPlan plan = plan_arena(lifetimes);
+  require(plan.bytes <= limits::kArenaBytes, "its tensors need {} MiB, over the limit of {} MiB",
+          plan.bytes >> 20, limits::kArenaBytes >> 20);
+  arena_ = AlignedBytes();
+  arena_ = AlignedBytes(plan.bytes + AlignedBytes::kAlignment);
+  for (size_t i = 0; i < placed.size(); ++i)
+    placed[i]->data = arena_.data() + AlignedBytes::kAlignment + plan.offsets[i];
+}
+
+void Executor::fit_inputs(std::span<Value* const> inputs) {
+  const Subgraph& subgraph = model_.subgraphs[index_];
+  const auto has_type = [&](const Value* given, TensorId id) {
+    return given && given->type == subgraph.tensors[id].type;
+  };
+  require(std::ranges::equal(inputs, subgraph.inputs, has_type),
+          "subgraph {} takes other inputs than it is given", index_);
+  if (planned_ && std::ranges::equal(inputs, inputs_, {}, &Value::shape, &Value::shape)) return;
+  std::vector<Shape> shapes;
+  for (const Value* input : inputs) shapes.push_back(input->shape);
+  plan(shapes);
+}
+
+bool Executor::has_static_outputs() const {
+  return std::ranges::none_of(graph_->subgraph().outputs,
+                              [&](TensorId id) { return graph_->is_dynamic(id); });
+}
+
+void Executor::run() {
+  for (const Step& step : steps_) step.compiled->run();
+}
+
+std::vector<NodeReport> Executor::report(bool profile) {
+  std::vector<NodeReport> reports;
+  for (int number = 0; number < std::ssize(steps_); ++number) {
+    const auto& [plan, compiled] = steps_[number];
+    const std::string backend =
+        plan.owner == kReferenceOwner ? "reference" : options_.delegates[plan.owner]->name();
+    for (const NodeId id : plan.partition.nodes)
+      reports.push_back({id, backend, "", refusals_[id], number});
+    const std::span own = std::span(reports).last(plan.partition.nodes.size());
+    compiled->describe(own);
+    if (profile) compiled->profile(own);
+  }
+  return reports;
+}
+
+}  // namespace pare

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runtime/interpreter/inferred_graph.h"
+#include "runtime/interpreter/partitioner.h"
+
+namespace pare {
+
+struct InterpreterOptions {
+  // Asked in this order.
+  std::vector<std::shared_ptr<Delegate>> delegates;
+  // These come before Pare's own custom ops of the same name.
+  std::vector<OpDef> custom_ops;
+};
+
+// Plans and runs one subgraph.
+class Executor final : public SubgraphRunner {
+ public:
+  // `model` and `options` must outlive this. `caller` is the executor whose node runs this one.
+  Executor(const Model& model, int32_t index, const InterpreterOptions& options,
+           Executor* caller = nullptr);
+
+  // Infers, partitions, compiles and allocates. Tensors' contents and addresses do not survive it.
+  void plan(const std::vector<Shape>& input_shapes);
+  bool is_planned() const { return planned_; }
+
+  void fit_inputs(std::span<Value* const> inputs) override;
+  std::span<Value* const> inputs() override { return inputs_; }
+  std::span<Value* const> outputs() override { return outputs_; }
+  bool has_static_outputs() const override;
+  void run() override;
+
+  const GraphView& graph() const { return *graph_; }
+  size_t arena_bytes() const { return arena_.size(); }
+  // One per node that runs, in the order in which they do. With `profile`, runs once to time them.
+  std::vector<NodeReport> report(bool profile);
+
+ private:
+  struct Step {
+    OwnedPartition plan;
+    std::unique_ptr<CompiledPartition> compiled;
+  };
+
+  SubgraphRunner& callee(NodeId node, int32_t index);
+  std::vector<int> choose_owners();
+  void place_tensors();
+
+  const Model& model_;
+  const InterpreterOptions& options_;
+  int32_t index_;
+  Executor* caller_;
+  // Counted in the outermost executor, since subgraphs that call each other twice multiply.
+  size_t nested_nodes_ = 0;
+  bool planned_ = false;
+  std::map<std::pair<NodeId, int32_t>, std::unique_ptr<Executor>> callees_;
+  std::unique_ptr<InferredGraph> graph_;
+  std::vector<std::vector<std::string>> refusals_;
+  AlignedBytes arena_;
+  std::vector<Step> steps_;
+  std::vector<Value*> inputs_;
+  std::vector<Value*> outputs_;
+};
+
+}  // namespace pare

@@ -1,0 +1,18 @@
+#include "runtime/interpreter/thread_pool.h"
+
+#include "runtime/base/error.h"
+
+namespace pare {
+
+ThreadPool::ThreadPool(int threads) : threads_(threads) {
+  constexpr int kMostThreads = 256;
+  require(threads >= 1 && threads <= kMostThreads, "cannot use {} threads. Choose 1 to {}", threads,
+          kMostThreads);
+  if (threads == 1) return;
+  pool_ = pthreadpool_create(threads);
+  require(pool_ != nullptr, "cannot start {} threads. Ask for fewer", threads);
+}
+
+ThreadPool::~ThreadPool() { pthreadpool_destroy(pool_); }
+
+}  // namespace pare

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <pthreadpool.h>
+
+#include <cstddef>
+
+namespace pare {
+
+// The threads that all of an interpreter's backends share.
+class ThreadPool {
+ public:
+  // With one thread, none is started and work runs on the caller.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int threads() const { return threads_; }
+  // Null for one thread.
+  pthreadpool_t handle() const { return pool_; }
+
+  // Calls task(i) for each i below `count`, and waits. `task` must not throw.
+  template <typename Task>
+  void for_each(size_t count, Task task) const {
+    const auto call = [](void* closure, size_t i) { (*static_cast<Task*>(closure))(i); };
+    pthreadpool_parallelize_1d(pool_, call, &task, count, 0);
+  }
+
+ private:
+  int threads_;
+  pthreadpool_t pool_ = nullptr;
+};
+
+}  // namespace pare
