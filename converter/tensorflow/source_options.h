@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/base/shape.h"
+
+namespace pare {
+
+struct InputSpec {
+  // A node's name, or "node:1" for another of its outputs.
+  std::string name;
+  // May hold kDynamic. Without it, the shape is the graph's own, with an unknown batch taken as 1.
+  std::optional<Shape> shape;
+};
+
+struct Binding {
+  std::string name;
+  // A number, a boolean or nested lists of them.
+  std::string json;
+};
+
+// Which part of a TensorFlow model to take, and where its variables are.
+struct SourceOptions {
+  std::string checkpoint;
+  std::vector<InputSpec> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Binding> bindings;
+  std::string signature;
+  std::vector<std::string> tags;
+  // Takes each variable's value from its exponential moving average, where it has one.
+  bool moving_averages = false;
+  // Passes ops that Pare does not know on as custom ops.
+  bool allow_custom_ops = false;
+};
+
+}  // namespace pare
