@@ -86,7 +86,9 @@ def main() -> None:
                 feed = {images: train_images[batch], labels: train_labels[batch], is_training: True}
                 session.run(train, feed)
             scores = session.run(probabilities, {images: test_images})
-            print(f"epoch {epoch}: top-1 {np.mean(scores.argmax(1) == test_labels):.4f}", flush=True)
+            print(
+                f"epoch {epoch}: top-1 {np.mean(scores.argmax(1) == test_labels):.4f}", flush=True
+            )
         TARGET.mkdir(parents=True, exist_ok=True)
         saver.save(session, str(TARGET / "model.ckpt"), strip_default_attrs=True)
     np.save(TARGET / "in0.npy", test_images[:RECORDED_SAMPLES])

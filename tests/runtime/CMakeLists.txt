@@ -1,0 +1,3 @@
+pare_suite(runtime
+  SOURCES xnnpack_test.cc
+  LINKS pare_writer)

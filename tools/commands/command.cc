@@ -1,0 +1,112 @@
+#include "tools/commands/command.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "runtime/base/error.h"
+#include "runtime/base/text.h"
+
+namespace pare {
+
+Flags::Flag& Flags::Flag::required() {
+  option_->required();
+  return *this;
+}
+
+Flags::Flag& Flags::Flag::one_of(const std::vector<std::string>& choices) {
+  option_->type_name(join(choices, "|"))->check([choices](const std::string& value) {
+    return std::ranges::count(choices, value) > 0
+               ? ""
+               : fmt::format("'{}' is not one of {}", value, join(choices));
+  });
+  return *this;
+}
+
+Flags::Flag& Flags::Flag::within(double lowest, double highest) {
+  option_->check([=](const std::string& text) {
+    double value = 0;
+    const bool fits = CLI::detail::lexical_cast(text, value) && value >= lowest && value <= highest;
+    return fits ? "" : fmt::format("'{}' is not a number from {} to {}", text, lowest, highest);
+  });
+  return *this;
+}
+
+Flags::Flag& Flags::Flag::shown_as(const std::string& placeholder) {
+  option_->type_name(placeholder);
+  return *this;
+}
+
+void Flags::example(const std::string& command_line) { app_.footer("Example:\n  " + command_line); }
+
+template <typename T>
+Flags::Flag Flags::add(const std::string& names, T& target, const std::string& help) {
+  CLI::Option* option = nullptr;
+  if constexpr (std::is_same_v<T, bool>) {
+    option = app_.add_flag(names, target, help);
+  } else {
+    option = app_.add_option(names, target, help);
+  }
+  if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    if (option->nonpositional()) option->allow_extra_args(false);
+  } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, int> ||
+                       std::is_same_v<T, double>) {
+    if (target != T{}) option->capture_default_str();
+  }
+  return Flag(option->group(group_));
+}
+
+template Flags::Flag Flags::add(const std::string&, bool&, const std::string&);
+template Flags::Flag Flags::add(const std::string&, int&, const std::string&);
+template Flags::Flag Flags::add(const std::string&, double&, const std::string&);
+template Flags::Flag Flags::add(const std::string&, std::string&, const std::string&);
+template Flags::Flag Flags::add(const std::string&, std::optional<int>&, const std::string&);
+template Flags::Flag Flags::add(const std::string&, std::optional<double>&, const std::string&);
+template Flags::Flag Flags::add(const std::string&, std::optional<std::string>&,
+                                const std::string&);
+template Flags::Flag Flags::add(const std::string&, std::vector<std::string>&, const std::string&);
+
+Flags::Flag Flags::add_parsed(const std::string& names,
+                              const std::function<void(const std::string&)>& parse,
+                              const std::string& help) {
+  const auto parse_all = [names, parse](const CLI::results_t& values) {
+    for (const std::string& value : values)
+      with_context(fmt::format("{} {}", names, value), [&] { parse(value); });
+    return true;
+  };
+  return Flag(app_.add_option(names, parse_all, help)->take_all()->group(group_));
+}
+
+ExitCode run_command_line(int argc, const char* const* argv,
+                          const std::vector<CommandEntry>& commands) {
+  CLI::App app("Pare takes a trained TensorFlow model to a small, fast, verified .tflite file.",
+               "pare");
+  app.set_version_flag("--version", "pare " PARE_VERSION);
+  app.footer("Run `pare COMMAND --help` for a command's flags and an example.");
+  app.require_subcommand(1);
+  std::vector<std::string> names;
+  for (const CommandEntry& entry : commands) {
+    Flags flags(*app.add_subcommand(entry.name, entry.summary));
+    entry.command->declare(flags);
+    names.push_back(entry.name);
+  }
+  const std::string typed = argc > 1 ? argv[1] : "";
+  const auto chosen = std::ranges::find(commands, typed, &CommandEntry::name);
+  if (chosen == commands.end() && !typed.starts_with('-')) {
+    fail("{}{} Run `pare --help` for the list",
+         typed.empty() ? "name a command." : fmt::format("there is no command '{}'.", typed),
+         typed.empty() ? "" : suggest(typed, names));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitCode::kDone;
+  } catch (const CLI::ParseError& error) {
+    fail("{}. Run `pare {}--help` for the usage", error.what(),
+         chosen == commands.end() ? "" : typed + " ");
+  }
+  require(chosen != commands.end(), "the command must come first. Run `pare --help` for the list");
+  return chosen->command->run();
+}
+
+}  // namespace pare

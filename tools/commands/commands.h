@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "tools/commands/command.h"
+
+// Each command is in the file of its name.
+namespace pare {
+
+std::unique_ptr<Command> make_prune_command();
+std::unique_ptr<Command> make_quantize_command();
+std::unique_ptr<Command> make_sparsify_command();
+std::unique_ptr<Command> make_densify_command();
+std::unique_ptr<Command> make_eval_command();
+std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_inspect_command();
+
+}  // namespace pare

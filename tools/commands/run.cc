@@ -1,0 +1,84 @@
+#include <filesystem>
+
+#include "converter/pipeline/pipeline.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/common_flags.h"
+#include "tools/report/output.h"
+#include "tools/report/placement.h"
+#include "training/data/feed.h"
+#include "training/data/npy.h"
+
+namespace pare {
+namespace {
+
+class Run final : public Command {
+ public:
+  void declare(Flags& flags) override {
+    flags.example("pare run model.tflite in0.npy -o results");
+    declare_model(flags, model_path_);
+    flags.add("INPUTS", input_paths_, "One .npy file for each of the model's inputs, in order")
+        .shown_as("");
+    declare_output(flags, folder_, "The folder for out0.npy, out1.npy, ...");
+    backend_.declare(flags);
+    declare_json(flags, json_);
+    declare_source(flags, source_);
+  }
+
+  ExitCode run() override {
+    const Model model = load_model(model_path_, source_);
+    const Subgraph& graph = model.main();
+    require(input_paths_.size() == graph.inputs.size(),
+            "{}: the model takes {} input(s), but {} given. `pare inspect` lists them", model_path_,
+            graph.inputs.size(),
+            input_paths_.size() == 1 ? "1 was" : fmt::format("{} were", input_paths_.size()));
+    std::vector<Array> inputs;
+    std::vector<Shape> shapes;
+    for (size_t i = 0; i < input_paths_.size(); ++i) {
+      const Array stored = load_npy(input_paths_[i]);
+      inputs.push_back(with_context(
+          input_paths_[i], [&] { return fit_to_input(stored, graph.tensors[graph.inputs[i]]); }));
+      shapes.push_back(inputs.back().shape);
+    }
+    Interpreter interpreter =
+        with_context(model_path_, [&] { return make_interpreter(model, backend_.choice, shapes); });
+    const Placement placement = Placement::of(interpreter, backend_.choice.name);
+    if (!placement.report(backend_.strict)) return ExitCode::kCheckFailed;
+    save(graph, with_context(model_path_, [&] { return interpreter.run(inputs); }), placement);
+    return ExitCode::kDone;
+  }
+
+ private:
+  void save(const Subgraph& graph, const std::vector<Array>& outputs,
+            const Placement& placement) const {
+    std::error_code error;
+    std::filesystem::create_directories(folder_, error);
+    require(!error, "{}: cannot make this folder: {}. Choose another path", folder_,
+            error.message());
+    Table table({"file", "output", "type", "shape"});
+    Json list = Json::array();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::string path = std::filesystem::path(folder_) / fmt::format("out{}.npy", i);
+      const std::string& name = graph.tensors[graph.outputs[i]].name;
+      save_npy(outputs[i], path);
+      table.add_row({path, name, name_of(outputs[i].type), to_string(outputs[i].shape)});
+      list.push_back({{"file", path},
+                      {"name", name},
+                      {"type", name_of(outputs[i].type)},
+                      {"shape", outputs[i].shape}});
+    }
+    json_ ? print_json({{"outputs", list}, {"backends", placement.counts}}) : table.print();
+  }
+
+  std::string model_path_;
+  std::vector<std::string> input_paths_;
+  std::string folder_;
+  SourceOptions source_;
+  BackendFlags backend_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_run_command() { return std::make_unique<Run>(); }
+
+}  // namespace pare

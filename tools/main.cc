@@ -1,0 +1,61 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "runtime/base/error.h"
+#include "runtime/base/log.h"
+#include "tools/commands/commands.h"
+#include "tools/report/output.h"
+
+namespace pare {
+namespace {
+
+std::vector<CommandEntry> all_commands() {
+  std::vector<CommandEntry> commands;
+  const auto add = [&](std::string name, std::unique_ptr<Command> command, std::string summary) {
+    commands.push_back({std::move(name), std::move(summary), std::move(command)});
+  };
+  add("prune", make_prune_command(), "Set weights to zero, and store them compactly");
+  add("quantize", make_quantize_command(), "Quantize to uint8, int8, float16 or dynamic range");
+  add("sparsify", make_sparsify_command(), "Store existing zeros compactly, without loss");
+  add("densify", make_densify_command(), "Store sparse weights in full again");
+  add("run", make_run_command(), "Run a model on .npy inputs");
+  add("eval", make_eval_command(), "Measure accuracy, or agreement with another model");
+  add("bench", make_bench_command(), "Time a model");
+  add("inspect", make_inspect_command(), "Describe a model or a TensorFlow source");
+  return commands;
+}
+
+void start_logging() {
+  const char* no_color = std::getenv("NO_COLOR");
+  const auto colors =
+      no_color && *no_color ? spdlog::color_mode::never : spdlog::color_mode::automatic;
+  spdlog::set_default_logger(spdlog::stderr_color_mt("pare", colors));
+  spdlog::set_pattern("%^%l%$: %v");
+  set_log_sink([](LogLevel level, const std::string& message) {
+    spdlog::log(level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::info,
+                printable(message));
+  });
+}
+
+ExitCode run(int argc, const char* const* argv) {
+  start_logging();
+  std::signal(SIGXFSZ, SIG_IGN);  // a size limit then fails the write, which cleans up after itself
+  try {
+    const ExitCode code = run_command_line(argc, argv, all_commands());
+    require(std::fflush(stdout) == 0, "cannot write to standard output");
+    return code;
+  } catch (const std::bad_alloc&) {
+    spdlog::error("out of memory. Close other programs, or use a smaller model or fewer samples");
+  } catch (const std::exception& error) {
+    spdlog::error(printable(error.what()));
+  }
+  return ExitCode::kBadInput;
+}
+
+}  // namespace
+}  // namespace pare
+
+int main(int argc, char** argv) { return static_cast<int>(pare::run(argc, argv)); }

@@ -1,0 +1,122 @@
+#include "tools/report/model_summary.h"
+
+#include "runtime/base/text.h"
+#include "runtime/ops/constant_value.h"
+#include "runtime/ops/multiplies.h"
+#include "runtime/ops/registry.h"
+
+namespace pare {
+namespace {
+
+int64_t total(const std::vector<ModelSummary::Layer>& layers, int64_t ModelSummary::Layer::*field) {
+  int64_t sum = 0;
+  for (const auto& layer : layers) sum += layer.*field;
+  return sum;
+}
+
+double share(int64_t part, int64_t whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+Json ends_json(const std::vector<Tensor>& tensors) {
+  Json list = Json::array();
+  for (const Tensor& tensor : tensors) {
+    Json& entry = list.emplace_back(
+        Json{{"name", tensor.name}, {"type", name_of(tensor.type)}, {"shape", tensor.signature()}});
+    if (!tensor.is_quantized()) continue;
+    entry["scale"] = tensor.quantization.scale();
+    entry["zero_point"] = tensor.quantization.zero_point();
+  }
+  return list;
+}
+
+void add_graph(ModelSummary& summary, const Subgraph& graph) {
+  const Constants constants(graph);
+  for (const Node& node : graph.nodes) {
+    if (++summary.op_counts[op_name(node)] == 1 && !find_op(node))
+      summary.unrunnable_ops.push_back(op_name(node));
+    const int64_t multiplies = multiplies_of(graph, node);
+    if (multiplies == 0 || !constants.contains(node.input(1))) continue;
+    const Tensor& stored = graph.tensors[constants.stored_as(node.inputs[1])];
+    if (size_of(stored.type) == 0) continue;
+    const Array weights = constants.real_value(node.inputs[1]);
+    summary.layers.push_back({graph.name_of(node), op_name(node), weights.shape, weights.size(),
+                              std::ranges::count(weights.as<float>(), 0.0F),
+                              name_of(stored.type) + (stored.sparsity ? " sparse" : ""),
+                              multiplies});
+  }
+}
+
+}  // namespace
+
+ModelSummary ModelSummary::of(const Model& model) {
+  ModelSummary summary{.subgraphs = model.subgraphs.size()};
+  for (const TensorId id : model.main().inputs) summary.inputs.push_back(model.main().tensors[id]);
+  for (const TensorId id : model.main().outputs)
+    summary.outputs.push_back(model.main().tensors[id]);
+  for (const Subgraph& graph : model.subgraphs) add_graph(summary, graph);
+  for (const Signature& signature : model.signatures) summary.signatures.push_back(signature.key);
+  for (const Metadata& entry : model.metadata) summary.metadata.push_back(entry.name);
+  return summary;
+}
+
+double ModelSummary::sparsity() const {
+  return share(total(layers, &Layer::zeros), total(layers, &Layer::weights));
+}
+
+Json ModelSummary::to_json() const {
+  Json layer_list = Json::array();
+  for (const Layer& layer : layers) {
+    layer_list.push_back({{"name", layer.name},
+                          {"op", layer.op},
+                          {"shape", layer.shape},
+                          {"sparsity", share(layer.zeros, layer.weights)},
+                          {"storage", layer.storage},
+                          {"multiplies", layer.multiplies}});
+  }
+  return {{"inputs", ends_json(inputs)},
+          {"outputs", ends_json(outputs)},
+          {"ops", op_counts},
+          {"unrunnable_ops", unrunnable_ops},
+          {"subgraphs", subgraphs},
+          {"signatures", signatures},
+          {"metadata", metadata},
+          {"weights", total(layers, &Layer::weights)},
+          {"multiplies", total(layers, &Layer::multiplies)},
+          {"sparsity", sparsity()},
+          {"layers", layer_list}};
+}
+
+void ModelSummary::print() const {
+  Table ends({"", "name", "type", "shape", "quantization"});
+  for (const auto& [role, tensors] : {std::pair("input", &inputs), std::pair("output", &outputs)}) {
+    for (const Tensor& tensor : *tensors) {
+      const Quantization& q = tensor.quantization;
+      ends.add_row({role, tensor.name, name_of(tensor.type), to_string(tensor.signature()),
+                    tensor.is_quantized()
+                        ? fmt::format("scale {:.6g}, zero {}", q.scale(), q.zero_point())
+                        : "none"});
+    }
+  }
+  ends.print();
+  print_line();
+  Table ops({"op", "count"});
+  for (const auto& [op, count] : op_counts) ops.add_row({op, std::to_string(count)});
+  ops.print();
+  print_line();
+  if (!layers.empty()) {
+    Table table({"layer", "op", "weights", "zeros", "stored as"});
+    for (const Layer& layer : layers)
+      table.add_row({layer.name, layer.op, to_string(layer.shape),
+                     format_percent(share(layer.zeros, layer.weights)), layer.storage});
+    table.print();
+    print_line(fmt::format("\n{} weights, {} zeros, {} multiplies", total(layers, &Layer::weights),
+                           format_percent(sparsity()), total(layers, &Layer::multiplies)));
+  }
+  if (subgraphs > 1) print_line(fmt::format("subgraphs: {}", subgraphs));
+  if (!signatures.empty()) print_line("signatures: " + join(signatures));
+  if (!metadata.empty()) print_line("metadata: " + join(metadata));
+  if (!unrunnable_ops.empty()) print_line("not in Pare's runtime: " + join(unrunnable_ops));
+}
+
+}  // namespace pare

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/model/model.h"
+#include "tools/report/output.h"
+
+namespace pare {
+
+// What `pare inspect` says of a .tflite model.
+struct ModelSummary {
+  // A node with constant weights.
+  struct Layer {
+    std::string name;
+    std::string op;
+    Shape shape;
+    int64_t weights;
+    int64_t zeros;
+    // The type in the file, and whether it is sparse there.
+    std::string storage;
+    int64_t multiplies;
+  };
+
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  std::map<std::string, int> op_counts;
+  std::vector<std::string> unrunnable_ops;
+  std::vector<Layer> layers;
+  std::vector<std::string> signatures;
+  std::vector<std::string> metadata;
+  size_t subgraphs;
+
+  static ModelSummary of(const Model& model);
+
+  // The share of zeros among all layers' weights.
+  double sparsity() const;
+  Json to_json() const;
+  void print() const;
+};
+
+}  // namespace pare

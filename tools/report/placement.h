@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "runtime/interpreter/interpreter.h"
+
+namespace pare {
+
+// Which backends ran a model's nodes.
+struct Placement {
+  std::map<std::string, int> counts;
+  // One line for each node that the chosen backend refused, with the reason.
+  std::vector<std::string> fallbacks;
+
+  // Under "auto", only nodes that end up on the reference kernels count as fallbacks.
+  static Placement of(Interpreter& interpreter, const std::string& backend);
+
+  // Such as "xnnpack 29, reference 1".
+  std::string summary() const;
+  // Logs the summary and the fallbacks. Returns false if `strict` forbids those.
+  bool report(bool strict) const;
+};
+
+}  // namespace pare

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "runtime/interpreter/interpreter.h"
+
+// Running models on real values, whatever their inputs' and outputs' quantization.
+namespace pare {
+
+// Makes values fit a model's input. Floats for a quantized input are quantized; other types are
+// converted if that loses nothing but float precision. Axes of size 1 may be missing or extra.
+Array fit_to_input(const Array& values, const Tensor& input);
+
+// Fits the inputs, runs, and gives the outputs as they are stored.
+std::vector<Array> run_fitted(Interpreter& interpreter, const std::vector<Array>& inputs);
+// The same, with quantized outputs dequantized to float32.
+std::vector<Array> run_real(Interpreter& interpreter, const std::vector<Array>& inputs);
+
+using ValueRange = std::pair<float, float>;
+
+// Uniformly random inputs, the same on every machine. Floats are drawn from `range`, or else from
+// [-1, 1] or a quantized input's whole range. Integers are 0 or 1, since they are often indices,
+// unless they are 8-bit or `range` is given.
+std::vector<Array> seeded_inputs(const Subgraph& graph, uint64_t seed,
+                                 std::optional<ValueRange> range = std::nullopt);
+
+}  // namespace pare

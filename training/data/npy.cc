@@ -1,0 +1,131 @@
+#include "training/data/npy.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "runtime/base/file.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/text.h"
+#include "runtime/ops/strided_loop.h"
+
+namespace pare {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+constexpr auto kTypeCodes = std::to_array<std::pair<std::string_view, DataType>>({
+    {"f4", DataType::kFloat32},
+    {"f2", DataType::kFloat16},
+    {"f8", DataType::kFloat64},
+    {"i1", DataType::kInt8},
+    {"i2", DataType::kInt16},
+    {"i4", DataType::kInt32},
+    {"i8", DataType::kInt64},
+    {"u1", DataType::kUInt8},
+    {"b1", DataType::kBool},
+    {"c8", DataType::kComplex64},
+});
+
+// The header is a Python dict. Gives what stands between `open` and `close` after a key.
+std::string_view field(std::string_view header, std::string_view key, char open,
+                       std::string_view close) {
+  const size_t name = header.find(fmt::format("'{}'", key));
+  const size_t start =
+      name == std::string_view::npos ? name : header.find(open, name + key.size() + 2);
+  const size_t end =
+      start == std::string_view::npos ? start : header.find_first_of(close, start + 1);
+  require(end != std::string_view::npos, "its header lacks '{}'. Save it again with numpy.save",
+          key);
+  return trim(header.substr(start + 1, end - start - 1));
+}
+
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  for (const std::string& piece : split(text, ',')) {
+    const std::string_view digits = trim(piece);
+    if (digits.empty()) continue;
+    int32_t& size = shape.emplace_back();
+    require(std::from_chars(digits.begin(), digits.end(), size).ec == std::errc() && size >= 0 &&
+                rank_of(shape) <= limits::kRank,
+            "its shape is not valid, or is too large. Save it again with numpy.save");
+  }
+  return shape;
+}
+
+}  // namespace
+
+NpyFile::NpyFile(const Buffer& file) {
+  constexpr size_t kLengthOffset = 8;
+  require(file.text().starts_with(kMagic),
+          "this is not a NumPy .npy file. Save the array with numpy.save");
+  const size_t length_bytes = file.slice(kMagic.size(), 1).text()[0] == 1 ? 2 : 4;
+  uint32_t length = 0;
+  std::memcpy(&length, file.slice(kLengthOffset, length_bytes).data(), length_bytes);
+  const std::string_view header = file.slice(kLengthOffset + length_bytes, length).text();
+
+  const std::string_view code = field(header, "descr", '\'', "'");
+  const auto* known = std::ranges::find_if(kTypeCodes, [&](const auto& entry) {
+    return code.size() == 3 && code.ends_with(entry.first);
+  });
+  require(known != kTypeCodes.end(),
+          "its element type '{}' is not supported. Convert the array with astype('float32') or "
+          "astype('int32')",
+          code);
+  type_ = known->second;
+  big_endian_ = code[0] == '>';
+  column_major_ = field(header, "fortran_order", ':', ",}") == "True";
+  shape_ = parse_shape(field(header, "shape", '(', ")"));
+
+  const size_t bytes = shape_.empty()
+                           ? size_of(type_)
+                           : shape_[0] * byte_count(type_, Shape(shape_.begin() + 1, shape_.end()));
+  data_ = file.slice(kLengthOffset + length_bytes + length, bytes);
+}
+
+Array NpyFile::all() const { return read(shape_, 0, 0); }
+
+Array NpyFile::row(int64_t index) const {
+  require(!shape_.empty() && index >= 0 && index < shape_[0], "it has no row {}", index);
+  return read(Shape(shape_.begin() + 1, shape_.end()), 1, index);
+}
+
+Array NpyFile::read(const Shape& region, size_t first_axis, int64_t start) const {
+  Strides strides = strides_of(column_major_ ? Shape(shape_.rbegin(), shape_.rend()) : shape_);
+  if (column_major_) std::ranges::reverse(strides);
+  const StridedCopy::View source{
+      Strides(strides.begin() + static_cast<int>(first_axis), strides.end()),
+      first_axis > 0 ? start * strides[0] : 0};
+  AlignedBytes bytes(byte_count(type_, region));
+  StridedCopy(region, size_of(type_), source, {strides_of(region)})(data_.data(), bytes.data());
+  const size_t word = type_ == DataType::kComplex64 ? sizeof(float) : size_of(type_);
+  for (size_t at = 0; big_endian_ && at < bytes.size(); at += word)
+    std::reverse(bytes.data() + at, bytes.data() + at + word);
+  for (size_t at = 0; type_ == DataType::kBool && at < bytes.size(); ++at)
+    bytes.data()[at] = std::min(bytes.data()[at], std::byte{1});
+  return {type_, region, std::move(bytes).freeze()};
+}
+
+Array load_npy(const std::string& path) {
+  return with_context(path, [&] { return NpyFile(map_file(path)).all(); });
+}
+
+void save_npy(const Array& array, const std::string& path) {
+  constexpr size_t kAlignment = 64;
+  const auto* known =
+      std::ranges::find(kTypeCodes, array.type, [](const auto& entry) { return entry.second; });
+  if (known == kTypeCodes.end())
+    fail("{}: {} values cannot be saved as .npy", path, name_of(array.type));
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  size_of(array.type) == 1 ? '|' : '<', known->first, fmt::join(array.shape, ", "),
+                  array.shape.size() == 1 ? "," : "");
+  std::string lead = std::string(kMagic) + std::string{1, 0, 0, 0};
+  header.append(kAlignment - 1 - (lead.size() + header.size()) % kAlignment, ' ').push_back('\n');
+  const auto length = static_cast<uint16_t>(header.size());
+  std::memcpy(&lead[lead.size() - sizeof length], &length, sizeof length);
+  write_file(path, {lead, header, array.data.text()});
+}
+
+}  // namespace pare

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/base/array.h"
+
+namespace pare {
+
+// A NumPy .npy file in either order and either byte order. Nothing is copied until it is asked for,
+// so the whole may be larger than a tensor can be.
+class NpyFile {
+ public:
+  explicit NpyFile(const Buffer& file);
+
+  DataType type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+
+  Array all() const;
+  // The values at one index of the first axis, without that axis.
+  Array row(int64_t index) const;
+
+ private:
+  Array read(const Shape& region, size_t first_axis, int64_t start) const;
+
+  DataType type_;
+  Shape shape_;
+  bool big_endian_;
+  bool column_major_;
+  Buffer data_;
+};
+
+// Errors name the file.
+Array load_npy(const std::string& path);
+void save_npy(const Array& array, const std::string& path);
+
+}  // namespace pare

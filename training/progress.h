@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "runtime/base/stopwatch.h"
+
+namespace pare {
+
+// A bar with the time left, on standard error. It draws only on a terminal, and clears itself.
+class Progress {
+ public:
+  Progress(std::string task, int64_t total);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  // `status` follows the bar, such as "loss 0.31".
+  void update(int64_t done, const std::string& status = "");
+
+ private:
+  std::string task_;
+  int64_t total_;
+  bool visible_;
+  Stopwatch watch_;
+  double drawn_at_ = 0;
+};
+
+}  // namespace pare
