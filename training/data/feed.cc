@@ -12,11 +12,6 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-Shape fitted_shape(const Shape& given, const Tensor& input) {
-  if (are_compatible(given, input.signature())) return given;
-  return without_ones(given) == without_ones(input.shape) ? input.shape : given;
-}
-
 ValueRange default_range(const Tensor& input) {
   if (is_8bit(input.type)) {
     const IntegerRange stored = range_of(input.type);
@@ -30,8 +25,13 @@ ValueRange default_range(const Tensor& input) {
 
 }  // namespace
 
+Shape shape_for_input(const Shape& given, const Tensor& input) {
+  if (are_compatible(given, input.signature())) return given;
+  return without_ones(given) == without_ones(input.shape) ? input.shape : given;
+}
+
 Array fit_to_input(const Array& values, const Tensor& input) {
-  Array fitted = {values.type, fitted_shape(values.shape, input), values.data};
+  Array fitted = {values.type, shape_for_input(values.shape, input), values.data};
   if (fitted.type == input.type) return fitted;
   if (input.is_quantized() && is_float(fitted.type) && !input.quantization.per_channel()) {
     return quantize(fitted.cast(DataType::kFloat32), input.quantization, input.type);
@@ -46,6 +46,12 @@ Array fit_to_input(const Array& values, const Tensor& input) {
   }
   fail("input '{}' takes {} values, but got {}. Convert the array with astype('{}')", input.name,
        name_of(input.type), name_of(fitted.type), name_of(input.type));
+}
+
+std::vector<Shape> shapes_of(const std::vector<Array>& arrays) {
+  std::vector<Shape> shapes(arrays.size());
+  std::ranges::transform(arrays, shapes.begin(), &Array::shape);
+  return shapes;
 }
 
 std::vector<Array> run_fitted(Interpreter& interpreter, const std::vector<Array>& inputs) {

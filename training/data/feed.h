@@ -9,9 +9,14 @@
 // Running models on real values, whatever their inputs' and outputs' quantization.
 namespace pare {
 
+// The input's shape if `given` differs from it only by axes of size 1, and otherwise `given`.
+Shape shape_for_input(const Shape& given, const Tensor& input);
+
 // Makes values fit a model's input. Floats for a quantized input are quantized; other types are
 // converted if that loses nothing but float precision. Axes of size 1 may be missing or extra.
 Array fit_to_input(const Array& values, const Tensor& input);
+
+std::vector<Shape> shapes_of(const std::vector<Array>& arrays);
 
 // Fits the inputs, runs, and gives the outputs as they are stored.
 std::vector<Array> run_fitted(Interpreter& interpreter, const std::vector<Array>& inputs);

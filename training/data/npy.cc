@@ -9,6 +9,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/strided_loop.h"
+#include "training/data/bytes.h"
 
 namespace pare {
 namespace {
@@ -27,6 +28,25 @@ constexpr auto kTypeCodes = std::to_array<std::pair<std::string_view, DataType>>
     {"b1", DataType::kBool},
     {"c8", DataType::kComplex64},
 });
+
+std::optional<DataType> idx_type(char code) {
+  switch (code) {
+    case 0x08:
+      return DataType::kUInt8;
+    case 0x09:
+      return DataType::kInt8;
+    case 0x0B:
+      return DataType::kInt16;
+    case 0x0C:
+      return DataType::kInt32;
+    case 0x0D:
+      return DataType::kFloat32;
+    case 0x0E:
+      return DataType::kFloat64;
+    default:
+      return std::nullopt;
+  }
+}
 
 // The header is a Python dict. Gives what stands between `open` and `close` after a key.
 std::string_view field(std::string_view header, std::string_view key, char open,
@@ -58,8 +78,7 @@ Shape parse_shape(std::string_view text) {
 
 NpyFile::NpyFile(const Buffer& file) {
   constexpr size_t kLengthOffset = 8;
-  require(file.text().starts_with(kMagic),
-          "this is not a NumPy .npy file. Save the array with numpy.save");
+  require(is_npy(file), "this is not a NumPy .npy file. Save the array with numpy.save");
   const size_t length_bytes = file.slice(kMagic.size(), 1).text()[0] == 1 ? 2 : 4;
   uint32_t length = 0;
   std::memcpy(&length, file.slice(kLengthOffset, length_bytes).data(), length_bytes);
@@ -77,11 +96,35 @@ NpyFile::NpyFile(const Buffer& file) {
   big_endian_ = code[0] == '>';
   column_major_ = field(header, "fortran_order", ':', ",}") == "True";
   shape_ = parse_shape(field(header, "shape", '(', ")"));
+  take_data(file, kLengthOffset + length_bytes + length);
+}
 
+NpyFile NpyFile::from_idx(const Buffer& file) {
+  require(is_idx(file), "this is not an IDX file");
+  NpyFile array;
+  array.type_ = *idx_type(file.text()[2]);
+  array.big_endian_ = true;
+  const size_t rank = read_field<uint8_t>(file, 3);
+  for (size_t axis = 0; axis < rank; ++axis)
+    array.shape_.push_back(
+        to_dimension(read_field<uint32_t>(file, 4 + 4 * axis, std::endian::big)));
+  array.take_data(file, 4 + 4 * rank);
+  return array;
+}
+
+bool NpyFile::is_npy(const Buffer& file) { return file.text().starts_with(kMagic); }
+
+bool NpyFile::is_idx(const Buffer& file) {
+  const std::string_view lead = file.text();
+  return lead.size() >= 4 && lead[0] == 0 && lead[1] == 0 && idx_type(lead[2]) && lead[3] > 0 &&
+         lead[3] <= limits::kRank;
+}
+
+void NpyFile::take_data(const Buffer& file, size_t start) {
   const size_t bytes = shape_.empty()
                            ? size_of(type_)
                            : shape_[0] * byte_count(type_, Shape(shape_.begin() + 1, shape_.end()));
-  data_ = file.slice(kLengthOffset + length_bytes + length, bytes);
+  data_ = file.slice(start, bytes);
 }
 
 Array NpyFile::all() const { return read(shape_, 0, 0); }

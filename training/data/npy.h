@@ -11,6 +11,11 @@ namespace pare {
 class NpyFile {
  public:
   explicit NpyFile(const Buffer& file);
+  // An IDX file, as MNIST has them, is the same thing under another header.
+  static NpyFile from_idx(const Buffer& file);
+
+  static bool is_npy(const Buffer& file);
+  static bool is_idx(const Buffer& file);
 
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
@@ -20,12 +25,14 @@ class NpyFile {
   Array row(int64_t index) const;
 
  private:
+  NpyFile() = default;
+  void take_data(const Buffer& file, size_t start);
   Array read(const Shape& region, size_t first_axis, int64_t start) const;
 
-  DataType type_;
+  DataType type_ = DataType::kFloat32;
   Shape shape_;
-  bool big_endian_;
-  bool column_major_;
+  bool big_endian_ = false;
+  bool column_major_ = false;
   Buffer data_;
 };
 

@@ -1,30 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "training/data/feed.h"
+#include "training/data/preprocessing.h"
 
 namespace pare {
-
-// How pixels become a model's input. Float arrays are used as they are.
-struct Preprocessing {
-  // What pixel values 0 and 255 become.
-  std::optional<ValueRange> range;
-  // Instead of `range`: (pixel - mean) / std, with one value or one per channel.
-  std::vector<float> mean;
-  std::vector<float> std;
-  std::optional<bool> bgr;
-  // The share of the shorter side that a central crop keeps.
-  std::optional<float> crop;
-
-  // These settings, completed by those that `model` has stored.
-  Preprocessing completed_from(const Model& model) const;
-  // Stores the settings in the model's metadata, so that later commands need not repeat them.
-  void store_in(Model& model) const;
-};
 
 struct DataOptions {
   // A folder of images, or an .npy, .npz or IDX file.
@@ -54,6 +36,8 @@ class Samples {
   Samples subset(const std::vector<size_t>& indices) const;
   // The first `count`, or all if there are fewer.
   Samples first(size_t count) const;
+  // All but the first `count`.
+  Samples after(size_t count) const;
   Samples shuffled(uint64_t seed) const;
 
  private:

@@ -1,0 +1,144 @@
+#include "training/data/image.h"
+
+#include <cmath>
+
+#include "runtime/base/error.h"
+#include "training/data/bytes.h"
+#include "training/data/image_formats.h"
+
+namespace pare {
+namespace {
+
+using Decoder = Image (*)(const Buffer&);
+
+Decoder decoder_for(const Buffer& file) {
+  if (file.text().starts_with("\xFF\xD8\xFF")) return decode_jpeg;
+  if (file.text().starts_with("\x89PNG")) return decode_png;
+  return file.text().starts_with("BM") ? decode_bmp : nullptr;
+}
+
+int exif_orientation(const Buffer& exif) try {
+  constexpr uint16_t kOrientationTag = 0x112;
+  constexpr size_t kEntryBytes = 12;
+  const std::endian order = exif.text().starts_with("MM") ? std::endian::big : std::endian::little;
+  const size_t directory = read_field<uint32_t>(exif, 4, order);
+  for (size_t i = 0; i < read_field<uint16_t>(exif, directory, order); ++i) {
+    const size_t entry = directory + 2 + i * kEntryBytes;
+    if (read_field<uint16_t>(exif, entry, order) == kOrientationTag)
+      return read_field<uint16_t>(exif, entry + 8, order);
+  }
+  return 1;
+} catch (const Error&) {
+  return 1;
+}
+
+// The source pixels that make one target pixel along an axis.
+struct Taps {
+  int first = 0;
+  std::vector<float> weights;
+};
+
+// A triangle filter that widens when it shrinks, so that every source pixel counts.
+std::vector<Taps> taps_for(int start, int size, int target_size) {
+  const double step = static_cast<double>(size) / target_size;
+  const double radius = std::max(step, 1.0);
+  std::vector<Taps> all(target_size);
+  for (int i = 0; i < target_size; ++i) {
+    const double centre = (i + 0.5) * step;
+    const int first = std::max(0, static_cast<int>(std::lround(centre - radius)));
+    const int end = std::min(size, static_cast<int>(std::lround(centre + radius)));
+    float sum = 0;
+    for (int at = first; at < end; ++at) {
+      const double weight = std::max(0.0, 1 - std::abs(at + 0.5 - centre) / radius);
+      sum += all[i].weights.emplace_back(static_cast<float>(weight));
+    }
+    for (float& weight : all[i].weights) weight /= sum;
+    all[i].first = start + first;
+  }
+  return all;
+}
+
+}  // namespace
+
+Image Image::blank(int64_t height, int64_t width, int channels) {
+  constexpr int64_t kMostPixels = 250'000'000;
+  require(height > 0 && width > 0 && height <= kMostPixels / width,
+          "an image of {} x {} pixels is empty or too large", width, height);
+  return {static_cast<int>(height), static_cast<int>(width), channels,
+          std::vector<uint8_t>(height * width * channels)};
+}
+
+bool is_image(const Buffer& file) { return decoder_for(file) != nullptr; }
+
+Image decode_image(const Buffer& file) {
+  const Decoder decode = decoder_for(file);
+  require(decode != nullptr, "this is not a JPEG, PNG or BMP image");
+  return decode(file);
+}
+
+Image turned_upright(Image image, const Buffer& exif) {
+  const int orientation = exif.empty() ? 1 : exif_orientation(exif);
+  if (orientation < 2 || orientation > 8) return image;
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool from_bottom =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Image upright = Image::blank(transposed ? image.width : image.height,
+                               transposed ? image.height : image.width, image.channels);
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) {
+      const size_t from = image.offset(from_bottom ? image.height - 1 - y : y,
+                                       from_right ? image.width - 1 - x : x);
+      std::copy_n(&image.pixels[from], image.channels,
+                  &upright.pixels[transposed ? upright.offset(x, y) : upright.offset(y, x)]);
+    }
+  }
+  return upright;
+}
+
+Image crop_and_resize(const Image& image, int height, int width, float share) {
+  Image resized = Image::blank(height, width, image.channels);
+  const double zoom = share * std::min(1.0 * image.height / height, 1.0 * image.width / width);
+  const auto central_taps = [&](int size, int target) {
+    const int kept =
+        share == 0 ? size : std::clamp(static_cast<int>(std::lround(target * zoom)), 1, size);
+    return taps_for((size - kept) / 2, kept, target);
+  };
+  const std::vector<Taps> rows = central_taps(image.height, height);
+  const std::vector<Taps> columns = central_taps(image.width, width);
+  std::vector<float> row(image.offset(1));
+  uint8_t* target = resized.pixels.data();
+  for (const Taps& down : rows) {
+    std::ranges::fill(row, 0.0F);
+    const uint8_t* source = &image.pixels[image.offset(down.first)];
+    for (const float weight : down.weights) {
+      for (float& sum : row) sum += weight * static_cast<float>(*source++);
+    }
+    for (const Taps& across : columns) {
+      for (int channel = 0; channel < image.channels; ++channel) {
+        const float* values = &row[image.offset(0, across.first) + channel];
+        float sum = 0.5F;  // rounds the cast below
+        for (size_t i = 0; i < across.weights.size(); ++i)
+          sum += across.weights[i] * values[i * image.channels];
+        *target++ = static_cast<uint8_t>(sum);
+      }
+    }
+  }
+  return resized;
+}
+
+Image with_channels(Image image, int channels) {
+  if (image.channels == channels) return image;
+  Image result = Image::blank(image.height, image.width, channels);
+  for (size_t i = 0; i < result.pixels.size(); ++i) {
+    if (channels == 3) {
+      result.pixels[i] = image.pixels[i / 3];
+    } else {
+      const uint8_t* rgb = &image.pixels[i * 3];
+      result.pixels[i] = (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
+    }
+  }
+  return result;
+}
+
+}  // namespace pare

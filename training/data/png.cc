@@ -1,0 +1,74 @@
+#include <png.h>
+
+#include "runtime/base/error.h"
+#include "training/data/image_formats.h"
+
+namespace pare {
+namespace {
+
+// libpng reports errors by longjmp, so all that needs a destructor lives here, outside `read`.
+class PngReader {
+ public:
+  explicit PngReader(const Buffer& file)
+      : unread_(file.text()),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, stop,
+                                    [](png_structp, png_const_charp) {})),
+        info_(png_create_info_struct(png_)) {
+    if (info_ == nullptr) throw std::bad_alloc();
+  }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  Image decode() {
+    if (!read()) fail("this PNG image is damaged ({})", message_);
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    png_get_eXIf_1(png_, info_, &size, &exif);
+    return turned_upright(std::move(image_), Buffer::copy_of(exif, size));
+  }
+
+ private:
+  [[noreturn]] static void stop(png_structp png, png_const_charp message) {
+    static_cast<PngReader*>(png_get_error_ptr(png))->message_ = message;
+    png_longjmp(png, 1);
+  }
+
+  static void supply(png_structp png, png_bytep target, size_t size) {
+    std::string_view& unread = static_cast<PngReader*>(png_get_io_ptr(png))->unread_;
+    if (size > unread.size()) png_error(png, "the file is cut short");
+    copy_bytes(target, unread.data(), size);
+    unread.remove_prefix(size);
+  }
+
+  bool read() {
+    if (setjmp(png_jmpbuf(png_)) != 0) return false;
+    png_set_read_fn(png_, this, supply);
+    png_read_info(png_, info_);
+    png_set_expand(png_);
+    png_set_scale_16(png_);
+    png_set_strip_alpha(png_);
+    const int passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+    image_ = Image::blank(png_get_image_height(png_, info_), png_get_image_width(png_, info_),
+                          png_get_channels(png_, info_));
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int y = 0; y < image_.height; ++y)
+        png_read_row(png_, &image_.pixels[image_.offset(y)], nullptr);
+    }
+    png_read_end(png_, info_);
+    return true;
+  }
+
+  std::string_view unread_;
+  png_structp png_;
+  png_infop info_;
+  std::string message_;
+  Image image_;
+};
+
+}  // namespace
+
+Image decode_png(const Buffer& file) { return PngReader(file).decode(); }
+
+}  // namespace pare
