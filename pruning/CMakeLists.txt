@@ -1,1 +1,5 @@
-add_library(pare_pruning INTERFACE)
+file(GLOB pruning_sources CONFIGURE_DEPENDS *.cc)
+pare_module(pare_pruning
+  SOURCES ${pruning_sources}
+  LINKS pare_graph pare_training
+  HEADERS_FROM pare_model)

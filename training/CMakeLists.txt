@@ -3,3 +3,15 @@ pare_module(pare_progress
   LINKS pare_base)
 
 add_subdirectory(data)
+
+find_package(hwy REQUIRED)
+pare_module(pare_training_kernels
+  SOURCES kernels.cc
+  LINKS pare_ops hwy::hwy)
+
+file(GLOB training_sources CONFIGURE_DEPENDS *.cc gradients/*.cc)
+list(FILTER training_sources EXCLUDE REGEX "/(kernels|progress)\\.cc$")
+pare_module(pare_training
+  SOURCES ${training_sources}
+  LINKS pare_data pare_graph pare_training_kernels
+  HEADERS_FROM pare_model)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "training/layer.h"
+
+namespace pare {
+
+// Which weights are kept or dropped together.
+struct Pattern {
+  // A block's output channels and input channels. Blocks at the edges may be smaller.
+  int32_t block_rows = 1;
+  int32_t block_columns = 1;
+  // If `group` is set, each run of that many input channels has `group_zeros` zeros instead.
+  int32_t group_zeros = 0;
+  int32_t group = 0;
+
+  // "4x1"
+  static Pattern parse_block(const std::string& text);
+  // "2:4"
+  static Pattern parse_groups(const std::string& text);
+  std::string to_string() const;
+};
+
+// One entry per element of a layer's weight matrix: 1 if it is kept.
+using Mask = std::vector<uint8_t>;
+
+// Drops exactly `zeros` weights, or the fewest blocks that hold that many, lowest mean score
+// first. Of equal scores the lower index stays. With groups, `zeros` says how far the pattern is
+// applied, up to `most_zeros`.
+Mask select_mask(const Matrix& scores, const Layer& layer, const Pattern& pattern, int64_t zeros);
+int64_t most_zeros(const Layer& layer, const Pattern& pattern);
+
+Matrix magnitudes(Matrix weights);
+// Dropped weights become +0.0.
+void apply_mask(const Mask& mask, Matrix& weights);
+
+}  // namespace pare

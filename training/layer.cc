@@ -1,0 +1,98 @@
+#include "training/layer.h"
+
+#include <algorithm>
+
+namespace pare {
+namespace {
+
+// Calls visit(input offset, patch offset) for each run of a group's channels inside the input.
+template <typename Visit>
+void for_each_run(const Layer& layer, int64_t position, const Visit& visit) {
+  const auto& [batch, height, width, in_channels, out_channels, groups] = layer.geometry;
+  const auto x = static_cast<int32_t>(position % width.output);
+  const auto y = static_cast<int32_t>(position / width.output % height.output);
+  const int64_t image = position / width.output / height.output;
+  const int64_t run = layer.group_channels();
+  const int64_t fan_in = layer.fan_in();
+  for (int32_t i = 0; i < height.size; ++i) {
+    const int64_t row = height.position(y, i);
+    for (int32_t j = 0; j < width.size; ++j) {
+      const int64_t column = width.position(x, j);
+      if (row < 0 || row >= height.input || column < 0 || column >= width.input) continue;
+      const int64_t pixel = ((image * height.input + row) * width.input + column) * in_channels;
+      for (int64_t group = 0; group < groups; ++group)
+        visit(pixel + group * run, group * fan_in + (i * width.size + j) * run);
+    }
+  }
+}
+
+}  // namespace
+
+bool Layer::is_layer(const Node& node) {
+  return (node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D ||
+          node.op == Op::FULLY_CONNECTED) &&
+         node.input(0) != kAbsent && node.input(1) != kAbsent && !node.outputs.empty();
+}
+
+Layer Layer::of(const Subgraph& graph, const Node& node) {
+  return with_context([&] { return graph.describe(node); },
+                      [&] {
+                        return of(node, graph.tensors[node.inputs[0]].shape,
+                                  graph.tensors[node.inputs[1]].shape);
+                      });
+}
+
+Layer Layer::of(const Node& node, const Shape& input, const Shape& weights) {
+  const size_t rank = node.op == Op::FULLY_CONNECTED ? 2 : 4;
+  require(weights.size() == rank && element_count(weights) > 0, "its weights have the shape {}",
+          to_string(weights));
+  if (rank == 4) return {node.op, convolution_geometry(node, input, weights), weights};
+  const int32_t rows = to_dimension(element_count(input) / weights[1]);
+  return {node.op, {rows, {}, {}, weights[1], weights[0], 1}, weights};
+}
+
+bool Layer::is_pointwise() const {
+  return fan_in() == group_channels() && geometry.height.stride == 1 && geometry.width.stride == 1;
+}
+
+MatrixView Layer::weight_view(const float* stored) const {
+  return op == Op::DEPTHWISE_CONV_2D ? MatrixView::of(stored, fan_in(), outputs()).transposed()
+                                     : MatrixView::of(stored, outputs(), fan_in());
+}
+
+Matrix Layer::weight_matrix(const Array& stored) const {
+  return Matrix::copy_of(weight_view(stored.as<float>().data()));
+}
+
+Array Layer::weight_array(const Matrix& weights) const {
+  const MatrixView view = weights.view();
+  return Array::of(weight_shape,
+                   Matrix::copy_of(op == Op::DEPTHWISE_CONV_2D ? view.transposed() : view).values);
+}
+
+void Layer::read_patch(const float* input, int64_t position, float* patch) const {
+  const int64_t run = group_channels();
+  std::fill_n(patch, patch_size(), 0.0F);
+  for_each_run(*this, position, [&](int64_t from, int64_t to) {
+    if (run == 1) {
+      patch[to] = input[from];
+    } else {
+      std::copy_n(input + from, run, patch + to);
+    }
+  });
+}
+
+void Layer::add_patch(const float* patch, int64_t position, float* input) const {
+  const int64_t run = group_channels();
+  for_each_run(*this, position, [&](int64_t to, int64_t from) {
+    for (int64_t i = 0; i < run; ++i) input[to + i] += patch[from + i];
+  });
+}
+
+Matrix Layer::patches(const float* input, int64_t first, int64_t step) const {
+  Matrix result((positions() - first + step - 1) / step, patch_size());
+  for (int64_t i = 0; i < result.rows; ++i) read_patch(input, first + i * step, result.row(i));
+  return result;
+}
+
+}  // namespace pare

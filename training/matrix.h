@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace pare {
+
+class ThreadPool;
+
+// Floats that someone else owns, with any distance between rows and between columns.
+struct MatrixView {
+  const float* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_step;
+  int64_t column_step;
+
+  static MatrixView of(const float* data, int64_t rows, int64_t columns) {
+    return {data, rows, columns, columns, 1};
+  }
+  MatrixView transposed() const { return {data, columns, rows, column_step, row_step}; }
+  MatrixView row_range(int64_t first, int64_t count) const {
+    return {data + first * row_step, count, columns, row_step, column_step};
+  }
+  MatrixView column_range(int64_t first, int64_t count) const {
+    return transposed().row_range(first, count).transposed();
+  }
+};
+
+// Row-major floats, zero at first.
+struct Matrix {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::vector<float> values;
+
+  Matrix() = default;
+  Matrix(int64_t row_count, int64_t column_count)
+      : rows(row_count), columns(column_count), values(rows * columns) {}
+  static Matrix copy_of(const MatrixView& view);
+
+  float* row(int64_t index) { return values.data() + index * columns; }
+  const float* row(int64_t index) const { return values.data() + index * columns; }
+  MatrixView view() const { return MatrixView::of(values.data(), rows, columns); }
+};
+
+// a * b, with its rows shared among the threads.
+Matrix product(const MatrixView& a, const MatrixView& b, const ThreadPool& pool);
+
+}  // namespace pare
