@@ -49,6 +49,8 @@ struct NodeReport {
   double milliseconds = 0;
   // Also from a profiled run, such as an emulator's "packets".
   std::map<std::string, int64_t> counters;
+  // For a layer with weights: what kept it from a sparse kernel.
+  std::string why_dense;
 };
 
 class CompiledPartition {
@@ -59,6 +61,8 @@ class CompiledPartition {
   virtual void describe(std::span<NodeReport> /*reports*/) const {}
   // Runs once and times the nodes. By default the first node is charged for the whole partition.
   virtual void profile(std::span<NodeReport> reports);
+  // Memory of its own for the tensors between its nodes, where that is known.
+  virtual size_t arena_bytes() const { return 0; }
 };
 
 // Why a backend cannot run a node, or nothing if it can.

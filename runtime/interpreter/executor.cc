@@ -145,6 +145,12 @@ bool Executor::has_static_outputs() const {
                               [&](TensorId id) { return graph_->is_dynamic(id); });
 }
 
+size_t Executor::arena_bytes() const {
+  size_t bytes = arena_.size();
+  for (const Step& step : steps_) bytes += step.compiled->arena_bytes();
+  return bytes;
+}
+
 void Executor::run() {
   for (const Step& step : steps_) step.compiled->run();
 }

@@ -34,7 +34,7 @@ class Executor final : public SubgraphRunner {
   void run() override;
 
   const GraphView& graph() const { return *graph_; }
-  size_t arena_bytes() const { return arena_.size(); }
+  size_t arena_bytes() const;
   // One per node that runs, in the order in which they do. With `profile`, runs once to time them.
   std::vector<NodeReport> report(bool profile);
 

@@ -20,10 +20,11 @@ class ThreadPool {
   pthreadpool_t handle() const { return pool_; }
 
   // Calls task(i) for each i below `count`, and waits. `task` must not throw.
+  // `flags` are pthreadpool's.
   template <typename Task>
-  void for_each(size_t count, Task task) const {
+  void for_each(size_t count, Task task, uint32_t flags = 0) const {
     const auto call = [](void* closure, size_t i) { (*static_cast<Task*>(closure))(i); };
-    pthreadpool_parallelize_1d(pool_, call, &task, count, 0);
+    pthreadpool_parallelize_1d(pool_, call, &task, count, flags);
   }
 
  private:

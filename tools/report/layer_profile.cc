@@ -1,0 +1,86 @@
+#include "tools/report/layer_profile.h"
+
+#include "runtime/base/text.h"
+
+namespace pare {
+namespace {
+
+// Why the node did not run sparse, or did not run on the backend that was asked first.
+std::string remarks_on(const NodeReport& report) {
+  std::vector<std::string> remarks = report.refusals;
+  if (!report.why_dense.empty()) remarks.push_back("not sparse: " + report.why_dense);
+  return join(remarks, "; ");
+}
+
+}  // namespace
+
+LayerProfile::LayerProfile(Interpreter& interpreter, int runs, bool timed) : timed_(timed) {
+  const Subgraph& graph = interpreter.model().main();
+  for (NodeReport& report : interpreter.profile()) {
+    const Node& node = graph.nodes[report.node];
+    layers_.push_back({graph.name_of(node), op_name(node), std::move(report)});
+  }
+  for (int run = 1; run < runs; ++run) {
+    const std::vector<NodeReport> reports = interpreter.profile();
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      double& least = layers_[i].report.milliseconds;
+      least = std::min(least, reports[i].milliseconds);
+    }
+  }
+}
+
+std::map<std::string, int64_t> LayerProfile::counters() const {
+  std::map<std::string, int64_t> totals;
+  for (const Layer& layer : layers_) {
+    for (const auto& [name, count] : layer.report.counters) totals[name] += count;
+  }
+  return totals;
+}
+
+Json LayerProfile::to_json() const {
+  Json list = Json::array();
+  for (const auto& [name, op, report] : layers_) {
+    list.push_back({{"name", name},
+                    {"op", op},
+                    {"backend", report.backend},
+                    {"kernel", report.kernel},
+                    {"step", report.step},
+                    {"ms", timed_ ? Json(report.milliseconds) : Json()},
+                    {"counters", report.counters},
+                    {"why_dense", report.why_dense},
+                    {"refusals", report.refusals}});
+  }
+  return list;
+}
+
+void LayerProfile::print() const {
+  const std::map<std::string, int64_t> totals = counters();
+  std::vector<std::string> headings = {"#", "layer", "op", "backend", "kernel"};
+  if (timed_) headings.emplace_back("ms");
+  for (const auto& [name, total] : totals) headings.push_back(name);
+  Table table(headings);
+  std::map<std::string, std::vector<std::string>> remarks;
+  double milliseconds = 0;
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    const auto& [name, op, report] = layers_[i];
+    std::vector<std::string> row = {std::to_string(i), name, op, report.backend, report.kernel};
+    if (timed_) row.push_back(fmt::format("{:.3f}", report.milliseconds));
+    for (const auto& [counter, total] : totals) {
+      const auto found = report.counters.find(counter);
+      row.push_back(found == report.counters.end() ? "" : std::to_string(found->second));
+    }
+    table.add_row(std::move(row));
+    milliseconds += report.milliseconds;
+    if (const std::string remark = remarks_on(report); !remark.empty())
+      remarks[remark].push_back(std::to_string(i));
+  }
+  std::vector<std::string> sums = {"", "total", "", "", ""};
+  if (timed_) sums.push_back(fmt::format("{:.3f}", milliseconds));
+  for (const auto& [name, total] : totals) sums.push_back(std::to_string(total));
+  table.add_row(std::move(sums));
+  table.print();
+  for (const auto& [remark, numbers] : remarks)
+    print_line(fmt::format("# {}: {}", join(numbers), remark));
+}
+
+}  // namespace pare

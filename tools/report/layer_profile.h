@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/interpreter/interpreter.h"
+#include "tools/report/output.h"
+
+namespace pare {
+
+// Where each of a model's nodes ran, and what it cost.
+class LayerProfile {
+ public:
+  // Keeps each node's least time over `runs` runs.
+  LayerProfile(Interpreter& interpreter, int runs, bool timed);
+
+  // Sums over all nodes.
+  std::map<std::string, int64_t> counters() const;
+  Json to_json() const;
+  void print() const;
+
+ private:
+  struct Layer {
+    std::string name;
+    std::string op;
+    NodeReport report;
+  };
+
+  std::vector<Layer> layers_;
+  // False under an emulator, whose times say nothing about the device.
+  bool timed_;
+};
+
+}  // namespace pare
