@@ -11,4 +11,9 @@ inline uint64_t fingerprint(std::string_view bytes, uint64_t state = 0xCBF29CE48
   return state;
 }
 
+// The seed of one of many random streams, so that none depends on how far another has got.
+inline uint64_t seed_for(uint64_t seed, uint64_t stream) {
+  return seed * 0x9E3779B97F4A7C15 + stream;
+}
+
 }  // namespace pare

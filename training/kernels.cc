@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "training/taps.h"
+
 // Only AVX2 and AVX-512 are worth a copy of their own on x86.
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
@@ -112,26 +114,13 @@ void add_product(const MatrixView& a, const MatrixView& b, float* c, int64_t c_s
 
 // Calls visit(input, tap, output) with the offsets of the channels that meet in each product.
 template <typename Visit>
-HWY_INLINE void for_each_tap(const Geometry& g, const Visit& visit) {
-  const Window height = g.height;
-  const Window width = g.width;
+HWY_INLINE void for_each_product(const Geometry& g, const Visit& visit) {
   const int64_t channels = g.in_channels;
-  int64_t output = 0;
-  for (int64_t image = 0; image < g.batch; ++image) {
-    for (int32_t y = 0; y < height.output; ++y) {
-      for (int32_t x = 0; x < width.output; ++x, output += channels) {
-        for (int32_t i = 0; i < height.size; ++i) {
-          const int64_t row = height.position(y, i);
-          if (row < 0 || row >= height.input) continue;
-          for (int32_t j = 0; j < width.size; ++j) {
-            const int64_t column = width.position(x, j);
-            if (column < 0 || column >= width.input) continue;
-            visit(((image * height.input + row) * width.input + column) * channels,
-                  (i * width.size + j) * channels, output);
-          }
-        }
-      }
-    }
+  const int64_t outputs = int64_t{g.batch} * g.height.output * g.width.output;
+  for (int64_t output = 0; output < outputs; ++output) {
+    for_each_tap(g, output, [&](int64_t pixel, int32_t tap) HWY_ATTR {
+      visit(pixel * channels, tap * channels, output * channels);
+    });
   }
 }
 
@@ -144,7 +133,7 @@ HWY_INLINE void add_products(const float* a, const float* b, float* sums, int64_
 
 void add_depthwise(const Geometry& geometry, const float* x, const float* weights, float* y) {
   const int64_t channels = geometry.in_channels;
-  for_each_tap(geometry, [=](int64_t input, int64_t tap, int64_t output) HWY_ATTR {
+  for_each_product(geometry, [=](int64_t input, int64_t tap, int64_t output) HWY_ATTR {
     add_products(x + input, weights + tap, y + output, channels);
   });
 }
@@ -152,9 +141,9 @@ void add_depthwise(const Geometry& geometry, const float* x, const float* weight
 void add_depthwise_gradients(const Geometry& geometry, const float* x, const float* weights,
                              const float* dy, float* dx, float* dweights) {
   const int64_t channels = geometry.in_channels;
-  for_each_tap(geometry, [=](int64_t input, int64_t tap, int64_t output) HWY_ATTR {
+  for_each_product(geometry, [=](int64_t input, int64_t tap, int64_t output) HWY_ATTR {
     if (dx) add_products(dy + output, weights + tap, dx + input, channels);
-    add_products(dy + output, x + input, dweights + tap, channels);
+    if (dweights) add_products(dy + output, x + input, dweights + tap, channels);
   });
 }
 

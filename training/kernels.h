@@ -13,7 +13,7 @@ void add_product(const MatrixView& a, const MatrixView& b, float* c, int64_t c_s
 
 // y += the depthwise convolution of x, for a geometry with as many outputs as inputs.
 void add_depthwise(const Geometry& geometry, const float* x, const float* weights, float* y);
-// Adds to the gradients of its input, unless `dx` is null, and of its weights.
+// Adds to the gradients of its input and of its weights, unless they are null.
 void add_depthwise_gradients(const Geometry& geometry, const float* x, const float* weights,
                              const float* dy, float* dx, float* dweights);
 

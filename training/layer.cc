@@ -2,28 +2,20 @@
 
 #include <algorithm>
 
+#include "training/taps.h"
+
 namespace pare {
 namespace {
 
 // Calls visit(input offset, patch offset) for each run of a group's channels inside the input.
 template <typename Visit>
 void for_each_run(const Layer& layer, int64_t position, const Visit& visit) {
-  const auto& [batch, height, width, in_channels, out_channels, groups] = layer.geometry;
-  const auto x = static_cast<int32_t>(position % width.output);
-  const auto y = static_cast<int32_t>(position / width.output % height.output);
-  const int64_t image = position / width.output / height.output;
   const int64_t run = layer.group_channels();
   const int64_t fan_in = layer.fan_in();
-  for (int32_t i = 0; i < height.size; ++i) {
-    const int64_t row = height.position(y, i);
-    for (int32_t j = 0; j < width.size; ++j) {
-      const int64_t column = width.position(x, j);
-      if (row < 0 || row >= height.input || column < 0 || column >= width.input) continue;
-      const int64_t pixel = ((image * height.input + row) * width.input + column) * in_channels;
-      for (int64_t group = 0; group < groups; ++group)
-        visit(pixel + group * run, group * fan_in + (i * width.size + j) * run);
-    }
-  }
+  for_each_tap(layer.geometry, position, [&](int64_t pixel, int32_t tap) {
+    for (int64_t group = 0; group < layer.groups(); ++group)
+      visit(pixel * layer.geometry.in_channels + group * run, group * fan_in + tap * run);
+  });
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 
 namespace pare {
 
-class ThreadPool;
-
 // Floats that someone else owns, with any distance between rows and between columns.
 struct MatrixView {
   const float* data;
@@ -44,6 +42,6 @@ struct Matrix {
 };
 
 // a * b, with its rows shared among the threads.
-Matrix product(const MatrixView& a, const MatrixView& b, const ThreadPool& pool);
+Matrix product(const MatrixView& a, const MatrixView& b, int threads);
 
 }  // namespace pare
