@@ -1,14 +1,43 @@
+find_package(nlohmann_json REQUIRED)
+find_package(Snappy REQUIRED)
+
+foreach(folder graph passes tflite tensorflow lowering)
+  file(GLOB ${folder}_sources CONFIGURE_DEPENDS ${folder}/*.cc)
+endforeach()
+
 pare_module(pare_writer
-  SOURCES tflite/op_versions.cc tflite/writer.cc
+  SOURCES ${tflite_sources}
   LINKS pare_model
   HEADERS_FROM pare_model)
 
 pare_module(pare_graph
-  SOURCES graph/builder.cc graph/edit.cc graph/folding.cc graph/ops.cc
+  SOURCES ${graph_sources}
   LINKS pare_ops
   HEADERS_FROM pare_model)
 
+pare_module(pare_passes
+  SOURCES ${passes_sources}
+  LINKS pare_graph
+  HEADERS_FROM pare_model)
+
+pare_module(pare_tensorflow
+  SOURCES ${tensorflow_sources}
+  LINKS pare_ops pare_protos nlohmann_json::nlohmann_json Snappy::snappy)
+target_precompile_headers(pare_tensorflow PRIVATE
+  <algorithm> <cmath> <filesystem> <map> <schema/meta_graph.pb.h>
+  ${PROJECT_SOURCE_DIR}/runtime/model/model.h)
+
+pare_module(pare_lowering
+  SOURCES ${lowering_sources}
+  LINKS pare_graph pare_tensorflow
+  HEADERS_FROM pare_tensorflow)
+
 pare_module(pare_pipeline
   SOURCES pipeline/pipeline.cc
-  LINKS pare_graph pare_writer
-  HEADERS_FROM pare_model)
+  LINKS pare_interpreter pare_lowering pare_passes pare_writer
+  HEADERS_FROM pare_tensorflow)
+
+# These spend their time in the kernels and in protobuf, so optimizing them only slows the build.
+foreach(target pare_tensorflow pare_lowering pare_pipeline)
+  target_compile_options(${target} PRIVATE -O1)
+endforeach()

@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
 file(GLOB report_sources CONFIGURE_DEPENDS report/*.cc verify/*.cc)
 pare_module(pare_report
@@ -20,7 +21,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cc)
 list(FILTER command_sources EXCLUDE REGEX "/command\\.cc$")
 pare_module(pare_commands
   SOURCES ${command_sources}
-  LINKS pare_flags pare_report
+  LINKS pare_flags pare_report tomlplusplus::tomlplusplus
   HEADERS_FROM pare_report)
 # Flags and printing are not worth the compile time that optimizing them takes.
 target_compile_options(pare_report PRIVATE -O1)

@@ -17,6 +17,7 @@ std::vector<CommandEntry> all_commands() {
   const auto add = [&](std::string name, std::unique_ptr<Command> command, std::string summary) {
     commands.push_back({std::move(name), std::move(summary), std::move(command)});
   };
+  add("convert", make_convert_command(), "Convert a TensorFlow model to a .tflite file");
   add("prune", make_prune_command(), "Set weights to zero, and store them compactly");
   add("quantize", make_quantize_command(), "Quantize to uint8, int8, float16 or dynamic range");
   add("sparsify", make_sparsify_command(), "Store existing zeros compactly, without loss");

@@ -63,6 +63,12 @@ bool Wire::is(Op op) const {
   return producer() && producer()->op == op && producer()->activation() == Activation::NONE;
 }
 
+Wires Wire::operands() const {
+  Wires wires;
+  for (const TensorId id : producer()->inputs) wires.emplace_back(*builder_, id);
+  return wires;
+}
+
 bool Wire::has_one_use() const { return builder_->tensors_[id_].uses == 1; }
 
 Builder::Builder(Subgraph graph) : frame_(std::move(graph)) {
@@ -142,6 +148,10 @@ Wires Builder::add_opaque_node(Node node, const Wires& inputs, const std::vector
 
 Wires Builder::add_node(Node node, const Wires& inputs, const std::vector<DataType>& types) {
   node.inputs = ids_of(inputs);
+  const std::string key = fold_key(node);
+  if (const auto known = folds_.find(key);
+      known != folds_.end() && std::ranges::all_of(known->second, &Wire::is_constant))
+    return known->second;
   std::vector<Tensor> outputs = infer_outputs(node, types);
   std::optional<std::vector<Array>> folded = fold(node, outputs);
   const std::vector<Array> partial = folded ? std::vector<Array>() : fold_partly(node, outputs);
@@ -149,17 +159,21 @@ Wires Builder::add_node(Node node, const Wires& inputs, const std::vector<DataTy
     return std::ranges::count(values.to_vector<int64_t>(), kUnknown) == 0;
   };
 
+  // A range from training stays true of weights that are only rearranged.
+  const bool rearranges = node.op == Op::RESHAPE || node.op == Op::TRANSPOSE;
   Wires results =
       folded ? Wires(outputs.size()) : add_opaque_node(std::move(node), inputs, outputs);
   for (size_t i = 0; i < results.size(); ++i) {
     if (folded) {
       results[i] = add_constant((*folded)[i]);
+      if (rearranges) annotate(results[i]).quantization = inputs[0].tensor().quantization;
     } else if (!partial.empty() && is_known(partial[i])) {
       results[i] = add_constant(partial[i]);
     } else if (!partial.empty()) {
       partial_[results[i].id()] = partial[i];
     }
   }
+  if (folded && !key.empty()) folds_[key] = results;
   return results;
 }
 

@@ -46,6 +46,7 @@ class Wire {
   bool has_one_use() const;
   // An operand of the producer.
   Wire in(size_t index) const { return {*builder_, producer()->input(index)}; }
+  std::vector<Wire> operands() const;
   template <typename Table>
   const Table& options() const {
     return producer()->options.as<Table>();
@@ -93,6 +94,7 @@ class Builder {
 
   // Ids are never reused, and count removed nodes too.
   NodeId node_count() const { return static_cast<NodeId>(nodes_.size()); }
+  TensorId tensor_count() const { return static_cast<TensorId>(tensors_.size()); }
   // Null for a removed node.
   const Node* node(NodeId id) const { return nodes_[id].removed ? nullptr : &nodes_[id].node; }
   // The nodes that read a tensor, once each.
@@ -101,7 +103,10 @@ class Builder {
   // Nodes added from now on take this node's place in the order.
   void insert_at(NodeId id) { position_ = nodes_[id].position; }
 
-  // The nodes in an order in which they can run. Tensors keep their ids, unused ones too.
+  // An order in which the nodes can run, as close to that of their places as it can be.
+  std::vector<NodeId> execution_order() const;
+
+  // Tensors keep their ids, unused ones too.
   Subgraph finish() &&;
 
  private:
@@ -128,14 +133,16 @@ class Builder {
   std::vector<Tensor> infer_outputs(const Node& node, const std::vector<DataType>& types) const;
   std::optional<std::vector<Array>> fold(const Node& node,
                                          const std::vector<Tensor>& outputs) const;
+  std::string fold_key(const Node& node) const;
   std::vector<Array> fold_partly(const Node& node, const std::vector<Tensor>& outputs) const;
-  std::vector<NodeId> execution_order() const;
 
   Subgraph frame_;  // all but the tensors and nodes
   std::deque<TensorEntry> tensors_;
   std::deque<NodeEntry> nodes_;
   // Shape arithmetic on dynamic tensors: what is known of small integer tensors.
   std::unordered_map<TensorId, Array> partial_;
+  // Each step of an unrolled loop rearranges the same weights, and must get the same result.
+  std::unordered_map<std::string, Wires> folds_;
   std::vector<TensorId> maybe_unused_;
   std::string hint_;
   std::optional<int> position_;

@@ -102,7 +102,28 @@ std::optional<std::vector<Array>> Builder::fold(const Node& node,
   if (needed > allowed) return std::nullopt;
   if (node.op == Op::RESHAPE)
     return {{{inputs[0]->type, outputs[0].shape, inputs[0]->data}}};  // shares the bytes
-  return evaluate(node, inputs, pointers_to(outputs));
+  try {
+    return evaluate(node, inputs, pointers_to(outputs));
+  } catch (const Error&) {
+    return std::nullopt;  // a type that only casts will make runnable, or a fault for the run to
+                          // report
+  }
+}
+
+// Empty unless the node rearranges a constant, by small constants.
+std::string Builder::fold_key(const Node& node) const {
+  if (node.op == Op::CAST || !only_moves(node.op, node.op == Op::SPLIT ? 1 : 0)) return "";
+  std::string key;
+  bool has_weights = false;
+  for (const TensorId id : node.inputs) {
+    if (id == kAbsent || !tensors_[id].tensor.is_constant()) return "";
+    const Tensor& tensor = tensors_[id].tensor;
+    has_weights = has_weights || !is_short_list(tensor);
+    key += is_short_list(tensor) ? fmt::format("{}{}{} ", name_of(tensor.type),
+                                               to_string(tensor.shape), tensor.data.text())
+                                 : fmt::format("#{} ", id);
+  }
+  return has_weights ? key + name_of(node.op) + node.options.bytes() : "";
 }
 
 std::vector<Array> Builder::fold_partly(const Node& node,

@@ -134,6 +134,13 @@ Offset<void> Options::write(FlatBufferBuilder& builder) const {
   return copy_table(builder, table, fields, std::nullopt);
 }
 
+std::string Options::bytes() const {
+  if (tag_ == 0) return "";
+  FlatBufferBuilder builder(kInitialBytes);
+  builder.Finish(write(builder));
+  return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
+}
+
 std::string Options::to_string() const {
   if (tag_ == 0) return "";
   flatbuffers::ToStringVisitor visitor(" ");

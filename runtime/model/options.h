@@ -47,6 +47,8 @@ class Options {
 
   // Fails if the table holds a field that the schema does not declare, which would be lost.
   flatbuffers::Offset<void> write(flatbuffers::FlatBufferBuilder& builder) const;
+  // Equal only for options that are equal.
+  std::string bytes() const;
   // The stored fields, such as "{ stride_w: 2, activation: RELU }".
   std::string to_string() const;
 

@@ -76,6 +76,12 @@ Flags::Flag Flags::add_parsed(const std::string& names,
   return Flag(app_.add_option(names, parse_all, help)->take_all()->group(group_));
 }
 
+void Flags::supply(const std::string& name, const std::vector<std::string>& values) const {
+  CLI::Option* option = app_.get_option_no_throw(name);
+  require(option != nullptr, "this command has no flag {}", name);
+  if (option->count() == 0) option->add_result(values);
+}
+
 ExitCode run_command_line(int argc, const char* const* argv,
                           const std::vector<CommandEntry>& commands) {
   CLI::App app("Pare takes a trained TensorFlow model to a small, fast, verified .tflite file.",

@@ -46,6 +46,10 @@ class Flags {
   Flag add_parsed(const std::string& names, const std::function<void(const std::string&)>& parse,
                   const std::string& help);
 
+  // For the parser of a flag that is declared before the others: gives the flag `name` these
+  // values, unless the command line has it.
+  void supply(const std::string& name, const std::vector<std::string>& values) const;
+
  private:
   CLI::App& app_;
   std::string group_ = "Options";

@@ -7,6 +7,7 @@
 // Each command is in the file of its name.
 namespace pare {
 
+std::unique_ptr<Command> make_convert_command();
 std::unique_ptr<Command> make_prune_command();
 std::unique_ptr<Command> make_quantize_command();
 std::unique_ptr<Command> make_sparsify_command();

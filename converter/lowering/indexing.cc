@@ -1,0 +1,106 @@
+// Gathers and scatters.
+#include "converter/lowering/call.h"
+
+namespace pare {
+namespace {
+
+Lowered lower_gather(const Call& c) {
+  int batch_dims = c.attr.integer("batch_dims", 0);
+  if (batch_dims < 0) batch_dims += c[1].rank();
+  return gather(c[0], c[1],
+                normalize_axis(c.op() == "GatherV2" ? c.integer(2) : batch_dims, c[0].rank()),
+                batch_dims);
+}
+
+Wire scatter(Wire indices, Wire updates, Wire shape) {
+  if (indices.rank() == 1)
+    indices = expand_dims(indices, updates.rank() > 0 && shape.dim(0) == updates.rank() &&
+                                           indices.dim(0) == updates.dim(0)
+                                       ? 1
+                                       : 0);
+  const int32_t depth = indices.dim(-1);
+  require(depth > 0, "the length of its index vectors must be known");
+  return emit(Op::SCATTER_ND,
+              {reshape(indices, {-1, depth}),
+               reshape(updates, concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0)), shape});
+}
+
+// For each of `count` places, the last row of `rows` that is sent there, or else that of `base`.
+Wire overwrite_rows(Wire base, Wire places, Wire rows) {
+  const Wire count = size_along(base, 0);
+  const Wire newest =
+      emit(Op::UNSORTED_SEGMENT_MAX, {iota(size_along(places, 0)) + count, places, count});
+  return gather(concat({base, rows}, 0), maximum(newest, iota(count)));
+}
+
+Lowered lower_scatter_update(const Call& c) {
+  const Wire shape = shape_of(c[0]);
+  const int32_t depth = c[1].dim(-1);
+  require(depth > 0, "the length of its index vectors must be known");
+  const Wire indices = reshape(c.index(1), {-1, depth});
+  Wire places = pick(indices, 1, 0);
+  for (int32_t axis = 1; axis < depth; ++axis)
+    places = places * size_along(c[0], axis) + pick(indices, 1, axis);
+  const Wire as_rows = concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0);
+  return reshape(overwrite_rows(reshape(c[0], as_rows), places, reshape(c[2], as_rows)), shape);
+}
+
+Lowered lower_stitch(const Call& c) {
+  const size_t parts = c.count() / 2;
+  const Wire row_shape = slice(shape_of(c[parts]), 0, c[0].rank());
+  Wires places;
+  Wires rows;
+  for (size_t i = 0; i < parts; ++i) {
+    places.push_back(reshape(c.index(i), {-1}));
+    rows.push_back(reshape(c[parts + i], concat({shape_of(places.back()), row_shape}, 0)));
+  }
+  const Wire all_places = concat(places, 0);
+  const Wire count = reduce(Op::REDUCE_MAX, all_places, {0}, true) + 1;
+  return overwrite_rows(fill(concat({count, row_shape}, 0), scalar(rows[0], 0)), all_places,
+                        concat(rows, 0));
+}
+
+Lowered lower_partition(const Call& c) {
+  const Wire rows =
+      reshape(c[0], concat({ints(c[0], {-1}), slice(shape_of(c[0]), 0, c[1].rank())}, 0));
+  const Wire groups = reshape(c[1], {-1});
+  Wires parts;
+  for (int32_t group = 0; group < c.attr.integer("num_partitions"); ++group)
+    parts.push_back(gather(rows, reshape(unary(Op::WHERE, equal(groups, group)), {-1})));
+  return parts;
+}
+
+Lowered lower_one_hot(const Call& c) {
+  const Wire indices = is_index(c[0].type()) ? c[0] : c.index(0);
+  return emit(Op::ONE_HOT, {indices, c.index(1), c[2], c[3]},
+              Options::make(fb::CreateOneHotOptions,
+                            normalize_axis(c.attr.integer("axis", -1), indices.rank() + 1)));
+}
+
+}  // namespace
+
+std::vector<Rule> indexing_rules() {
+  return {
+      {"Gather GatherV2 ResourceGather", lower_gather},
+      {"GatherNd ResourceGatherNd",
+       [](const Call& c) -> Lowered {
+         return emit(Op::GATHER_ND, {c[0], c[1]});
+       }},
+      {"ScatterNd", [](const Call& c) -> Lowered { return scatter(c.index(0), c[1], c.index(2)); }},
+      {"TensorScatterAdd",
+       [](const Call& c) -> Lowered { return c[0] + scatter(c.index(1), c[2], shape_of(c[0])); }},
+      {"TensorScatterSub",
+       [](const Call& c) -> Lowered { return c[0] - scatter(c.index(1), c[2], shape_of(c[0])); }},
+      {"TensorScatterUpdate", lower_scatter_update},
+      {"DynamicStitch ParallelDynamicStitch", lower_stitch},
+      {"DynamicPartition", lower_partition},
+      {"OneHot", lower_one_hot},
+      {"SparseToDense",
+       [](const Call& c) -> Lowered {
+         return emit(Op::SPARSE_TO_DENSE, {c.index(0), c.index(1), c[2], c[3]},
+                     Options::make(fb::CreateSparseToDenseOptions, false));
+       }},
+  };
+}
+
+}  // namespace pare

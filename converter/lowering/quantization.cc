@@ -1,0 +1,93 @@
+// FakeQuant nodes, and weights stored in 8 bits.
+#include <algorithm>
+#include <cmath>
+
+#include "converter/lowering/call.h"
+#include "runtime/ops/conversion.h"
+
+namespace pare {
+namespace {
+
+// With one grid for each index of the last axis, or one for all.
+Wire round_to_grids(Wire x, const std::vector<FakeQuantGrid>& grids) {
+  const auto column = [&](float (*field)(const FakeQuantGrid&)) {
+    std::vector<float> values;
+    std::ranges::transform(grids, std::back_inserter(values), field);
+    return constant(x, grids.size() == 1 ? Array::scalar(values[0]) : Array::vector(values));
+  };
+  const Wire low = column([](const FakeQuantGrid& grid) { return grid.min; });
+  const Wire clamped =
+      minimum(maximum(x, low), column([](const FakeQuantGrid& grid) { return grid.max; }));
+  const Wire steps = (clamped - low) * column([](const FakeQuantGrid& grid) {
+                       return grid.scale > 0 ? 1 / grid.scale : 0;
+                     });
+  return unary(Op::FLOOR, steps + 0.5) *
+             column([](const FakeQuantGrid& grid) { return grid.scale; }) +
+         low;
+}
+
+Lowered lower_fake_quant(const Call& c) {
+  const bool from_inputs = c.op() != "FakeQuantWithMinMaxArgs";
+  const auto bounds = [&](size_t operand, std::string_view key, float fallback) {
+    require(
+        !from_inputs || c[operand].is_constant(),
+        "its range must be constant. If it is still being learned, export the graph for inference");
+    return from_inputs ? c[operand].values().to_vector<float>()
+                       : std::vector{c.attr.real(key, fallback)};
+  };
+  const std::vector<float> lows = bounds(1, "min", -6);
+  const std::vector<float> highs = bounds(2, "max", 6);
+  require(!lows.empty() && lows.size() == highs.size(), "it needs as many minima as maxima");
+  const int32_t bits = c.attr.integer("num_bits", 8);
+  const bool narrow = c.attr.flag("narrow_range");
+  std::vector<FakeQuantGrid> grids;
+  for (size_t i = 0; i < lows.size(); ++i)
+    grids.push_back(FakeQuantGrid::of(lows[i], highs[i], bits, narrow));
+  // Stock's FAKE_QUANT has one range, which may be neither narrow nor empty.
+  if (grids.size() > 1 || ((narrow || grids[0].scale == 0) && !c[0].is_constant()))
+    return round_to_grids(c[0], grids);
+  const Wire y = emit(Op::FAKE_QUANT, {c[0]},
+                      Options::make(fb::CreateFakeQuantOptions, lows[0], highs[0], bits, narrow));
+  if (y.is_constant() && bits == 8)
+    y.builder().annotate(y).quantization = {.min = {grids[0].min}, .max = {grids[0].max}};
+  return y;
+}
+
+// The real values of integers whose range TensorFlow gives by its two ends.
+Wire dequantized(Wire stored, Wire low, Wire high, const std::string& mode, bool narrow) {
+  const IntegerRange range = range_of(stored.type());
+  const Wire values = cast(stored, DataType::kFloat32);
+  if (mode == "SCALED") {
+    const Wire upward = high / range.max;
+    return values *
+           (range.min == 0 ? upward : maximum(low / (range.min + (narrow ? 1 : 0)), upward));
+  }
+  const Wire step = (high - low) / (static_cast<double>(range.max) - range.min);
+  const Wire start =
+      mode == "MIN_FIRST" ? select(equal(step, 0), low, unary(Op::ROUND, low / step) * step) : low;
+  return (range.min == 0 ? values : values - range.min) * step + start;
+}
+
+Lowered lower_dequantize(const Call& c) {
+  const int32_t axis = c.attr.integer("axis", -1);
+  Wire low = c[1];
+  Wire high = c[2];
+  for (int i = axis + 1; axis >= 0 && i < c[0].rank(); ++i) {
+    low = expand_dims(low, -1);
+    high = expand_dims(high, -1);
+  }
+  return dequantized(c[0], low, high, c.attr.text("mode", "MIN_COMBINED"),
+                     c.attr.flag("narrow_range"));
+}
+
+}  // namespace
+
+std::vector<Rule> quantization_rules() {
+  return {
+      {"FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
+       lower_fake_quant},
+      {"Dequantize", lower_dequantize},
+  };
+}
+
+}  // namespace pare

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "converter/graph/ops.h"
+
+namespace pare {
+
+// A TensorArray or a TF2 tensor list. While every index is a constant it is only bookkeeping, and
+// costs no node; otherwise it is one tensor with the elements along its first axis.
+struct TensorList {
+  DataType type = DataType::kFloat32;
+  // As far as the graph declares it.
+  std::optional<Shape> element_shape;
+  // An int32 scalar.
+  Wire size;
+  // Whether writing past the end extends it.
+  bool grows = false;
+  // An absent or missing item has not been written. Unused if `packed` is set.
+  Wires items;
+  Wire packed;
+
+  Wire read(Wire index) const;
+  TensorList written(Wire index, Wire value) const;
+  // All elements as one tensor. Unwritten ones are zeros, shaped like `example` if it is given.
+  Wire stacked(Wire example = {}) const;
+  static TensorList of_rows(Wire rows);
+
+  bool operator==(const TensorList&) const = default;
+};
+
+// Random values in [low, high), which dropout compares with its rate. Where the rate makes the
+// outcome certain the noise goes away; anywhere else it is an error.
+struct Noise {
+  double low;
+  double high;
+  Wire shape;
+};
+
+// What a TensorFlow tensor has become: exactly one member is set.
+struct Symbol {
+  Wire wire;
+  std::shared_ptr<const TensorList> list;
+  std::shared_ptr<const Noise> noise;
+
+  bool operator==(const Symbol&) const = default;
+  // These fail for the other kinds.
+  Wire tensor() const;
+  const TensorList& as_list() const;
+};
+
+using Symbols = std::vector<Symbol>;
+
+inline Symbol symbol_of(TensorList list) {
+  return {.list = std::make_shared<TensorList>(std::move(list))};
+}
+
+}  // namespace pare

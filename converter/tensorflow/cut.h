@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "converter/tensorflow/source_options.h"
+#include "schema/meta_graph.pb.h"
+
+namespace pare {
+
+// An input or an output of the model.
+struct End {
+  // What the model calls it: the name as the user typed it, or a signature's key.
+  std::string name;
+  // Where it is in the graph.
+  std::string tensor;
+};
+
+struct Ends {
+  std::string signature_key = "serving_default";
+  // Those that the user or a signature named. Each is a Placeholder, with the shape asked for.
+  std::vector<End> inputs;
+  std::vector<End> outputs;
+  // Whether other placeholders that the outputs need may become inputs too.
+  bool infers_inputs = true;
+};
+
+// Settles the inputs and outputs. Puts a Placeholder at each input and a Const at each binding.
+Ends cut_graph(tf::MetaGraphDef& meta, const SourceOptions& options);
+
+// The keys of the signatures that a user may choose.
+std::vector<std::string> signature_keys(const tf::MetaGraphDef& meta);
+
+}  // namespace pare

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "converter/tensorflow/cut.h"
+#include "converter/tensorflow/source_file.h"
+
+namespace pare {
+
+// The part of a TensorFlow model between its inputs and outputs, with constants for its variables.
+// A resource variable's readers still expect a handle: see `write_graph_def`.
+struct FrozenGraph {
+  tf::GraphDef graph;
+  Ends ends;
+};
+
+// Cuts, and strips training leftovers, but leaves the variables. Enough to describe a model.
+FrozenGraph select_graph(Source source, const SourceOptions& options);
+
+FrozenGraph freeze(Source source, const SourceOptions& options);
+
+// Writes a binary GraphDef that TensorFlow imports, and returns its size.
+size_t write_graph_def(FrozenGraph frozen, const std::string& path);
+
+}  // namespace pare

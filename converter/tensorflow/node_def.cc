@@ -1,0 +1,139 @@
+#include "converter/tensorflow/node_def.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "converter/tensorflow/tensor_proto.h"
+#include "runtime/base/text.h"
+
+namespace pare {
+namespace {
+
+int32_t narrow(int64_t value, std::string_view key) {
+  require(value >= INT32_MIN && value <= INT32_MAX, "attribute '{}' is out of range", key);
+  return static_cast<int32_t>(value);
+}
+
+}  // namespace
+
+const tf::AttrValue* Attributes::find(std::string_view key) const {
+  const auto found = std::ranges::find(node_.attr(), key, &tf::AttrEntry::key);
+  return found == node_.attr().end() ? nullptr : &found->value();
+}
+
+const tf::AttrValue& Attributes::at(std::string_view key) const {
+  const tf::AttrValue* value = find(key);
+  require(value && value->value_case() != tf::AttrValue::kPlaceholder,
+          "attribute '{}' has no value", key);
+  return *value;
+}
+
+int32_t Attributes::integer(std::string_view key) const { return narrow(at(key).i(), key); }
+
+std::vector<int32_t> Attributes::integers(std::string_view key) const {
+  std::vector<int32_t> values;
+  if (!find(key)) return values;
+  for (const int64_t value : at(key).list().i()) values.push_back(narrow(value, key));
+  return values;
+}
+
+DataType Attributes::type(std::string_view key, DataType fallback) const {
+  return find(key) ? computed_type(at(key).type()) : fallback;
+}
+
+std::optional<Shape> Attributes::shape(std::string_view key) const {
+  return find(key) ? to_shape(at(key).shape()) : std::nullopt;
+}
+
+tf::AttrValue& mutable_attribute(tf::NodeDef& node, const std::string& key) {
+  for (tf::AttrEntry& entry : *node.mutable_attr()) {
+    if (entry.key() == key) return *entry.mutable_value();
+  }
+  tf::AttrEntry& entry = *node.add_attr();
+  entry.set_key(key);
+  return *entry.mutable_value();
+}
+
+void reset_node(tf::NodeDef& node, const std::string& op, const std::vector<std::string>& inputs,
+                const std::string& type_key, tf::DataType type) {
+  tf::NodeDef fresh;
+  fresh.set_name(node.name());
+  fresh.set_op(op);
+  for (const std::string& input : inputs) fresh.add_input(input);
+  mutable_attribute(fresh, type_key).set_type(type);
+  node = std::move(fresh);
+}
+
+void make_constant(tf::NodeDef& node, const Array& values, tf::DataType type) {
+  reset_node(node, "Const", {}, "dtype", type);
+  tf::Tensor& tensor = *mutable_attribute(node, "value").mutable_tensor();
+  tensor.set_dtype(type);
+  set_shape(*tensor.mutable_tensor_shape(), values.shape);
+  tensor.set_tensor_content(values.data.data(), values.data.size());
+}
+
+tf::DataType output_type(const tf::NodeDef& node, int output) {
+  const Attributes attributes(node);
+  for (const char* key : {"output_types", "component_types", "Tout", "T", "_output_types"}) {
+    const tf::AttrValue* types = attributes.find(key);
+    if (types && output < types->list().type_size())
+      return without_reference(types->list().type(output));
+  }
+  const std::string& op = node.op();
+  if (is_one_of(op,
+                "Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr "
+                "LogicalNot All Any IsFinite IsNan IsInf"))
+    return tf::DT_BOOL;
+  if (output == 1 && is_one_of(op, "DecodeWav TopKV2 Merge Unique")) return tf::DT_INT32;
+  for (const char* key : {"dtype", "out_type", "output_type", "DstT", "Tparams"}) {
+    if (const tf::AttrValue* type = attributes.find(key)) return without_reference(type->type());
+  }
+  if (is_one_of(op, "Shape Size Rank")) return tf::DT_INT32;
+  if (is_one_of(op, "ArgMax ArgMin Where")) return tf::DT_INT64;
+  if (is_one_of(op, "DecodeJpeg DecodePng DecodeBmp DecodeGif DecodeImage")) return tf::DT_UINT8;
+  const tf::AttrValue* type = attributes.find("T");
+  return type && !is_one_of(op, "Dequantize ResizeBilinear ResizeBicubic ResizeArea CropAndResize")
+             ? without_reference(type->type())
+             : tf::DT_FLOAT;
+}
+
+std::optional<Shape> output_shape(const tf::NodeDef& node, int output) {
+  const Attributes attributes(node);
+  if (node.op() == "Const") return to_shape(attributes.at("value").tensor().tensor_shape());
+  if (auto shape = attributes.shape("shape")) return shape;
+  for (const char* key : {"_output_shapes", "output_shapes"}) {
+    const tf::AttrValue* shapes = attributes.find(key);
+    if (shapes && output < shapes->list().shape_size())
+      return to_shape(shapes->list().shape(output));
+  }
+  return std::nullopt;
+}
+
+bool is_one_of(std::string_view name, std::string_view list) {
+  for (size_t at = list.find(name); !name.empty() && at != std::string_view::npos;
+       at = list.find(name, at + 1)) {
+    const size_t end = at + name.size();
+    if ((at == 0 || list[at - 1] == ' ') && (end == list.size() || list[end] == ' '))
+      return name.find(' ') == std::string_view::npos;
+  }
+  return false;
+}
+
+bool mentions(std::string_view name, std::string_view list) {
+  const auto same_letter = [](unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+  };
+  return std::ranges::any_of(split(list, ' '), [&](const std::string& word) {
+    return !std::ranges::search(name, word, same_letter).empty();
+  });
+}
+
+bool is_variable(const tf::NodeDef& node) {
+  return is_one_of(node.op(), "Variable VariableV2 VarHandleOp");
+}
+
+bool is_input_pipeline(const tf::NodeDef& node) {
+  return node.op().starts_with("IteratorGetNext") || node.op().starts_with("QueueDequeue");
+}
+
+}  // namespace pare
