@@ -1,7 +1,63 @@
+#include "pruning/xnnpack_rules.h"
+#include "runtime/api/backends.h"
+#include "runtime/ops/multiplies.h"
 #include "tools/commands/inspect_targets.h"
+#include "tools/report/output.h"
 
 namespace pare {
+namespace {
 
-bool inspect_xnnpack(const Model&, bool) { fail("this target is not built yet"); }
+double sparse_share(const Subgraph& graph, const XnnpackVerdict& verdict) {
+  int64_t all = 0;
+  int64_t sparse = 0;
+  for (const Node& node : graph.nodes) all += multiplies_of(graph, node);
+  for (const NodeId id : verdict.sparse_layers) sparse += multiplies_of(graph, graph.nodes[id]);
+  return all == 0 ? 0 : static_cast<double>(sparse) / static_cast<double>(all);
+}
+
+Json to_json(const Subgraph& graph, const XnnpackVerdict& verdict) {
+  Json result = {{"target", "xnnpack"},
+                 {"sparse", !verdict.sparse_layers.empty()},
+                 {"sparse_multiplies", sparse_share(graph, verdict)},
+                 {"sparse_layers", Json::array()},
+                 {"broken_rules", Json::array()}};
+  for (const NodeId id : verdict.sparse_layers)
+    result["sparse_layers"].push_back(graph.name_of(graph.nodes[id]));
+  for (const auto& [node, rule, reason] : verdict.broken) {
+    result["broken_rules"].push_back(
+        {{"node", node == kAbsent ? Json() : Json(graph.name_of(graph.nodes[node]))},
+         {"op", node == kAbsent ? Json() : Json(op_name(graph.nodes[node]))},
+         {"rule", rule},
+         {"reason", reason}});
+  }
+  return result;
+}
+
+void print(const Subgraph& graph, const XnnpackVerdict& verdict) {
+  print_line(verdict.sparse_layers.empty()
+                 ? "Stock LiteRT would run this model dense on a phone."
+                 : fmt::format(
+                       "Stock LiteRT would run {} layers sparse on a phone, which hold {} of "
+                       "the multiplications.",
+                       verdict.sparse_layers.size(), format_percent(sparse_share(graph, verdict))));
+  for (const auto& [node, rule, reason] : verdict.broken) {
+    print_line(fmt::format("  {}: {}: {}", rule,
+                           node == kAbsent ? "the file" : graph.describe(graph.nodes[node]),
+                           reason));
+  }
+  if (!verdict.broken.empty())
+    print_line(
+        "`pare prune --target xnnpack` mends padding, average pooling, sparsity and storage.");
+  print_line("On x86 with AVX, stock LiteRT always runs dense.");
+}
+
+}  // namespace
+
+bool inspect_xnnpack(const Model& model, bool json) {
+  make_interpreter(model, {"reference"});  // checks each node's operands, which the rules trust
+  const XnnpackVerdict verdict = XnnpackVerdict::of(model.main());
+  json ? print_json(to_json(model.main(), verdict)) : print(model.main(), verdict);
+  return verdict.broken.empty();
+}
 
 }  // namespace pare

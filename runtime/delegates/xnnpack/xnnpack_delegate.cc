@@ -1,5 +1,8 @@
 #include "runtime/delegates/xnnpack/xnnpack_delegate.h"
 
+#include <set>
+
+#include "runtime/base/stopwatch.h"
 #include "runtime/delegates/xnnpack/nodes.h"
 
 namespace pare {
@@ -7,16 +10,25 @@ namespace {
 
 using xnnpack::check;
 
-class XnnpackPartition final : public CompiledPartition {
+// Its sparse kernels for x86 are slower than its dense ones.
+#if defined(__aarch64__) || defined(__arm__)
+constexpr uint32_t kSparseHint = XNN_FLAG_HINT_SPARSE_INFERENCE;
+#else
+constexpr uint32_t kSparseHint = 0;
+#endif
+
+class Runtime {
  public:
-  XnnpackPartition(const GraphView& graph, const Partition& partition, const ThreadPool& pool) {
+  // `memory` gives the place of each input and output.
+  Runtime(const GraphView& graph, const Partition& partition, const ThreadPool& pool,
+          const std::function<std::byte*(TensorId)>& memory) {
     xnnpack::SubgraphBuilder builder(graph, partition);
     for (const NodeId id : partition.nodes) {
       check(xnnpack::plan_node(graph, id)(builder),
             "add " + graph.subgraph().describe(graph.subgraph().nodes[id]));
     }
     xnn_runtime_t created = nullptr;
-    check(xnn_create_runtime_v2(builder.subgraph(), pool.handle(), 0, &created),
+    check(xnn_create_runtime_v2(builder.subgraph(), pool.handle(), kSparseHint, &created),
           "create a runtime");
     runtime_.reset(created);
     operands_ = builder.take_operands();
@@ -24,16 +36,64 @@ class XnnpackPartition final : public CompiledPartition {
     std::vector<xnn_external_value> externals;
     for (const auto* tensors : {&partition.inputs, &partition.outputs}) {
       for (const TensorId id : *tensors)
-        externals.push_back({static_cast<uint32_t>(externals.size()), graph.value(id).data});
+        externals.push_back({static_cast<uint32_t>(externals.size()), memory(id)});
     }
     check(xnn_setup_runtime(created, externals.size(), externals.data()), "set up a runtime");
   }
 
-  void run() override { check(xnn_invoke_runtime(runtime_.get()), "run"); }
+  void run() { check(xnn_invoke_runtime(runtime_.get()), "run"); }
 
  private:
   std::vector<AlignedBytes> operands_;
   std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_{nullptr, xnn_delete_runtime};
+};
+
+class XnnpackPartition final : public CompiledPartition {
+ public:
+  XnnpackPartition(const GraphView& graph, const Partition& partition, const ThreadPool& pool)
+      : graph_(graph),
+        pool_(pool),
+        runtime_(graph, partition, pool, [&](TensorId id) { return graph.value(id).data; }) {}
+
+  void run() override { runtime_.run(); }
+
+  void describe(std::span<NodeReport> reports) const override {
+    for (NodeReport& report : reports) {
+      const Op op = graph_.context(report.node).node->op;
+      if (kSparseHint == 0 && (op == Op::CONV_2D || op == Op::FULLY_CONNECTED))
+        report.why_dense = "XNNPACK runs sparse only on Arm";
+    }
+  }
+
+  // Older versions cannot time their operators, so each node gets a runtime of its own.
+  void profile(std::span<NodeReport> reports) override {
+    for (size_t i = 0; i < reports.size(); ++i) {
+      if (i == single_nodes_.size()) add_single_node(reports[i].node);
+      const Stopwatch watch;
+      single_nodes_[i].run();
+      reports[i].milliseconds = watch.milliseconds();
+    }
+  }
+
+ private:
+  void add_single_node(NodeId id) {
+    const Node& node = graph_.subgraph().nodes[id];
+    Partition alone{{id}, {}, node.outputs};
+    for (const TensorId input : std::set(node.inputs.begin(), node.inputs.end())) {
+      if (input != kAbsent && !graph_.is_constant(input)) alone.inputs.push_back(input);
+    }
+    single_nodes_.emplace_back(graph_, alone, pool_, [&](TensorId tensor) {
+      const Value& value = graph_.value(tensor);
+      return value.data ? value.data
+                        : inner_tensors_.try_emplace(tensor, value.bytes()).first->second.data();
+    });
+  }
+
+  const GraphView& graph_;
+  const ThreadPool& pool_;
+  Runtime runtime_;
+  std::vector<Runtime> single_nodes_;
+  std::map<TensorId, AlignedBytes> inner_tensors_;
 };
 
 class XnnpackDelegate final : public Delegate {
