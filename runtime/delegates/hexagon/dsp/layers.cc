@@ -1,0 +1,192 @@
+// Convolutions and dense layers.
+#include "runtime/delegates/hexagon/dsp/kernels.h"
+#include "runtime/delegates/hexagon/dsp/requantize.h"
+
+namespace pare::hexagon {
+namespace {
+
+// Points of the grid that share each load of weights. Their accumulators fill the registers.
+constexpr int kTile = 4;
+
+struct Layer {
+  const int32_t* offsets;
+  int32_t steps;
+  const Vector* weights;
+  // LaneScales, as three vectors each.
+  const Vector* scales;
+  int32_t length;
+  int32_t input_step;
+  int32_t output_step;
+  Vector weight_zero_point;
+  Narrower narrower;
+
+  explicit Layer(const Job& job)
+      : offsets(job.entries<int32_t>(job.with.layer.offsets)),
+        steps(job.with.layer.offsets.bytes / sizeof(int32_t)),
+        weights(job.entries<Vector>(job.with.layer.weights)),
+        scales(job.entries<Vector>(job.with.layer.scales)),
+        length(job.length),
+        input_step(job.input.column_step),
+        output_step(job.output.column_step),
+        weight_zero_point(splat_bytes(job.with.layer.weight_zero_point)),
+        narrower(job.with.layer.range) {}
+
+  Vector bias(int vector) const { return scales[3 * vector]; }
+  // Only lone points carry the code for factors of a half or more.
+  template <int kPoints>
+  Vector scale(Vector sums, int vector) const {
+    return half_steps(sums, scales[3 * vector + 1], scales[3 * vector + 2], kPoints == 1);
+  }
+
+  template <int kPoints>
+  void store_points(uint8_t* output, const Vector (&bytes)[kPoints]) const {
+    if (length == kVectorBytes) {
+#pragma unroll
+      for (int p = 0; p < kPoints; ++p) store(output + p * output_step, bytes[p]);
+    } else {
+#pragma unroll
+      for (int p = 0; p < kPoints; ++p) store_first(output + p * output_step, bytes[p], length);
+    }
+  }
+};
+
+// Each lane is an output, and each instruction multiplies four inputs from a scalar register.
+template <int kVectors>
+struct Matrix {
+  template <int kPoints>
+  static void run(const Layer& layer, uint8_t* output, const uint8_t* input) {
+    Vector sums[kPoints][kVectors];
+    // What the weights' zero point adds to every sum of a point.
+    Vector excess[kPoints];
+    const uint8_t* inputs[kPoints];
+#pragma unroll
+    for (int p = 0; p < kPoints; ++p) {
+      inputs[p] = input + p * layer.input_step;
+      excess[p] = Q6_V_vzero();
+#pragma unroll
+      for (int v = 0; v < kVectors; ++v) sums[p][v] = layer.bias(v);
+    }
+    const Vector* weights = layer.weights;
+    __builtin_assume(layer.steps > 0);
+#pragma nounroll
+    for (int32_t step = 0; step < layer.steps; ++step, weights += kVectors) {
+      const int32_t offset = layer.offsets[step];
+#pragma unroll
+      for (int p = 0; p < kPoints; ++p) {
+        const int32_t four = *reinterpret_cast<const int32_t*>(inputs[p] + offset);
+        excess[p] = Q6_Vuw_vrmpyacc_VuwVubRub(excess[p], layer.weight_zero_point, four);
+#pragma unroll
+        for (int v = 0; v < kVectors; ++v)
+          sums[p][v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[p][v], weights[v], four);
+      }
+    }
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+#pragma unroll
+      for (int p = 0; p < kPoints; ++p)
+        sums[p][v] = layer.scale<kPoints>(Q6_Vw_vsub_VwVw(sums[p][v], excess[p]), v);
+    }
+    write(layer, output, sums);
+  }
+
+  // Points with few outputs share one narrowing, and one store too if they lie side by side.
+  template <int kPoints>
+  static void write(const Layer& layer, uint8_t* output, const Vector (&sums)[kPoints][kVectors]) {
+    constexpr int kSharing = kPoints > 1 ? 4 / kVectors : 1;
+    constexpr int32_t kBytesEach = kVectorBytes / kSharing;
+    Vector bytes[kPoints];
+#pragma unroll
+    for (int p = 0; p < kPoints; p += kSharing) {
+      const auto part = [&](int i) { return sums[p + i / kVectors % kSharing][i % kVectors]; };
+      bytes[p] = layer.narrower.concatenate(part(0), part(1), part(2), part(3));
+    }
+    if (kSharing > 1 && layer.length == kBytesEach && layer.output_step == kBytesEach) {
+#pragma unroll
+      for (int p = 0; p < kPoints; p += kSharing) store(output + p * kBytesEach, bytes[p]);
+      return;
+    }
+#pragma unroll
+    for (int p = 1; p < kPoints; ++p) {
+      if (p % kSharing != 0) bytes[p] = Q6_V_vror_VR(bytes[p - 1], kBytesEach);
+    }
+    layer.store_points(output, bytes);
+  }
+};
+
+// Each lane is a byte of a row, whichever pixel and channel that is.
+struct Depthwise {
+  template <int kPoints>
+  static void run(const Layer& layer, uint8_t* output, const uint8_t* input) {
+    VectorPair even[kPoints];
+    VectorPair odd[kPoints];
+#pragma unroll
+    for (int p = 0; p < kPoints; ++p) {
+      even[p] = Q6_W_vcombine_VV(layer.bias(2), layer.bias(0));
+      odd[p] = Q6_W_vcombine_VV(layer.bias(3), layer.bias(1));
+    }
+    const Vector low_bytes = splat_halves(0xFF);
+    const Vector* weights = layer.weights;
+    __builtin_assume(layer.steps > 0);
+#pragma nounroll
+    for (int32_t step = 0; step < layer.steps; ++step, weights += 2) {
+      const uint8_t* tap = input + layer.offsets[step];
+#pragma unroll
+      for (int p = 0; p < kPoints; ++p) {
+        const Vector x = load(tap + p * layer.input_step);
+        even[p] = Q6_Ww_vmpyacc_WwVhVh(even[p], Q6_V_vand_VV(x, low_bytes), weights[0]);
+        odd[p] = Q6_Ww_vmpyacc_WwVhVh(odd[p], Q6_Vuh_vlsr_VuhR(x, 8), weights[1]);
+      }
+    }
+    Vector bytes[kPoints];
+#pragma unroll
+    for (int p = 0; p < kPoints; ++p) {
+      const Wide sums = Wide::of(even[p], odd[p]);
+      bytes[p] = layer.narrower.interleave(
+          Wide::from([&](int j) { return layer.scale<kPoints>(sums[j], j); }));
+    }
+    layer.store_points(output, bytes);
+  }
+};
+
+// Runs the columns from `first` up to `end`, which are at least one tile apart.
+template <typename Kernel, int kPoints>
+__attribute__((noinline)) void run_tiles(const Job& job, int32_t first, int32_t end) {
+  const Layer layer(job);
+  for (int32_t row = 0; row < job.rows; ++row) {
+    uint8_t* output = job.output.at(row, 0);
+    const uint8_t* input = job.input.at(row, 0);
+    for (int32_t next = first; next < end; next += kPoints) {
+      const int32_t column = next + kPoints <= end ? next : end - kPoints;
+      Kernel::template run<kPoints>(layer, output + column * layer.output_step,
+                                    input + column * layer.input_step);
+    }
+  }
+}
+
+template <typename Kernel>
+void run_layer(const Job& job) {
+  // One point left over is cheaper alone. For more, the last tile overlaps the one before.
+  int32_t tiled = job.columns % kTile == 1 ? job.columns - 1 : job.columns;
+  if (job.columns < kTile || job.with.layer.amplifies) tiled = 0;
+  if (tiled > 0) run_tiles<Kernel, kTile>(job, 0, tiled);
+  if (tiled < job.columns) run_tiles<Kernel, 1>(job, tiled, job.columns);
+}
+
+}  // namespace
+
+void run_matrix(const Job& job) {
+  switch (vectors_for(job.length)) {
+    case 1:
+      return run_layer<Matrix<1>>(job);
+    case 2:
+      return run_layer<Matrix<2>>(job);
+    case 3:
+      return run_layer<Matrix<3>>(job);
+    default:
+      return run_layer<Matrix<4>>(job);
+  }
+}
+
+void run_depthwise(const Job& job) { run_layer<Depthwise>(job); }
+
+}  // namespace pare::hexagon
