@@ -1,0 +1,70 @@
+#pragma once
+
+#include "runtime/delegates/hexagon/lowering/sweeps.h"
+
+namespace pare::hexagon {
+
+// A convolution or dense layer, with its constants in the DSP's form.
+struct Layer {
+  Place input;
+  Place output;
+  int32_t input_zero_point;
+  int32_t weight_zero_point;
+  std::vector<uint8_t> weights;
+  std::vector<int32_t> biases;
+  std::vector<Requantizer> requantizers;
+  OutputRange range;
+
+  // The weights are operand 1.
+  static Layer of(ProgramBuilder& program, const OpContext& context, size_t input_operand,
+                  size_t bias_operand);
+};
+
+// Collects the constants of one instruction, which makes up to a vector of outputs.
+class LayerBlock {
+ public:
+  LayerBlock(const Layer& layer, int accumulators) : layer_(layer), scales_(accumulators) {}
+
+  // `weight_sum` is that of the lane's weights, less their zero point.
+  void set_lane(int accumulator, int lane, int32_t channel, int64_t weight_sum);
+  LayerParameters finish(ProgramBuilder& program, Table offsets, Table weights) const;
+
+ private:
+  const Layer& layer_;
+  std::vector<LaneScales> scales_;
+  bool amplifies_ = false;
+};
+
+// Which inputs each output reads along one spatial axis, of a plain or a transposed convolution.
+struct FilterAxis {
+  struct Tap {
+    int64_t position;  // counted from the start of the padding
+    int32_t index;
+  };
+
+  Window window;
+  bool is_transposed = false;
+
+  int32_t outputs() const { return is_transposed ? window.input : window.output; }
+  // The taps repeat after `period` outputs, moved on by `advance` inputs.
+  int32_t period() const { return is_transposed ? window.stride : 1; }
+  int32_t advance() const { return is_transposed ? 1 : window.stride; }
+  Extent extent() const;
+  std::vector<Tap> taps(int32_t output) const;
+};
+
+// Any layer in which each output channel reads a run of input channels at each tap.
+struct MatrixShape {
+  int32_t batch;
+  FilterAxis rows;
+  FilterAxis columns;
+  int32_t in_channels;
+  int32_t out_channels;
+  int32_t groups;
+  // The weights are [tap, output channel], and not [output channel, tap, input channel].
+  bool is_tap_major = false;
+};
+
+void add_matrix_layer(ProgramBuilder& program, const Layer& layer, const MatrixShape& shape);
+
+}  // namespace pare::hexagon

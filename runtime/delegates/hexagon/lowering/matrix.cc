@@ -1,0 +1,237 @@
+// Lays out a layer for the kMatrix kernel, which gives each output a lane and reads the input a
+// word at a time from a list of offsets.
+//
+// Several neighbouring pixels can be made as one "unit" with more channels. That fills the lanes
+// where channels are few, and keeps words aligned where they are odd, with no im2col. Weights are
+// zero where a pixel does not read a byte, and words that no lane needs are left off the list.
+#include <algorithm>
+#include <limits>
+
+#include "runtime/delegates/hexagon/lowering/layer.h"
+
+namespace pare::hexagon {
+namespace {
+
+constexpr int32_t kWordBytes = 4;
+
+// Units that lie side by side in a row of output.
+struct Strip {
+  int32_t first_pixel;
+  int32_t pixels;  // in each unit
+  int32_t count;
+};
+
+// The outputs of a unit that one instruction makes.
+struct Block {
+  Strip strip;
+  int64_t begin;
+  int32_t length;
+};
+
+class MatrixLayout {
+ public:
+  // For the rows of output from `first_row` on that share its taps.
+  MatrixLayout(const Layer& layer, const MatrixShape& shape, const PaddedImages& images,
+               int32_t first_row)
+      : layer_(layer),
+        shape_(shape),
+        images_(images),
+        first_row_(first_row),
+        rows_((shape.rows.outputs() - first_row - 1) / shape.rows.period() + 1),
+        row_taps_(shape.rows.taps(first_row)),
+        group_in_(shape.in_channels / shape.groups),
+        group_out_(shape.out_channels / shape.groups) {}
+
+  void add_to(ProgramBuilder& program) const {
+    for (const Block& block : cheapest_blocks()) add_block(program, block);
+  }
+
+ private:
+  int64_t input_step(int32_t pixels) const {
+    return int64_t{pixels} / shape_.columns.period() * shape_.columns.advance() *
+           shape_.in_channels;
+  }
+
+  std::vector<Block> blocks_for(int32_t pixels, int32_t width) const {
+    const int32_t outputs = shape_.columns.outputs();
+    const int32_t rest = outputs % pixels;
+    std::vector<Block> blocks;
+    for (const Strip strip : {Strip{0, pixels, outputs / pixels}, Strip{outputs - rest, rest, 1}}) {
+      const int64_t end = strip.count > 0 ? int64_t{strip.pixels} * shape_.out_channels : 0;
+      for (int64_t begin = 0; begin < end; begin += width)
+        blocks.push_back(
+            {strip, begin, static_cast<int32_t>(std::min<int64_t>(width, end - begin))});
+    }
+    return blocks;
+  }
+
+  std::vector<Block> cheapest_blocks() const {
+    // Each pixel of a unit has its own copy of the weights, and no wider unit would gain.
+    constexpr int64_t kWidestUnit = 3 * kVectorBytes;
+    constexpr int32_t kMostPeriods = 32;
+    std::vector<Block> best;
+    double least = std::numeric_limits<double>::infinity();
+    for (int32_t periods = 1; periods <= kMostPeriods; ++periods) {
+      const int32_t pixels = to_dimension(int64_t{periods} * shape_.columns.period());
+      if (!best.empty() && int64_t{pixels} * shape_.out_channels > kWidestUnit) break;
+      const int32_t units = shape_.columns.outputs() / pixels;
+      if (units > 1 && input_step(pixels) % kWordBytes != 0) continue;
+      for (const int32_t width : {kVectorBytes, kVectorBytes / 2, kWordLanes}) {
+        std::vector<Block> blocks = blocks_for(pixels, width);
+        double packets = 0;
+        for (const Block& block : blocks) packets += packets_for(block);
+        if (packets >= least) continue;
+        least = packets;
+        best = std::move(blocks);
+      }
+    }
+    return best;
+  }
+
+  // An estimate, from the kernel's compiled loops.
+  double packets_for(const Block& block) const {
+    constexpr double kPerInstruction = 300;
+    const auto words = static_cast<double>(words_of(block).size());
+    const int32_t vectors = vectors_for(block.length);
+    const bool is_tiled = std::max({block.strip.count, rows_, shape_.batch}) >= 4;
+    const bool is_whole_unit = block.length == block.strip.pixels * shape_.out_channels;
+    const bool fills_stores = block.length == kVectorBytes ||
+                              (is_whole_unit && block.length % kWordLanes == 0 && vectors < 3);
+    const double per_word = is_tiled ? std::max(1.25, (vectors + 1) / 2.0) : std::max(2, vectors);
+    const double per_unit = words * per_word + 3.5 * vectors + (fills_stores ? 4 : 7);
+    return kPerInstruction + 2 * words + per_unit * block.strip.count * rows_ * shape_.batch;
+  }
+
+  // Calls visit(offset of the pixel that a tap reads, the tap's index in the filter).
+  template <typename Visit>
+  void for_each_tap(int32_t pixel, const Visit& visit) const {
+    for (const FilterAxis::Tap& column : shape_.columns.taps(pixel)) {
+      for (const FilterAxis::Tap& row : row_taps_) {
+        visit(images_.offset(row.position, column.position),
+              int64_t{row.index} * shape_.columns.window.size + column.index);
+      }
+    }
+  }
+
+  // The offsets of the words that the block's first unit reads, in order.
+  std::vector<int32_t> words_of(const Block& block) const {
+    const int64_t channels = shape_.out_channels;
+    const int64_t end = block.begin + block.length;
+    std::vector<int32_t> words;
+    for (int64_t pixel = block.begin / channels; pixel * channels < end; ++pixel) {
+      const int64_t first_group = std::max<int64_t>(block.begin - pixel * channels, 0) / group_out_;
+      const int64_t last_group = (std::min(end - pixel * channels, channels) - 1) / group_out_;
+      for_each_tap(block.strip.first_pixel + static_cast<int32_t>(pixel), [&](int64_t at, int64_t) {
+        for (int64_t word = (at + first_group * group_in_) / kWordBytes * kWordBytes;
+             word < at + (last_group + 1) * group_in_; word += kWordBytes) {
+          words.push_back(static_cast<int32_t>(word));
+        }
+      });
+    }
+    std::ranges::sort(words);
+    words.erase(std::unique(words.begin(), words.end()), words.end());
+    // A transposed convolution has outputs that no tap reaches, and the kernel needs one step.
+    if (words.empty()) words.push_back(0);
+    return words;
+  }
+
+  LayerParameters pack(ProgramBuilder& program, const Block& block) const {
+    const int64_t taps = int64_t{shape_.rows.window.size} * shape_.columns.window.size;
+    const int64_t step_bytes = int64_t{vectors_for(block.length)} * kVectorBytes;
+    std::vector<int32_t> words = words_of(block);
+    std::vector<uint8_t> weights(words.size() * step_bytes, layer_.weight_zero_point);
+    LayerBlock constants(layer_, vectors_for(block.length));
+    for (int32_t lane = 0; lane < block.length; ++lane) {
+      const auto pixel = static_cast<int32_t>((block.begin + lane) / shape_.out_channels);
+      const auto channel = static_cast<int32_t>((block.begin + lane) % shape_.out_channels);
+      int64_t sum = 0;
+      for_each_tap(block.strip.first_pixel + pixel, [&](int64_t at, int64_t tap) {
+        const uint8_t* run =
+            &layer_.weights[shape_.is_tap_major ? tap * shape_.out_channels + channel
+                                                : (channel * taps + tap) * group_in_];
+        const int64_t start = at + channel / group_out_ * group_in_;
+        const auto step = std::ranges::upper_bound(words, start) - words.begin() - 1;
+        uint8_t* target = &weights[step * step_bytes + lane * kWordBytes];
+        for (uint64_t i = 0, byte = start % kWordBytes; std::cmp_less(i, group_in_); ++i, ++byte) {
+          target[byte / kWordBytes * step_bytes + byte % kWordBytes] = run[i];
+          sum += run[i] - layer_.weight_zero_point;
+        }
+      });
+      constants.set_lane(lane / kWordLanes, lane % kWordLanes, channel, sum);
+    }
+    drop_pruned_steps(words, weights, step_bytes);
+    const Table offsets = program.add_table(words);
+    return constants.finish(program, offsets, program.add_table(weights));
+  }
+
+  void drop_pruned_steps(std::vector<int32_t>& words, std::vector<uint8_t>& weights,
+                         int64_t step_bytes) const {
+    size_t kept = 1;
+    for (size_t step = 1; step < words.size(); ++step) {
+      const std::span own(&weights[step * step_bytes], step_bytes);
+      if (std::ranges::all_of(own, [&](uint8_t w) { return w == layer_.weight_zero_point; }))
+        continue;
+      std::memmove(&weights[kept * step_bytes], own.data(), own.size());
+      words[kept++] = words[step];
+    }
+    words.resize(kept);
+    weights.resize(kept * step_bytes);
+  }
+
+  void add_block(ProgramBuilder& program, const Block& block) const {
+    const int64_t channels = shape_.out_channels;
+    const int64_t row = shape_.columns.outputs() * channels;
+    const View output{
+        layer_.output + (first_row_ * row + block.strip.first_pixel * channels + block.begin),
+        {shape_.rows.outputs() * row, shape_.rows.period() * row, block.strip.pixels * channels}};
+    const View input{images_.place,
+                     {images_.image_step, shape_.rows.advance() * images_.row_step,
+                      input_step(block.strip.pixels)}};
+    sweep(program, {Opcode::kMatrix,
+                    {shape_.batch, rows_, block.strip.count},
+                    block.length,
+                    {output, input},
+                    {.layer = pack(program, block)}});
+  }
+
+  const Layer& layer_;
+  const MatrixShape& shape_;
+  const PaddedImages& images_;
+  int32_t first_row_;
+  int32_t rows_;
+  std::vector<FilterAxis::Tap> row_taps_;
+  int64_t group_in_;
+  int64_t group_out_;
+};
+
+}  // namespace
+
+Extent FilterAxis::extent() const {
+  if (!is_transposed) return Extent::of(window);
+  const int64_t margin = (window.size - 1) / window.stride;
+  const int64_t last = (int64_t{outputs()} - 1 + window.pad_before) / window.stride;
+  return {window.output, margin, margin + last + 1};
+}
+
+std::vector<FilterAxis::Tap> FilterAxis::taps(int32_t output) const {
+  std::vector<Tap> taps;
+  for (int32_t index = 0; index < window.size; ++index) {
+    if (!is_transposed) {
+      taps.push_back({window.position(output, index) + window.pad_before, index});
+    } else if (const int64_t from = output - window.position(0, index); from % window.stride == 0) {
+      taps.push_back({from / window.stride + extent().pad_before, index});
+    }
+  }
+  return taps;
+}
+
+void add_matrix_layer(ProgramBuilder& program, const Layer& layer, const MatrixShape& shape) {
+  const PaddedImages images =
+      PaddedImages::of(program, layer.input,
+                       {shape.batch, shape.rows.extent(), shape.columns.extent(), shape.in_channels,
+                        layer.input_zero_point, 1, kWordBytes});
+  for (int32_t row = 0; row < std::min(shape.rows.period(), shape.rows.outputs()); ++row)
+    MatrixLayout(layer, shape, images, row).add_to(program);
+}
+
+}  // namespace pare::hexagon
