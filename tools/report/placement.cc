@@ -16,6 +16,10 @@ Placement Placement::of(Interpreter& interpreter, const std::string& backend) {
                                                 report.backend, join(report.refusals, "; ")));
     }
   }
+  for (const auto& delegate : interpreter.options().delegates) {
+    if (!delegate->device().empty()) placement.devices[delegate->name()] = delegate->device();
+    placement.emulated = placement.emulated || delegate->is_emulated();
+  }
   return placement;
 }
 
@@ -25,8 +29,15 @@ std::string Placement::summary() const {
   return parts.empty() ? "none" : join(parts);
 }
 
+void Placement::add_to(Json& result) const {
+  result["backends"] = counts;
+  result["devices"] = devices;
+  result["emulated"] = emulated;
+}
+
 bool Placement::report(bool strict) const {
   constexpr size_t kMostListed = 5;
+  for (const auto& [backend, device] : devices) log_info("{} runs on the {}", backend, device);
   log_info("nodes by backend: {}", summary());
   if (fallbacks.empty()) return true;
   const std::string list = join(fallbacks, "\n  ", kMostListed);
