@@ -48,7 +48,7 @@ class Eval final : public Command {
     const Scores scores =
         other ? compare(model, *other, samples) : evaluate(model, samples, backend_.choice);
     Json result = to_json(scores);
-    result["backends"] = placement.counts;
+    placement.add_to(result);
     json_ ? print_json(result) : print_scores(scores, other_path_);
     return ExitCode::kDone;
   }

@@ -111,10 +111,6 @@ Scores score(const Model& model, const Model* reference, const Samples& samples,
              const BackendChoice& backend, const Samples* reference_samples) {
   const Subgraph& graph = model.main();
   require(!graph.outputs.empty(), "the model has no outputs to score");
-  require(
-      !samples.has_labels() || class_count(graph) || is_index(graph.tensors[graph.outputs[0]].type),
-      "labels need a classifier, but the model's first output has shape {}. Leave out --labels",
-      to_string(graph.tensors[graph.outputs[0]].shape));
   const Tally tally = tally_samples(model, reference, samples, backend, reference_samples);
   const auto count = static_cast<double>(samples.size());
   Scores scores{.samples = samples.size()};

@@ -28,6 +28,10 @@ class SampleSource {
     with_context(path_, [&] { open_data(model); });
     inputs(0);  // a mismatch with the model shows before any long work
     if (!options.labels.empty()) {
+      require(class_count(graph) ||
+                  (!graph.outputs.empty() && is_index(graph.tensors[graph.outputs[0]].type)),
+              "labels need a classifier, whose first output is one row of scores or a class index. "
+              "Leave out --labels");
       with_context(options.labels, [&] { read_labels(options, class_count(graph)); });
     } else if (!files_.empty()) {
       label_by_folder(options.label_offset, class_count(graph));

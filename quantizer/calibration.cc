@@ -1,0 +1,174 @@
+#include "quantizer/calibration.h"
+
+#include <bit>
+#include <cmath>
+
+#include "quantizer/rules.h"
+#include "runtime/api/backends.h"
+#include "training/data/parallel.h"
+#include "training/progress.h"
+
+namespace pare {
+namespace {
+
+// A bin is the sign, the exponent and the four highest bits of the mantissa.
+constexpr int kBinShift = 19;
+constexpr size_t kBins = size_t{1} << (32 - kBinShift);
+constexpr int64_t kBinnedPerSample = 4096;
+constexpr size_t kMostRowValues = 1 << 18;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// Running extremes of each column of rows that are long enough for vector loops.
+class Extremes {
+ public:
+  void add(std::span<const float> values, size_t channels) {
+    if (low_.empty()) {
+      const size_t width = channels * ((63 + channels) / channels);
+      low_.assign(width, kInfinity);
+      high_.assign(width, -kInfinity);
+    }
+    float* __restrict low = low_.data();
+    float* __restrict high = high_.data();
+    int unordered = 0;
+    for (size_t start = 0; start < values.size(); start += low_.size()) {
+      const float* row = &values[start];
+      for (size_t i = 0, size = std::min(low_.size(), values.size() - start); i < size; ++i) {
+        low[i] = row[i] < low[i] ? row[i] : low[i];
+        high[i] = row[i] > high[i] ? row[i] : high[i];
+        unordered |= std::isnan(row[i]);
+      }
+    }
+    has_nan_ |= unordered != 0;
+  }
+
+  void merge_into(std::vector<Range>& channels) const {
+    for (size_t i = 0; i < low_.size(); ++i)
+      channels[i % channels.size()].include(has_nan_ ? Range{-kInfinity, kInfinity}
+                                                     : Range{low_[i], high_[i]});
+  }
+
+ private:
+  std::vector<float> low_;
+  std::vector<float> high_;
+  bool has_nan_ = false;
+};
+
+size_t channel_count(const Tensor& tensor) {
+  return tensor.shape.empty() || tensor.signature().back() < 1 ? 1 : tensor.shape.back();
+}
+
+// One worker's share. `model` gives the tensors to observe as its outputs.
+class Observer {
+ public:
+  Observer(const Model& model, const std::vector<Array>& inputs)
+      : interpreter_(make_interpreter(model, {}, shapes_of(inputs))),
+        tallies_(model.main().outputs.size()) {
+    for (const Node& node : model.main().nodes) {
+      const auto place = std::ranges::find(model.main().outputs, node.input(0));
+      if (node.op == Op::SOFTMAX && place != model.main().outputs.end())
+        tallies_[place - model.main().outputs.begin()].keeps_rows = true;
+    }
+  }
+
+  void observe(const std::vector<Array>& inputs) {
+    const Subgraph& graph = interpreter_.model().main();
+    interpreter_.resize_inputs(shapes_of(inputs));
+    interpreter_.reset_variables();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Array fitted = fit_to_input(inputs[i], graph.tensors[graph.inputs[i]]);
+      copy_bytes(interpreter_.inputs()[i]->data, fitted.data.data(), fitted.data.size());
+    }
+    interpreter_.run();
+    for (size_t i = 0; i < tallies_.size(); ++i) {
+      const Value& value = *interpreter_.outputs()[i];
+      tallies_[i].add({value.as<float>(), static_cast<size_t>(value.size())},
+                      channel_count(graph.tensors[graph.outputs[i]]));
+    }
+  }
+
+  void merge_into(std::vector<TensorStatistics>& all) const {
+    const Subgraph& graph = interpreter_.model().main();
+    for (size_t i = 0; i < tallies_.size(); ++i) {
+      const Tally& tally = tallies_[i];
+      TensorStatistics& total = all[graph.outputs[i]];
+      total.channels.resize(channel_count(graph.tensors[graph.outputs[i]]));
+      total.histogram.resize(kBins);
+      tally.extremes.merge_into(total.channels);
+      total.count += tally.count;
+      for (size_t bin = 0; bin < kBins; ++bin) total.histogram[bin] += tally.histogram[bin];
+      total.rows.insert(total.rows.end(), tally.rows.begin(), tally.rows.end());
+    }
+  }
+
+ private:
+  struct Tally {
+    Extremes extremes;
+    int64_t count = 0;
+    std::vector<uint32_t> histogram = std::vector<uint32_t>(kBins);
+    bool keeps_rows = false;
+    std::vector<float> rows;
+
+    void add(std::span<const float> values, size_t channels) {
+      constexpr size_t kRowsPerSample = 64;
+      extremes.add(values, channels);
+      // A prime stride goes through all channels and columns.
+      constexpr size_t kStride = 7919;
+      size_t at = count;
+      for (int64_t i = std::min(std::ssize(values), kBinnedPerSample); i > 0; --i) {
+        at += kStride;
+        if (at >= values.size()) at %= values.size();
+        ++histogram[std::bit_cast<uint32_t>(values[at]) >> kBinShift];
+      }
+      const size_t row_count = values.size() / channels;
+      for (size_t row = 0; keeps_rows && row < row_count && rows.size() < kMostRowValues;
+           row += row_count / kRowsPerSample + 1) {
+        rows.insert(rows.end(), &values[row * channels], &values[row * channels] + channels);
+      }
+      count += static_cast<int64_t>(row_count);
+    }
+  };
+
+  Interpreter interpreter_;
+  std::vector<Tally> tallies_;
+};
+
+}  // namespace
+
+Range TensorStatistics::range() const {
+  Range all;
+  for (const Range& channel : channels) all.include(channel);
+  return all;
+}
+
+void TensorStatistics::scale(const std::vector<float>& factors) {
+  for (size_t i = 0; i < std::min(channels.size(), factors.size()); ++i)
+    channels[i] = {channels[i].min * factors[i], channels[i].max * factors[i]};
+  histogram.clear();
+}
+
+float TensorStatistics::bin_centre(size_t bin) {
+  return std::bit_cast<float>(static_cast<uint32_t>((2 * bin + 1) << (kBinShift - 1)));
+}
+
+std::vector<TensorStatistics> calibrate(const Model& model, const Samples& samples, int threads) {
+  Model exposed = model;
+  Subgraph& graph = exposed.main();
+  graph.outputs = float_tensors(graph, graph.inputs);
+  for (const Node& node : graph.nodes)
+    std::ranges::copy(float_tensors(graph, node.outputs), std::back_inserter(graph.outputs));
+
+  std::vector<std::unique_ptr<Observer>> observers(threads);
+  Progress progress("calibrating", static_cast<int64_t>(samples.size()));
+  parallel_for(samples.size(), threads, [&](size_t index, int worker) {
+    const std::vector<Array> inputs = samples.inputs(index);
+    if (!observers[worker]) observers[worker] = std::make_unique<Observer>(exposed, inputs);
+    with_context([&] { return samples.name(index); }, [&] { observers[worker]->observe(inputs); });
+    if (worker == 0) progress.update(static_cast<int64_t>(index));
+  });
+  std::vector<TensorStatistics> statistics(graph.tensors.size());
+  for (const auto& observer : observers)
+    if (observer) observer->merge_into(statistics);
+  return statistics;
+}
+
+}  // namespace pare

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "quantizer/grid.h"
+#include "training/data/samples.h"
+
+namespace pare {
+
+// What one float activation did over the samples. Its size does not depend on their number.
+struct TensorStatistics {
+  // One per index of the last axis. All are infinite if a value was not finite.
+  std::vector<Range> channels;
+  // The values seen in each channel.
+  int64_t count = 0;
+  // Of a part of the values. Bins are a sixteenth of an octave wide.
+  std::vector<uint32_t> histogram;
+  // For what a softmax reads: some whole rows, one after the other.
+  std::vector<float> rows;
+
+  Range range() const;
+  // Follows a scaling of the channels. The histogram cannot, and is dropped.
+  void scale(const std::vector<float>& factors);
+  static float bin_centre(size_t bin);
+};
+
+// Runs the float model on the samples. The result is by tensor, and empty for other tensors.
+std::vector<TensorStatistics> calibrate(const Model& model, const Samples& samples, int threads);
+
+}  // namespace pare

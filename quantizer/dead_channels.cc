@@ -1,0 +1,109 @@
+#include "quantizer/dead_channels.h"
+
+#include <cmath>
+#include <set>
+
+#include "quantizer/weights.h"
+#include "training/layer.h"
+
+namespace pare {
+namespace {
+
+// With less than this, a channel that looks dead may just be rarely active.
+constexpr size_t kFewestSamples = 32;
+constexpr int64_t kFewestValues = 2000;
+// A channel is dead if it moves the layer's output by less than this share of its range.
+constexpr float kNegligible = 1e-4F;
+
+class DeadWeights {
+ public:
+  DeadWeights(const Subgraph& graph, const Node& node,
+              const std::vector<TensorStatistics>& statistics)
+      : node_(node),
+        layer_(Layer::of(graph, node)),
+        real_(RealLayer::read(graph, node)),
+        input_(statistics[node.inputs[0]]),
+        output_(statistics[node.outputs[0]]),
+        negligible_(kNegligible * output_.range().width()) {}
+
+  // Removes them from a copy of the layer.
+  RealLayer without_dead(std::set<std::pair<TensorId, int64_t>>& channels) const {
+    RealLayer live = real_;
+    for (int64_t out = 0; out < layer_.outputs(); ++out) {
+      if (std::ssize(input_.channels) == layer_.geometry.in_channels)
+        remove_inputs(out, live, channels);
+      if (std::ssize(output_.channels) != layer_.outputs() || output_.channels[out].width() > 0)
+        continue;
+      std::ranges::fill(live.row(out), 0.0F);
+      live.bias[out] = output_.channels[out].min;
+      channels.emplace(node_.outputs[0], out);
+    }
+    return live;
+  }
+
+  bool is_measurable() const { return std::isnormal(negligible_); }
+  bool is_certain(size_t sample_count) const {
+    return sample_count >= kFewestSamples && output_.count >= kFewestValues;
+  }
+  float peak() const { return Range::of(real_.weights.values).peak(); }
+
+ private:
+  void remove_inputs(int64_t out, RealLayer& live,
+                     std::set<std::pair<TensorId, int64_t>>& channels) const {
+    const int64_t count = layer_.group_channels();
+    const std::span<float> row = live.row(out);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t channel = layer_.group_of(out) * count + i;
+      const Range& seen = input_.channels[channel];
+      if (seen.width() > kNegligible * input_width_) continue;
+      // Padding shows the layer zeros beside the channel's value.
+      const bool is_padded = !layer_.is_pointwise() && (layer_.geometry.height.pad_after > 0 ||
+                                                        layer_.geometry.width.pad_after > 0);
+      const float swing = is_padded ? seen.peak() : seen.width();
+      float sum = 0;
+      float magnitudes = 0;
+      for (int64_t k = i; k < std::ssize(row); k += count) {
+        sum += row[k];
+        magnitudes += std::abs(row[k]);
+      }
+      if (swing * magnitudes > negligible_) continue;
+      for (int64_t k = i; k < std::ssize(row); k += count) row[k] = 0;
+      live.bias[out] += sum * seen.min;
+      channels.emplace(node_.inputs[0], channel);
+    }
+  }
+
+  const Node& node_;
+  Layer layer_;
+  RealLayer real_;
+  const TensorStatistics& input_;
+  const TensorStatistics& output_;
+  float negligible_;
+  float input_width_ = input_.range().width();
+};
+
+}  // namespace
+
+int remove_dead_channels(Subgraph& graph, const NodeTypes& nodes,
+                         const std::vector<TensorStatistics>& statistics, size_t sample_count) {
+  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
+  std::set<std::pair<TensorId, int64_t>> removed;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    if (!nodes.is_quantized(id) || !Layer::is_layer(node) ||
+        !has_adjustable_weights(graph, node, consumers))
+      continue;
+    const DeadWeights dead(graph, node, statistics);
+    if (!dead.is_measurable()) continue;
+    std::set<std::pair<TensorId, int64_t>> channels;
+    const RealLayer live = dead.without_dead(channels);
+    // On little evidence, only weights that would cost the others at least a bit are given up.
+    if (!dead.is_certain(sample_count) && dead.peak() < 2 * Range::of(live.weights.values).peak())
+      continue;
+    live.write(graph, node);
+    removed.merge(channels);
+  }
+  return static_cast<int>(removed.size());
+}
+
+}  // namespace pare

@@ -1,0 +1,42 @@
+#include "quantizer/grid.h"
+
+#include <cmath>
+
+namespace pare {
+namespace {
+
+// Any scale holds a tensor of zeros. This one is fine enough for what calibration did not see.
+constexpr float kScaleOfZeros = 1.0F / 256;
+// The product of two scales must still be a normal float.
+constexpr float kLeastScale = 1e-15F;
+
+float scale_for(double width, int32_t steps) {
+  return width > 0 ? std::max(static_cast<float>(width / steps), kLeastScale) : kScaleOfZeros;
+}
+
+}  // namespace
+
+Range Range::of(std::span<const float> values) {
+  Range range;
+  for (const float value : values) range.include(value);
+  return range;
+}
+
+Grid Grid::covering(Range range) {
+  range.include(0);
+  const double width = double{range.max} - range.min;
+  const double below_zero = width > 0 ? -range.min / width : 0;
+  return {scale_for(width, kSteps), static_cast<int32_t>(std::lround(below_zero * kSteps))};
+}
+
+Grid Grid::symmetric(float peak) { return {scale_for(peak, kSteps - kMiddle), kMiddle}; }
+
+Range Grid::range() const {
+  return {scale * static_cast<float>(-zero_point), scale * static_cast<float>(kSteps - zero_point)};
+}
+
+Quantization Grid::as(DataType type) const {
+  return Quantization::per_tensor(scale, zero_point + range_of(type).min);
+}
+
+}  // namespace pare

@@ -1,0 +1,124 @@
+#include "quantizer/layer_errors.h"
+
+#include "quantizer/frontier.h"
+#include "training/data/metrics.h"
+
+namespace pare {
+namespace {
+
+bool computes(const Subgraph& graph, const Node& node) {
+  if (node.outputs.size() != 1 || float_tensors(graph, node.outputs).empty()) return false;
+  return node.op == Op::CONCATENATION || !find_rule(node.op)->shares_grid();
+}
+
+class ErrorMeter {
+ public:
+  ErrorMeter(const Model& source, const Emitted& emitted, const Samples& samples, int threads)
+      : source_(source),
+        emitted_(emitted),
+        exact_(source, samples, threads),
+        quantized_(emitted.model, samples, threads),
+        count_(samples.size()),
+        threads_(threads) {}
+
+  LayerError measure(NodeId id, bool with_effect) {
+    const Node& node = source_.main().nodes[id];
+    const TensorId output = node.outputs[0];
+    exact_.advance(id, count_);
+    const std::vector<Array> alone = run_alone(id);
+    exact_.advance(id + 1, count_);
+    quantized_.advance(emitted_.nodes[id] + 1, count_);
+    ErrorEnergy own;
+    ErrorEnergy total;
+    for (size_t i = 0; i < count_; ++i) {
+      const Array expected = exact_.real(i, output);
+      own.add(alone[i].as<float>(), expected.as<float>());
+      total.add(quantized_.real(i, output).as<float>(), expected.as<float>());
+    }
+    return {id,
+            source_.main().name_of(node),
+            op_name(node),
+            own.relative(),
+            total.relative(),
+            with_effect ? effect_of(id, alone) : 0};
+  }
+
+ private:
+  // The quantized node's real output on the float model's operands.
+  std::vector<Array> run_alone(NodeId id) const {
+    const Node& node = source_.main().nodes[id];
+    const NodeId twin = emitted_.nodes[id];
+    const Subgraph& graph = emitted_.model.main();
+    const auto operands = [&](size_t i) {
+      Activations state;
+      for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+        if (exact_.activations(i).contains(node.inputs[slot]))
+          state[graph.nodes[twin].inputs[slot]] = exact_.stored(i, node.inputs[slot]);
+      }
+      return state;
+    };
+    std::vector<Array> results(count_);
+    run_nodes(emitted_.model, twin, twin + 1, node.outputs, count_, threads_, operands,
+              [&](size_t i, const Activations& state) {
+                results[i] = dequantize(state.at(node.outputs[0]),
+                                        graph.tensors[node.outputs[0]].quantization);
+              });
+    return results;
+  }
+
+  // The outputs that the rest of the float model gives, with `replacements` for the node's own.
+  std::vector<Activations> finish(NodeId id, const std::vector<Array>& replacements) const {
+    const Subgraph& graph = source_.main();
+    const auto resume = [&](size_t i) {
+      Activations state = exact_.activations(i);
+      if (!replacements.empty()) state[graph.nodes[id].outputs[0]] = replacements[i];
+      return state;
+    };
+    std::vector<Activations> outputs(count_);
+    run_nodes(source_, id + 1, static_cast<NodeId>(graph.nodes.size()), graph.outputs, count_,
+              threads_, resume,
+              [&](size_t i, Activations state) { outputs[i] = std::move(state); });
+    return outputs;
+  }
+
+  double effect_of(NodeId id, const std::vector<Array>& alone) {
+    if (expected_.empty()) expected_ = finish(id, {});
+    const std::vector<Activations> outputs = finish(id, alone);
+    std::map<TensorId, ErrorEnergy> errors;
+    for (size_t i = 0; i < count_; ++i) {
+      for (const auto& [tensor, values] : outputs[i])
+        errors[tensor].add(values.to_vector<float>(), expected_[i].at(tensor).to_vector<float>());
+    }
+    double mean = 0;
+    for (const auto& [tensor, error] : errors)
+      mean += error.relative() / static_cast<double>(errors.size());
+    return mean;
+  }
+
+  const Model& source_;
+  const Emitted& emitted_;
+  Frontier exact_;
+  Frontier quantized_;
+  std::vector<Activations> expected_;
+  size_t count_;
+  int threads_;
+};
+
+}  // namespace
+
+std::vector<LayerError> measure_layers(const Model& source, const Plan& plan,
+                                       const Emitted& emitted, const Samples& samples,
+                                       bool with_effects, int threads) {
+  const Subgraph& graph = source.main();
+  ErrorMeter meter(source, emitted, samples, threads);
+  std::vector<LayerError> errors;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (plan.nodes.is_quantized(id) && emitted.nodes[id] != kAbsent &&
+        computes(graph, graph.nodes[id]))
+      errors.push_back(meter.measure(id, with_effects));
+  }
+  std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
+  return errors;
+}
+
+}  // namespace pare

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "quantizer/grid.h"
+#include "quantizer/hexagon_target.h"
+#include "training/trainer.h"
+
+namespace pare {
+
+enum class Scheme {
+  // Weights and activations, asymmetric and per tensor.
+  kUInt8,
+  // Weights symmetric, and activations asymmetric.
+  kInt8,
+  // Weights only.
+  kFloat16,
+  // int8 weights, with activations that are quantized anew on each run.
+  kDynamic,
+};
+
+// Whether a step that can harm is taken. kAuto lets the error on held-out samples decide.
+enum class Use { kAuto, kAlways, kNever };
+
+struct QuantizeOptions {
+  Scheme scheme = Scheme::kInt8;
+  // For int8 weights: one scale per output channel.
+  bool per_channel = true;
+  // Patterns of node names that stay in float.
+  std::vector<std::string> skip;
+  // Whether nodes may stay in float because they have no 8-bit form, or to meet `max_drop`.
+  bool allow_float = false;
+  // A delegate whose constraints the result is to meet.
+  std::optional<HexagonTarget> target;
+
+  // Of the model's float inputs and outputs: float32, uint8 or int8. By default as the scheme.
+  std::optional<DataType> input_type;
+  std::optional<DataType> output_type;
+  // By position among the inputs. These come before all that is trained, stored or measured.
+  std::map<size_t, Grid> input_grids;
+  // Gives an image input its range, and is stored in the result.
+  Preprocessing preprocessing;
+  // For activations that neither FakeQuant nodes nor samples give a range.
+  std::optional<Range> default_range;
+
+  std::optional<Samples> samples;
+  // How many to calibrate on. By default as many as the model's size allows in a short time.
+  std::optional<int> most_samples;
+  // Whether samples also serve to remove dead channels, refit, round and correct biases.
+  bool refine = true;
+  Use equalize = Use::kAuto;
+  Use search_ranges = Use::kAuto;
+  // Fine-tuning with fake quantization, if it has steps. Its seed and threads are those below.
+  TrainingOptions training;
+  // In points of top-1 if the samples have labels, and else of agreement or of output error.
+  std::optional<double> max_drop;
+
+  uint64_t seed = 0;
+  int threads = 1;
+
+  bool quantizes_activations() const { return scheme == Scheme::kUInt8 || scheme == Scheme::kInt8; }
+  DataType stored_type() const {
+    return scheme == Scheme::kUInt8 ? DataType::kUInt8 : DataType::kInt8;
+  }
+  bool has_channel_scales() const { return per_channel && scheme != Scheme::kUInt8; }
+};
+
+}  // namespace pare

@@ -1,0 +1,327 @@
+#include "quantizer/plan.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "quantizer/rules.h"
+#include "runtime/base/text.h"
+#include "runtime/ops/conversion.h"
+
+namespace pare {
+namespace {
+
+// XNNPACK refuses to scale a sum up by 256 or more. Half of that leaves room for rounding.
+constexpr float kMostGain = 128;
+// A concatenation warns from this ratio of ranges on, at which a part keeps under five bits.
+constexpr float kMixedRatio = 10;
+
+Grid trained_grid(const Node& node) {
+  const auto& o = node.options.as<fb::FakeQuantOptions>();
+  const FakeQuantGrid grid = FakeQuantGrid::of(o.min(), o.max(), o.bits(), o.narrow_range());
+  return o.bits() == 8 && grid.scale > 0 ? Grid{grid.scale, grid.zero_point}
+                                         : Grid::covering({grid.min, grid.max});
+}
+
+// Too close for a QUANTIZE node between them to be worth its rounding.
+bool are_close(const Grid& a, const Grid& b) {
+  const float slack = 1.5F * std::min(a.scale, b.scale);
+  return std::abs(a.range().min - b.range().min) <= slack &&
+         std::abs(a.range().max - b.range().max) <= slack;
+}
+
+Range arithmetic_range(Op op, const Range& a, const Range& b) {
+  if (a.empty() || b.empty()) return {};
+  if (op == Op::ADD) return {a.min + b.min, a.max + b.max};
+  if (op == Op::SUB) return {a.min - b.max, a.max - b.min};
+  return Range::of(std::array{a.min * b.min, a.min * b.max, a.max * b.min, a.max * b.max});
+}
+
+Clamp clamp_of(const Node& node) {
+  switch (node.op) {
+    case Op::RELU:
+      return Clamp::of(Activation::RELU);
+    case Op::RELU6:
+      return Clamp::of(Activation::RELU6);
+    case Op::RELU_N1_TO_1:
+      return Clamp::of(Activation::RELU_N1_TO_1);
+    case Op::RELU_0_TO_1:
+      return {0, 1};
+    default:
+      return Clamp::of(node.activation() > Activation::RELU6 ? Activation::NONE
+                                                             : node.activation());
+  }
+}
+
+// Sorts the activations into groups that share one grid, and finds each group's.
+class Planner {
+ public:
+  Planner(const Subgraph& graph, Plan& plan, const std::vector<Range>& measured,
+          const QuantizeOptions& options)
+      : graph_(graph),
+        plan_(plan),
+        options_(options),
+        consumers_(graph.consumers()),
+        is_measured_(!measured.empty()),
+        ranges_(measured),
+        parents_(graph.tensors.size()),
+        pins_(graph.tensors.size()) {
+    ranges_.resize(graph.tensors.size());
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  void run() {
+    choose_interface();
+    pin_given_grids();
+    for_quantized([&](const Node& node, const OpRule& rule) { join_moved(node, rule); });
+    for_quantized([&](const Node& node, const OpRule& rule) { join_trained(node, rule); });
+    for_quantized([&](const Node& node, const OpRule& rule) { join_merged(node, rule); });
+    complete_ranges();
+    choose_grids();
+    for_quantized([&](const Node& node, const OpRule&) { limit_gain(node); });
+    for_quantized([&](const Node& node, const OpRule&) { warn_of_mixed_ranges(node); });
+    std::vector<std::optional<Grid>> by_group = plan_.grids;
+    for (TensorId id = 0; id < std::ssize(by_group); ++id) plan_.grids[id] = by_group[group(id)];
+  }
+
+ private:
+  void for_quantized(const std::function<void(const Node&, const OpRule&)>& visit) const {
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      if (plan_.nodes.is_quantized(id)) visit(graph_.nodes[id], *find_rule(graph_.nodes[id].op));
+    }
+  }
+
+  std::vector<TensorId> activations(const std::vector<TensorId>& ids) const {
+    std::vector<TensorId> found = float_tensors(graph_, ids);
+    std::erase_if(found, [&](TensorId id) { return graph_.tensors[id].is_constant(); });
+    return found;
+  }
+
+  TensorId group(TensorId id) {
+    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
+    return id;
+  }
+  std::optional<Grid>& pin(TensorId id) { return pins_[group(id)]; }
+  // Where both are pinned, `keeper`'s grid holds.
+  void join_groups(TensorId keeper, TensorId other) {
+    if (!pin(keeper)) pin(keeper) = pin(other);
+    parents_[group(other)] = group(keeper);
+  }
+  bool is_private(TensorId id) const {
+    return consumers_[id].size() == 1 && std::ranges::count(graph_.outputs, id) == 0;
+  }
+
+  void choose_interface() {
+    const std::vector<NodeId> producers = graph_.producers();
+    const auto type_for = [&](TensorId id, std::optional<DataType> wanted) {
+      const Tensor& tensor = graph_.tensors[id];
+      const bool stays =
+          tensor.type != DataType::kFloat32 || tensor.is_constant() ||
+          (producers[id] != kAbsent && is_float_by_design(graph_.nodes[producers[id]]));
+      return stays ? tensor.type : wanted.value_or(options_.stored_type());
+    };
+    for (const TensorId id : graph_.inputs)
+      plan_.input_types.push_back(type_for(id, options_.input_type));
+    for (const TensorId id : graph_.outputs)
+      plan_.output_types.push_back(type_for(id, options_.output_type));
+  }
+
+  void pin_given_grids() {
+    for (const auto& [index, grid] : options_.input_grids) {
+      require(index < graph_.inputs.size() && std::isnormal(grid.scale) && grid.scale > 0 &&
+                  grid.zero_point >= 0 && grid.zero_point <= Grid::kSteps,
+              "input {} cannot have scale {} and zero point {}: its range must hold zero", index,
+              grid.scale, grid.zero_point);
+      pin(graph_.inputs[index]) = grid;
+    }
+    for_quantized([&](const Node& node, const OpRule& rule) {
+      if (rule.grid == GridRule::kFixed) pin(node.outputs[0]) = rule.fixed;
+      if (rule.grid == GridRule::kTrained) pin(node.outputs[0]) = trained_grid(node);
+    });
+  }
+
+  void join_moved(const Node& node, const OpRule& rule) {
+    const std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
+    if (!rule.shares_grid()) return;
+    const std::vector<TensorId> outputs = activations(node.outputs);
+    for (const TensorId output : outputs) join_groups(outputs[0], output);
+    if (inputs.size() == 1 && activations(inputs).size() == 1) join_groups(inputs[0], outputs[0]);
+  }
+
+  // What feeds FAKE_QUANT is computed straight onto its grid, unless others read it unrounded.
+  void join_trained(const Node& node, const OpRule& rule) {
+    if (rule.grid != GridRule::kTrained || activations(node.inputs).empty()) return;
+    const TensorId input = node.inputs[0];
+    const TensorId output = node.outputs[0];
+    if (pin(input) ? are_close(*pin(input), *pin(output)) : is_private(input))
+      join_groups(input, output);
+  }
+
+  // An operand that cannot take the output's grid keeps its own, and is converted on the way in.
+  void join_merged(const Node& node, const OpRule& rule) {
+    const std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
+    if (!rule.shares_grid() || inputs.size() < 2) return;
+    const TensorId output = node.outputs[0];
+    const bool all_alike = std::ranges::all_of(
+        inputs, [&](TensorId id) { return pin(id) && pin(id) == pin(inputs[0]); });
+    if (all_alike && (!pin(output) || are_close(*pin(output), *pin(inputs[0])))) {
+      join_groups(inputs[0], output);
+    }
+    for (const TensorId input : activations(inputs)) {
+      if (!pin(input) && (!pin(output) || is_private(input))) join_groups(output, input);
+    }
+  }
+
+  Range range_of_operand(TensorId id) const {
+    const Tensor& tensor = graph_.tensors[id];
+    return tensor.is_constant() ? Range::of(tensor.data.as<float>()) : ranges_[id];
+  }
+
+  // What can be said of an output without samples.
+  Range derived_range(const Node& node) const {
+    const OpRule* rule = find_rule(node.op);
+    const std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
+    Range range = options_.default_range.value_or(Range{});
+    const auto is_known = [&](TensorId id) { return !range_of_operand(id).empty(); };
+    if (rule && (rule->shares_grid() || rule->grid == GridRule::kNarrows)) {
+      if (std::ranges::all_of(inputs, is_known)) {
+        range = {};
+        for (const TensorId id : inputs) range.include(range_of_operand(id));
+      }
+    } else if (rule && rule->grid == GridRule::kFixed) {
+      range = rule->fixed.range();
+    } else if (node.op == Op::FAKE_QUANT) {
+      range = trained_grid(node).range();
+    } else if (range.empty() && inputs.size() == 2 &&
+               (node.op == Op::ADD || node.op == Op::SUB || node.op == Op::MUL)) {
+      range = arithmetic_range(node.op, range_of_operand(inputs[0]), range_of_operand(inputs[1]));
+    }
+    const Clamp clamp = clamp_of(node);
+    if (!range.empty()) return {clamp(range.min), clamp(range.max)};
+    return std::isfinite(clamp.max) ? Range{clamp.min, clamp.max} : Range{};
+  }
+
+  void complete_ranges() {
+    // With several inputs and samples, only some of the inputs may be images.
+    const Preprocessing& pixels = options_.preprocessing;
+    for (const TensorId id : graph_.inputs) {
+      if (pixels.scales_pixels() && (graph_.inputs.size() == 1 || !is_measured_))
+        ranges_[id].include({pixels.extremes().first, pixels.extremes().second});
+      if (ranges_[id].empty()) ranges_[id] = options_.default_range.value_or(Range{});
+      if (pin(id)) ranges_[id] = pin(id)->range();
+    }
+    for (const Node& node : graph_.nodes) {
+      for (const TensorId id : activations(node.outputs)) {
+        if (!is_measured_) ranges_[id] = pin(id) ? pin(id)->range() : derived_range(node);
+      }
+    }
+  }
+
+  std::vector<bool> find_stored_tensors() const {
+    std::vector<bool> stored(graph_.tensors.size());
+    for_quantized([&](const Node& node, const OpRule&) {
+      for (const TensorId id : activations(node.inputs)) stored[id] = true;
+      for (const TensorId id : activations(node.outputs)) stored[id] = true;
+    });
+    const auto mark = [&](const std::vector<TensorId>& ids, const std::vector<DataType>& types) {
+      for (size_t i = 0; i < ids.size(); ++i)
+        if (types[i] != graph_.tensors[ids[i]].type) stored[ids[i]] = true;
+    };
+    mark(graph_.inputs, plan_.input_types);
+    mark(graph_.outputs, plan_.output_types);
+    return stored;
+  }
+
+  void choose_grids() {
+    const std::vector<bool> stored = find_stored_tensors();
+    std::vector<Range> spans(stored.size());
+    // Rows of a table that no sample looked up must fit too.
+    for_quantized([&](const Node& node, const OpRule& rule) {
+      for (const TensorId id : float_tensors(graph_, node.inputs)) {
+        if (rule.grid == GridRule::kMoves && graph_.tensors[id].is_constant())
+          spans[group(node.outputs[0])].include(range_of_operand(id));
+      }
+    });
+    std::vector<std::string> unknown;
+    for (TensorId id = 0; id < std::ssize(stored); ++id) {
+      if (!stored[id] || pin(id)) continue;
+      if (ranges_[id].empty() && !is_measured_) unknown.push_back(graph_.tensors[id].name);
+      spans[group(id)].include(ranges_[id]);
+      require(std::isfinite(spans[group(id)].width()),
+              "'{}' takes NaN or infinite values, which 8 bits cannot hold. Check the samples and "
+              "--range, or leave the nodes around it in float with --skip",
+              graph_.tensors[id].name);
+    }
+    require(unknown.empty(),
+            "the range of {} tensor(s) is not known: {}. Give --data with typical samples, or "
+            "--range if only an image input lacks one; --type dynamic and float16 need neither",
+            unknown.size(), join(unknown, ", ", 4));
+    plan_.grids.resize(stored.size());
+    for (TensorId id = 0; id < std::ssize(stored); ++id) {
+      if (stored[id]) plan_.grids[group(id)] = pin(id).value_or(Grid::covering(spans[group(id)]));
+    }
+  }
+
+  float scale_of(TensorId id) {
+    if (graph_.tensors[id].is_constant()) return Grid::symmetric(range_of_operand(id).peak()).scale;
+    return plan_.grids[group(id)].value_or(Grid{}).scale;
+  }
+
+  // An output far finer than its operands gains nothing, and kernels refuse it. Older runtimes even
+  // need a per-tensor layer's output to be coarser than its sum.
+  void limit_gain(const Node& node) {
+    const std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
+    if (inputs.size() < 2 || activations(node.outputs).empty() || pin(node.outputs[0])) return;
+    float least = 0;
+    if (const auto slots = LayerSlots::of(node)) {
+      least = scale_of(node.inputs[slots->input]) * scale_of(node.inputs[slots->weights]) *
+              (plan_.has_channel_scales(node) ? 1 / kMostGain : 1.01F);
+    } else if (node.op == Op::MUL || node.op == Op::BATCH_MATMUL) {
+      least = scale_of(inputs[0]) * scale_of(inputs[1]) / kMostGain;
+    } else if (node.op == Op::ADD || node.op == Op::SUB) {
+      least = std::max(scale_of(inputs[0]), scale_of(inputs[1])) / kMostGain;
+    }
+    if (std::optional<Grid>& grid = plan_.grids[group(node.outputs[0])])
+      grid->scale = std::max(grid->scale, least);
+  }
+
+  void warn_of_mixed_ranges(const Node& node) {
+    if (node.op != Op::CONCATENATION && node.op != Op::PACK) return;
+    std::vector<TensorId> parts = activations(node.inputs);
+    std::erase_if(parts, [&](TensorId id) { return ranges_[id].peak() == 0; });
+    if (parts.empty()) return;
+    const auto [narrow, wide] =
+        std::ranges::minmax(parts, {}, [&](TensorId id) { return ranges_[id].peak(); });
+    if (ranges_[wide].peak() < kMixedRatio * ranges_[narrow].peak()) return;
+    const auto describe = [&](TensorId id) {
+      return fmt::format("'{}' ({:.3g} to {:.3g})", graph_.tensors[id].name, ranges_[id].min,
+                         ranges_[id].max);
+    };
+    plan_.warnings.push_back(fmt::format(
+        "{} mixes very different ranges: {} loses most of its precision beside {}. Make the parts "
+        "separate outputs with --output, or use --skip with --output-type float",
+        graph_.describe(node), describe(narrow), describe(wide)));
+  }
+
+  const Subgraph& graph_;
+  Plan& plan_;
+  const QuantizeOptions& options_;
+  std::vector<std::vector<NodeId>> consumers_;
+  bool is_measured_;
+  std::vector<Range> ranges_;
+  std::vector<TensorId> parents_;
+  // By group: grids that an op, training or the user has fixed.
+  std::vector<std::optional<Grid>> pins_;
+};
+
+}  // namespace
+
+Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>& measured,
+                const QuantizeOptions& options) {
+  Plan plan{.nodes = std::move(nodes),
+            .per_channel = options.has_channel_scales(),
+            .target = options.target};
+  Planner(graph, plan, measured, options).run();
+  return plan;
+}
+
+}  // namespace pare

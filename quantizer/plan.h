@@ -1,0 +1,31 @@
+#pragma once
+
+#include "quantizer/placement.h"
+
+namespace pare {
+
+// All that is decided about a float graph before any weight is rounded.
+struct Plan {
+  NodeTypes nodes;
+  // By tensor, for each activation that is stored in 8 bits somewhere.
+  std::vector<std::optional<Grid>> grids;
+  // The types of the graph's inputs and outputs, in order.
+  std::vector<DataType> input_types;
+  std::vector<DataType> output_types;
+  bool per_channel = false;
+  std::optional<HexagonTarget> target;
+  std::vector<std::string> warnings;
+
+  bool has_channel_scales(const Node& layer) const {
+    return per_channel &&
+           (layer.op != Op::FULLY_CONNECTED || !target || HexagonTarget::per_channel_dense());
+  }
+
+  // `measured` has a range for each tensor, or is empty if there are no samples. Ranges come from
+  // the options and FakeQuant nodes first, then from `measured`, then from the ops themselves.
+  // Fails, naming the tensors, if that leaves some without.
+  static Plan make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>& measured,
+                   const QuantizeOptions& options);
+};
+
+}  // namespace pare

@@ -1,0 +1,127 @@
+#include "quantizer/preparation.h"
+
+#include <cmath>
+
+#include "converter/graph/edit.h"
+#include "converter/graph/ops.h"
+#include "pruning/encoding.h"
+#include "quantizer/rules.h"
+#include "runtime/ops/constant_value.h"
+
+namespace pare {
+namespace {
+
+void make_float(Tensor& tensor, const Array& values) {
+  tensor.type = DataType::kFloat32;
+  tensor.quantization = {};
+  tensor.data = values.data;
+}
+
+void unpack_weights(Subgraph& graph) {
+  const Subgraph packed = graph;
+  const Constants constants(packed);
+  graph.nodes.clear();
+  for (Node node : packed.nodes) {
+    if (constants.unpacks(node)) {
+      make_float(graph.tensors[node.outputs[0]], constants.real_value(node.outputs[0]));
+      continue;
+    }
+    for (const TensorId id : node.outputs) {
+      require(!packed.tensors[id].is_quantized(),
+              "the model is quantized already: {} gives {} values. Start from the float model",
+              packed.describe(node), name_of(packed.tensors[id].type));
+    }
+    // A hybrid layer. The oldest converters labelled its signed weights uint8.
+    const TensorId weights = node.input(1);
+    if (LayerSlots::of(node) && constants.contains(weights) &&
+        packed.tensors[weights].is_quantized()) {
+      Array stored = constants.value(weights);
+      if (is_8bit(stored.type)) stored.type = DataType::kInt8;
+      make_float(graph.tensors[weights], dequantize(stored, packed.tensors[weights].quantization));
+    }
+    node.version = 0;
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+void require_finite_weights(const Subgraph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (!LayerSlots::of(node)) continue;
+    for (const TensorId id : float_tensors(graph, node.inputs)) {
+      require(std::ranges::all_of(graph.tensors[id].data.as<float>(),
+                                  [](float value) { return std::isfinite(value); }),
+              "{} has NaN or infinity among its weights. Use an earlier checkpoint",
+              graph.describe(node));
+    }
+  }
+}
+
+Wire quantizable_form(Builder& builder, const Node& node) {
+  Wires in;
+  for (const TensorId id : node.inputs) in.emplace_back(builder, id);
+  if (node.op == Op::SQUARE) return in[0] * in[0];
+  if (node.op == Op::NEG) return in[0] * -1.0;
+  if (node.op == Op::ADD_N && in.size() > 1) {
+    Wire sum = in[0];
+    for (size_t i = 1; i < in.size(); ++i) sum = sum + in[i];
+    return sum;
+  }
+  if (node.op == Op::DIV && in[1].is_constant() &&
+      std::ranges::count(in[1].tensor().data.as<float>(), 0.0F) == 0) {
+    return emit(Op::MUL, {in[0], 1.0 / in[1]},
+                Options::make(fb::CreateMulOptions, node.activation()));
+  }
+  return {};
+}
+
+void rewrite_ops(Builder& builder) {
+  for (NodeId id = 0, count = builder.node_count(); id < count; ++id) {
+    const Node* node = builder.node(id);
+    if (node == nullptr || node->outputs.size() != 1) continue;
+    const Wire old(builder, node->outputs[0]);
+    if (old.type() != DataType::kFloat32) continue;
+    const std::string name = old.tensor().name;
+    builder.insert_at(id);
+    builder.set_name_hint(name);
+    if (const Wire replacement = quantizable_form(builder, *node)) {
+      builder.replace(old, replacement);
+      builder.annotate(replacement).name = name;
+    }
+  }
+}
+
+void give_own_biases(Subgraph& graph) {
+  for (Node& node : graph.nodes) {
+    const std::optional<LayerSlots> slots = LayerSlots::of(node);
+    if (!slots || node.input(slots->weights) == kAbsent) continue;
+    const Tensor& weights = graph.tensors[node.inputs[slots->weights]];
+    if (!weights.is_constant() || rank_of(weights.shape) <= slots->channel_axis) continue;
+    const TensorId old = node.input(slots->bias);
+    if (old != kAbsent && !graph.tensors[old].is_constant()) continue;
+    const Shape shape = {weights.shape[slots->channel_axis]};
+    node.inputs.resize(slots->bias + 1, kAbsent);
+    node.inputs[slots->bias] = graph.add_tensor(
+        old != kAbsent ? graph.tensors[old]
+                       : Tensor::constant(Array::filled(DataType::kFloat32, shape, 0),
+                                          graph.name_of(node) + "/bias"));
+  }
+}
+
+}  // namespace
+
+Model with_float_weights(Model model) {
+  store_dense(model);
+  for (Subgraph& graph : model.subgraphs) {
+    unpack_weights(graph);
+    require_finite_weights(graph);
+  }
+  tidy(model);
+  return model;
+}
+
+void prepare_for_8_bits(Model& model) {
+  give_own_biases(model.main());
+  edit(model, 0, rewrite_ops);
+}
+
+}  // namespace pare

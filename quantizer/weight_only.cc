@@ -1,0 +1,163 @@
+#include "quantizer/weight_only.h"
+
+#include <cmath>
+
+#include "converter/graph/edit.h"
+#include "training/data/metrics.h"
+
+namespace pare {
+namespace {
+
+// A smaller constant that is not a layer's weights is a bias or a setting, and saves next to
+// nothing.
+constexpr int64_t kFewestValues = 1024;
+constexpr float kLargestHalf = 65504;
+
+bool is_weights_of(const Node& node, TensorId id) {
+  const std::optional<LayerSlots> slots = LayerSlots::of(node);
+  return slots && node.input(slots->weights) == id && std::ranges::count(node.inputs, id) == 1;
+}
+
+// Whether stock multiplies floats by int8 weights for this node, quantizing them on the fly.
+bool has_hybrid_kernel(const Subgraph& graph, const Node& node) {
+  if (node.op == Op::FULLY_CONNECTED) return true;
+  const Shape& input = graph.tensors[node.inputs[0]].shape;
+  return node.op == Op::CONV_2D && !input.empty() &&
+         input.back() == graph.tensors[node.inputs[1]].shape.back();
+}
+
+Quantization symmetric_scales(const Tensor& tensor, std::optional<int> axis) {
+  const int64_t channels = axis ? tensor.shape[*axis] : 1;
+  const int64_t run = element_count(tensor.shape, axis ? *axis + 1 : 0, rank_of(tensor.shape));
+  const std::span<const float> values = tensor.data.as<float>();
+  std::vector<Range> ranges(channels);
+  for (int64_t start = 0; start < std::ssize(values); start += run)
+    ranges[start / run % channels].include(Range::of(values.subspan(start, run)));
+  Quantization quantization{.zero_points = std::vector<int64_t>(channels),
+                            .axis = channels > 1 ? axis.value_or(0) : 0};
+  for (const Range& range : ranges)
+    quantization.scales.push_back(Grid::symmetric(range.peak()).scale);
+  return quantization;
+}
+
+class WeightPacker {
+ public:
+  WeightPacker(Subgraph& graph, const QuantizeOptions& options, std::span<const LayerError> spared,
+               std::vector<LayerError>& errors, std::vector<Exception>& exceptions)
+      : graph_(graph),
+        options_(options),
+        spared_(spared),
+        errors_(errors),
+        exceptions_(exceptions),
+        consumers_(graph.consumers()) {}
+
+  void run() {
+    for (TensorId id = 0; id < std::ssize(consumers_); ++id) {
+      if (is_worth_packing(id) && may_pack(id)) pack(id);
+    }
+    graph_.nodes.insert(graph_.nodes.begin(), unpacking_.begin(), unpacking_.end());
+  }
+
+ private:
+  bool all_readers(TensorId id, const std::function<bool(const Node&)>& test) const {
+    return std::ranges::all_of(consumers_[id], [&](NodeId n) { return test(graph_.nodes[n]); });
+  }
+  const Node& first_reader(TensorId id) const { return graph_.nodes[consumers_[id][0]]; }
+
+  bool is_worth_packing(TensorId id) const {
+    const Tensor& tensor = graph_.tensors[id];
+    if (!tensor.is_constant() || tensor.type != DataType::kFloat32 || tensor.is_variable ||
+        tensor.data.empty() || consumers_[id].empty() ||
+        std::ranges::count(graph_.outputs, id) > 0) {
+      return false;
+    }
+    const bool is_large = element_count(tensor.shape) >= kFewestValues && tensor.shape.size() >= 2;
+    // Tiny layers, such as a network's first, are the most sensitive to 8 bits.
+    if (is_weights_of(first_reader(id), id)) return is_large || options_.scheme == Scheme::kFloat16;
+    return is_large && all_readers(id, [](const Node& node) { return node.op != Op::CUSTOM; });
+  }
+
+  bool may_pack(TensorId id) {
+    const float most =
+        options_.scheme == Scheme::kFloat16 ? kLargestHalf : std::numeric_limits<float>::max();
+    const std::string name = graph_.name_of(first_reader(id));
+    const char* reason = nullptr;
+    if (!all_readers(id, [&](const Node& node) { return !is_skipped(graph_, node, options_); })) {
+      reason = kSkipped;
+    } else if (std::ranges::count(spared_, name, &LayerError::name) > 0) {
+      reason = kOverBudget;
+    } else if (!std::ranges::all_of(graph_.tensors[id].data.as<float>(),
+                                    [&](float value) { return std::abs(value) <= most; })) {
+      reason = "its weights are too large for the type";
+    }
+    if (reason)
+      exceptions_.push_back({name, op_name(first_reader(id)), DataType::kFloat32, reason});
+    return reason == nullptr;
+  }
+
+  void pack(TensorId id) {
+    const Node& reader = first_reader(id);
+    const Array real = graph_.tensors[id].values();
+    Tensor packed = graph_.tensors[id];
+    packed.quantization = {};
+    if (options_.scheme == Scheme::kFloat16) {
+      packed.type = DataType::kFloat16;
+      packed.data = real.cast(packed.type).data;
+    } else {
+      const std::optional<LayerSlots> slots =
+          is_weights_of(reader, id) ? LayerSlots::of(reader) : std::nullopt;
+      packed.quantization = symmetric_scales(packed, slots && options_.per_channel
+                                                         ? std::optional(slots->channel_axis)
+                                                         : std::nullopt);
+      packed.type = DataType::kInt8;
+      packed.data = quantize(real, packed.quantization, packed.type).data;
+    }
+    ErrorEnergy error;
+    error.add(dequantize(packed.values(), packed.quantization).as<float>(), real.as<float>());
+    errors_.push_back(
+        {consumers_[id][0], graph_.name_of(reader), op_name(reader), error.relative()});
+
+    if (packed.type == DataType::kInt8 && all_readers(id, [&](const Node& node) {
+          return is_weights_of(node, id) && has_hybrid_kernel(graph_, node);
+        })) {
+      graph_.tensors[id] = std::move(packed);
+      for (const NodeId n : consumers_[id]) ask_for_asymmetric_inputs(graph_.nodes[n]);
+      return;
+    }
+    graph_.tensors[id].data = {};
+    graph_.tensors[id].quantization = {};
+    packed.name += "/" + name_of(packed.type);
+    unpacking_.push_back({Op::DEQUANTIZE, {graph_.add_tensor(std::move(packed))}, {id}});
+  }
+
+  // After a ReLU, a symmetric grid would waste half of its steps.
+  static void ask_for_asymmetric_inputs(Node& node) {
+    if (node.op != Op::FULLY_CONNECTED) return;
+    const auto& o = node.options.as<fb::FullyConnectedOptions>();
+    node.options = Options::make(fb::CreateFullyConnectedOptions, o.activation(),
+                                 o.weights_format(), o.keep_dims(), true, o.bias_type());
+  }
+
+  Subgraph& graph_;
+  const QuantizeOptions& options_;
+  std::span<const LayerError> spared_;
+  std::vector<LayerError>& errors_;
+  std::vector<Exception>& exceptions_;
+  std::vector<std::vector<NodeId>> consumers_;
+  std::vector<Node> unpacking_;
+};
+
+}  // namespace
+
+std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOptions& options,
+                                              std::span<const LayerError> spared,
+                                              std::vector<Exception>& exceptions) {
+  std::vector<LayerError> errors;
+  for (Subgraph& graph : model.subgraphs)
+    WeightPacker(graph, options, spared, errors, exceptions).run();
+  tidy(model);
+  std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
+  return errors;
+}
+
+}  // namespace pare

@@ -1,0 +1,133 @@
+#include "tools/report/quantize_report.h"
+
+#include "tools/report/scores.h"
+
+namespace pare {
+namespace {
+
+Json interface_json(const Subgraph& graph, const std::vector<TensorId>& ids) {
+  Json list = Json::array();
+  for (const TensorId id : ids) {
+    const Tensor& tensor = graph.tensors[id];
+    Json entry = {{"name", tensor.name}, {"type", name_of(tensor.type)}};
+    if (tensor.is_quantized()) {
+      entry["scale"] = tensor.quantization.scale();
+      entry["zero_point"] = tensor.quantization.zero_point();
+    }
+    list.push_back(entry);
+  }
+  return list;
+}
+
+void print_interface(const Subgraph& graph) {
+  Table table({"", "name", "type", "scale", "zero point"});
+  for (const auto& [role, ids] : {std::pair("input", graph.inputs), {"output", graph.outputs}}) {
+    for (const TensorId id : ids) {
+      const Tensor& tensor = graph.tensors[id];
+      const bool quantized = tensor.is_quantized();
+      table.add_row({role, tensor.name, name_of(tensor.type),
+                     quantized ? fmt::format("{:.8g}", tensor.quantization.scale()) : "",
+                     quantized ? std::to_string(tensor.quantization.zero_point()) : ""});
+    }
+  }
+  table.print();
+}
+
+std::string format_error(double share) { return fmt::format("{:.2f}%", 100 * share); }
+
+void print_steps(const QuantizeReport& report) {
+  if (report.calibration_samples == 0) return;
+  print_line();
+  print_line(fmt::format("Calibrated on {} samples; {} dead channels removed.",
+                         report.calibration_samples, report.dead_channels));
+  for (const Trial& trial : report.trials) {
+    print_line(fmt::format("Tried {}: held-out error {} without, {} with; {}.", trial.step,
+                           format_error(trial.error_without), format_error(trial.error_with),
+                           trial.taken ? "used" : "not used"));
+  }
+  if (const std::optional<FineTuning>& tuning = report.fine_tuning) {
+    print_line(
+        fmt::format("Tried fine-tuning: {:.2f} held-out points lost without, {:.2f} with; {}.",
+                    points_lost(tuning->before), points_lost(tuning->after),
+                    tuning->kept ? "used" : "not used"));
+  }
+}
+
+void print_exceptions(const std::vector<Exception>& exceptions) {
+  if (exceptions.empty()) return;
+  Table table({"node", "op", "runs in", "because"});
+  for (const Exception& node : exceptions)
+    table.add_row({node.node, node.op, name_of(node.type), node.reason});
+  print_line();
+  table.print();
+}
+
+void print_layers(const std::vector<LayerError>& layers, size_t most) {
+  if (layers.empty()) return;
+  const bool measured = layers[0].total.has_value();
+  Table table({"layer, worst first", "op", measured ? "own error" : "weight error",
+               measured ? "total error" : ""});
+  for (const LayerError& layer : std::span(layers).first(std::min(most, layers.size())))
+    table.add_row({layer.name, layer.op, format_error(layer.own),
+                   layer.total ? format_error(*layer.total) : ""});
+  print_line();
+  table.print();
+  if (layers.size() > most)
+    print_line(fmt::format("and {} more; --all-layers lists them", layers.size() - most));
+}
+
+}  // namespace
+
+Json to_json(const QuantizeResult& result) {
+  const Subgraph& graph = result.model.main();
+  const QuantizeReport& report = result.report;
+  Json json = to_json(report.scores.value_or(Scores{}));
+  json["within_budget"] = report.within_budget;
+  json["inputs"] = interface_json(graph, graph.inputs);
+  json["outputs"] = interface_json(graph, graph.outputs);
+  json["calibration_samples"] = report.calibration_samples;
+  json["dead_channels"] = report.dead_channels;
+  json["equalized_pairs"] = report.equalized_pairs;
+  json["searched_ranges"] = report.searched_ranges;
+  json["fine_tuning"] = nullptr;
+  if (const std::optional<FineTuning>& tuning = report.fine_tuning)
+    json["fine_tuning"] = {{"before", to_json(tuning->before)},
+                           {"after", to_json(tuning->after)},
+                           {"kept", tuning->kept}};
+  json["warnings"] = report.warnings;
+  for (const char* list : {"trials", "exceptions", "layers"}) json[list] = Json::array();
+  for (const Trial& trial : report.trials) {
+    json["trials"].push_back({{"step", trial.step},
+                              {"error_without", trial.error_without},
+                              {"error_with", trial.error_with},
+                              {"taken", trial.taken}});
+  }
+  for (const Exception& node : report.exceptions) {
+    json["exceptions"].push_back({{"name", node.node},
+                                  {"op", node.op},
+                                  {"type", name_of(node.type)},
+                                  {"reason", node.reason}});
+  }
+  for (const LayerError& layer : report.layers) {
+    json["layers"].push_back({{"name", layer.name},
+                              {"op", layer.op},
+                              {"own_error", layer.own},
+                              {"total_error", layer.total ? Json(*layer.total) : Json()}});
+  }
+  return json;
+}
+
+void print_report(const QuantizeResult& result, size_t most_layers) {
+  print_interface(result.model.main());
+  print_steps(result.report);
+  print_exceptions(result.report.exceptions);
+  print_layers(result.report.layers, most_layers);
+  print_line();
+  if (result.report.scores) {
+    print_scores(*result.report.scores, "the float model");
+  } else {
+    print_line("Accuracy was not measured; that needs --data.");
+  }
+}
+
+}  // namespace pare
