@@ -33,7 +33,7 @@ pare_module(pare_lowering
   HEADERS_FROM pare_tensorflow)
 
 pare_module(pare_pipeline
-  SOURCES pipeline/pipeline.cc
+  SOURCES pipeline/pipeline.cc pipeline/survey.cc
   LINKS pare_interpreter pare_lowering pare_passes pare_writer
   HEADERS_FROM pare_tensorflow)
 

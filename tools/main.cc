@@ -3,6 +3,8 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <mutex>
+#include <set>
 
 #include "runtime/base/error.h"
 #include "runtime/base/log.h"
@@ -18,11 +20,14 @@ std::vector<CommandEntry> all_commands() {
     commands.push_back({std::move(name), std::move(summary), std::move(command)});
   };
   add("convert", make_convert_command(), "Convert a TensorFlow model to a .tflite file");
+  add("freeze", make_freeze_command(), "Turn a graph's variables into constants");
   add("prune", make_prune_command(), "Set weights to zero, and store them compactly");
   add("quantize", make_quantize_command(), "Quantize to uint8, int8, float16 or dynamic range");
   add("sparsify", make_sparsify_command(), "Store existing zeros compactly, without loss");
   add("densify", make_densify_command(), "Store sparse weights in full again");
   add("run", make_run_command(), "Run a model on .npy inputs");
+  add("verify", make_verify_command(),
+      "Check a model against its source, another model, a recording or a backend");
   add("eval", make_eval_command(), "Measure accuracy, or agreement with another model");
   add("bench", make_bench_command(), "Time a model");
   add("inspect", make_inspect_command(), "Describe a model or a TensorFlow source");
@@ -36,6 +41,9 @@ void start_logging() {
   spdlog::set_default_logger(spdlog::stderr_color_mt("pare", colors));
   spdlog::set_pattern("%^%l%$: %v");
   set_log_sink([](LogLevel level, const std::string& message) {
+    static std::mutex mutex;
+    static std::set<std::string> said;  // a source that is loaded twice would repeat itself
+    if (const std::lock_guard lock(mutex); !said.insert(message).second) return;
     spdlog::log(level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::info,
                 printable(message));
   });

@@ -74,7 +74,8 @@ Lowered lower_cast(const Call& c) {
   return cast(narrows ? cast(c[0], DataType::kInt32) : c[0], type);
 }
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// LiteRT's arithmetic saturates at the largest float, so that has to count as infinite.
+constexpr double kLargest = std::numeric_limits<float>::max();
 
 }  // namespace
 
@@ -130,8 +131,8 @@ std::vector<Rule> arithmetic_rules() {
          return less(absolute(c[0] - c[1]), c.attr.real("tolerance", 1e-5F));
        }},
       {"IsNan", [](const Call& c) -> Lowered { return binary(Op::NOT_EQUAL, c[0], c[0]); }},
-      {"IsInf", [](const Call& c) -> Lowered { return equal(absolute(c[0]), kInfinity); }},
-      {"IsFinite", [](const Call& c) -> Lowered { return less(absolute(c[0]), kInfinity); }},
+      {"IsInf", [](const Call& c) -> Lowered { return less_equal(kLargest, absolute(c[0])); }},
+      {"IsFinite", [](const Call& c) -> Lowered { return less(absolute(c[0]), kLargest); }},
       {"AddN AccumulateNV2", lower_add_n},
       {"BiasAdd BiasAddV1", lower_bias_add},
       {"Select SelectV2", lower_select},

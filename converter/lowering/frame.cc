@@ -1,6 +1,7 @@
 #include "converter/lowering/frame.h"
 
 #include <algorithm>
+#include <set>
 
 namespace pare {
 namespace {
@@ -118,7 +119,7 @@ class WhileBuilder {
   Symbol restore(size_t slot, Wire carried, Frame& frame) const {
     if (!initial_[slot].list) return {carried};
     TensorList list = TensorList::of_rows(carried);
-    list.grows = initial_[slot].list->grows;
+    list.grows = growing_.contains(slot);
     if (!list.grows) list.size = frame.import(initial_[slot].list->size);
     return symbol_of(list);
   }
@@ -144,6 +145,8 @@ class WhileBuilder {
     for (size_t slot = 0; slot < results.size(); ++slot) {
       const bool is_new = !carried_.contains(slot);
       if (results[slot] == arguments[slot]) continue;
+      if (results[slot].list && results[slot].list->grows && growing_.insert(slot).second)
+        changed = true;
       require(!results[slot].list == !arguments[slot].list,
               "a loop turns a list into a tensor, or the reverse");
       const Wire result =
@@ -180,6 +183,7 @@ class WhileBuilder {
   Frame& outer_;
   const Symbols& initial_;
   std::map<size_t, Tensor> carried_;
+  std::set<size_t> growing_;
 };
 
 }  // namespace

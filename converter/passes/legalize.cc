@@ -3,6 +3,7 @@
 
 #include "converter/graph/edit.h"
 #include "converter/graph/error_function.h"
+#include "converter/passes/fewer_axes.h"
 #include "converter/passes/passes.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
@@ -91,14 +92,12 @@ class Legalizer {
     if (support == supports().end()) return;
 
     const Wires original = first.operands();
+    if (std::max(first.rank(), original[0].rank()) > support->highest_rank)
+      return builder_.replace(first, in_fewer_axes(first));
     Wires operands = original;
     for (size_t i = 0; i < operands.size(); ++i) {
       Wire& x = operands[i];
       if (support->data != kAll && (i >= 32 || ((support->data >> i) & 1U) == 0)) continue;
-      require(x.rank() <= support->highest_rank,
-              "LiteRT runs it only up to rank {}, and this has rank {}. Reshape to fewer axes "
-              "around it",
-              support->highest_rank, x.rank());
       if (x.type() != kFloat32 && std::ranges::count(support->types, x.type()) == 0) {
         if (x.type() == kComplex64 || support->types.empty())
           fail("LiteRT cannot run it on {} values", name_of(x.type()));

@@ -4,6 +4,7 @@
 
 #include "converter/lowering/lower.h"
 #include "converter/passes/passes.h"
+#include "converter/tensorflow/graph_index.h"
 #include "runtime/base/file.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/model/reader.h"
@@ -24,6 +25,28 @@ void require_runnable(const Model& model) {
   }
 }
 
+SourceOptions with_ends_of(const Model& model, Source& source, SourceOptions options) {
+  const Subgraph& graph = model.main();
+  const GraphIndex index(*source.meta.mutable_graph_def());
+  const auto in_source = [&](TensorId id) {
+    return index.find(TensorName::parse(graph.tensors[id].name).node).has_value();
+  };
+  const bool has_signature =
+      !model.signatures.empty() &&
+      std::ranges::count(signature_keys(source.meta), model.signatures[0].key) > 0;
+  const bool by_signature = has_signature && !(std::ranges::all_of(graph.inputs, in_source) &&
+                                               std::ranges::all_of(graph.outputs, in_source));
+  if (by_signature && options.signature.empty()) options.signature = model.signatures[0].key;
+  if (options.inputs.empty() && (by_signature || std::ranges::all_of(graph.inputs, in_source))) {
+    for (const TensorId id : graph.inputs)
+      options.inputs.push_back({graph.tensors[id].name, graph.tensors[id].signature()});
+  }
+  if (options.outputs.empty() && (by_signature || std::ranges::all_of(graph.outputs, in_source))) {
+    for (const TensorId id : graph.outputs) options.outputs.push_back(graph.tensors[id].name);
+  }
+  return options;
+}
+
 }  // namespace
 
 Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
@@ -40,6 +63,30 @@ Model load_model(const std::string& path, const SourceOptions& options, Rewrites
   if (is_tflite_file(path)) return load_tflite(path);
   return with_context(path,
                       [&] { return convert(load_source(path, options.tags), options, rewrites); });
+}
+
+Model load_source_of(const Model& model, const std::string& path, const SourceOptions& options) {
+  return with_context(path, [&] {
+    Source source = load_source(path, options.tags);
+    const SourceOptions completed = with_ends_of(model, source, options);
+    return convert(std::move(source), completed, Rewrites::kNone);
+  });
+}
+
+FrozenFile freeze_to_file(const std::string& path, SourceOptions options,
+                          const std::string& target) {
+  options.needs_shapes = false;
+  FrozenGraph frozen =
+      with_context(path, [&] { return freeze(load_source(path, options.tags), options); });
+  FrozenFile file{0, frozen.graph.node_size()};
+  for (const tf::NodeDef& node : frozen.graph.node()) {
+    if (node.op() == "Placeholder") file.inputs.push_back(node.name());
+  }
+  for (const End& output : frozen.ends.outputs) file.outputs.push_back(output.tensor);
+  const std::string bytes = with_context(path, [&] { return to_graph_def(std::move(frozen)); });
+  write_file(target, {bytes});
+  file.bytes = bytes.size();
+  return file;
 }
 
 bool is_tflite_file(const std::string& path) {

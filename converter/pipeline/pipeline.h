@@ -18,6 +18,21 @@ Model convert(Source source, const SourceOptions& options, Rewrites rewrites = R
 Model load_model(const std::string& path, const SourceOptions& options = {},
                  Rewrites rewrites = Rewrites::kAll);
 
+// The source at `path` with no rewrites, to compare `model` with. Inputs and outputs that `options`
+// leaves open are those of `model`, where the source has their names.
+Model load_source_of(const Model& model, const std::string& path, const SourceOptions& options);
+
+struct FrozenFile {
+  size_t bytes;
+  int nodes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+// Writes a binary GraphDef that TensorFlow imports. Errors name the file.
+FrozenFile freeze_to_file(const std::string& path, SourceOptions options,
+                          const std::string& target);
+
 // By content. False if the file cannot be read.
 bool is_tflite_file(const std::string& path);
 

@@ -154,8 +154,9 @@ class Cutter {
       log_warning("input '{}' has shape {} in the graph; using {} as asked", original.name(),
                   to_string(*shape), to_string(*asked));
     }
-    if (shape && !shape->empty() && shape->front() == kDynamic) shape->front() = 1;
-    if (!asked && (!shape || !is_static(*shape))) {
+    if (options_.needs_shapes && shape && !shape->empty() && shape->front() == kDynamic)
+      shape->front() = 1;
+    if (options_.needs_shapes && !asked && (!shape || !is_static(*shape))) {
       fail(
           "input '{}' has the shape {}. Give its sizes as --input {}=D0,D1,..., with -1 for those "
           "that vary",
@@ -163,7 +164,8 @@ class Cutter {
     }
     tf::NodeDef& placeholder = replacement_for(port);
     reset_node(placeholder, "Placeholder", {}, "dtype", output_type(original, port.output));
-    set_shape(*mutable_attribute(placeholder, "shape").mutable_shape(), asked ? *asked : *shape);
+    if (asked || shape)
+      set_shape(*mutable_attribute(placeholder, "shape").mutable_shape(), asked ? *asked : *shape);
     return placeholder.name();
   }
 

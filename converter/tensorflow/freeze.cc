@@ -6,7 +6,6 @@
 #include "converter/tensorflow/resources.h"
 #include "converter/tensorflow/strip_training.h"
 #include "converter/tensorflow/variables.h"
-#include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
 
@@ -52,14 +51,12 @@ FrozenGraph freeze(Source source, const SourceOptions& options) {
   return frozen;
 }
 
-size_t write_graph_def(FrozenGraph frozen, const std::string& path) {
+std::string to_graph_def(FrozenGraph frozen) {
   pass_values_for_resources(frozen.graph);
   require(frozen.graph.ByteSizeLong() <= limits::kModelBytes,
           "the frozen graph would be over protobuf's limit of 2 GiB. Freeze a part of it with "
           "--output");
-  const std::string bytes = frozen.graph.SerializeAsString();
-  write_file(path, {bytes});
-  return bytes.size();
+  return frozen.graph.SerializeAsString();
 }
 
 }  // namespace pare

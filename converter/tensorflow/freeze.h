@@ -6,7 +6,7 @@
 namespace pare {
 
 // The part of a TensorFlow model between its inputs and outputs, with constants for its variables.
-// A resource variable's readers still expect a handle: see `write_graph_def`.
+// A resource variable's readers still expect a handle: see `to_graph_def`.
 struct FrozenGraph {
   tf::GraphDef graph;
   Ends ends;
@@ -17,7 +17,7 @@ FrozenGraph select_graph(Source source, const SourceOptions& options);
 
 FrozenGraph freeze(Source source, const SourceOptions& options);
 
-// Writes a binary GraphDef that TensorFlow imports, and returns its size.
-size_t write_graph_def(FrozenGraph frozen, const std::string& path);
+// The bytes of a binary GraphDef that TensorFlow imports.
+std::string to_graph_def(FrozenGraph frozen);
 
 }  // namespace pare

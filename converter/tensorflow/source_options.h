@@ -33,6 +33,8 @@ struct SourceOptions {
   bool moving_averages = false;
   // Passes ops that Pare does not know on as custom ops.
   bool allow_custom_ops = false;
+  // Whether a named input whose shape is not known is an error. Only converting needs shapes.
+  bool needs_shapes = true;
 };
 
 }  // namespace pare

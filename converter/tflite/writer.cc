@@ -102,14 +102,18 @@ class Writer {
   }
 
   List<uint8_t> aligned_bytes(const Buffer& data) {
-    if (data.empty()) return {};
+    if (data.is_null()) return {};
     builder_.ForceVectorAlignment(data.size(), 1, kDataAlignment);
-    return builder_.CreateVector(data.as<uint8_t>().data(), data.size());
+    uint8_t* target = nullptr;
+    const List<uint8_t> bytes = builder_.CreateUninitializedVector(data.size(), &target);
+    copy_bytes(target, data.data(), data.size());
+    return bytes;
   }
 
-  // Constants that share their bytes in memory share them in the file.
+  // Constants that share their bytes in memory share them in the file. One with no bytes still
+  // needs a buffer, or stock would not take it for a constant.
   uint32_t buffer(const Buffer& data) {
-    if (data.empty()) return 0;
+    if (data.is_null()) return 0;
     const auto [entry, is_new] =
         buffer_indices_.try_emplace({data.data(), data.size()}, buffers_.size());
     if (is_new) buffers_.push_back(fb::CreateBuffer(builder_, aligned_bytes(data)));

@@ -96,6 +96,12 @@ void release_pages(const Buffer& mapped) {
   madvise(const_cast<std::byte*>(mapped.data()) - lead, mapped.size() + lead, MADV_DONTNEED);
 }
 
+void make_folder(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail_to_write(path, error.message());
+}
+
 void require_writable(const std::string& path) {
   std::error_code ignored;
   const fs::path destination = destination_of(path);

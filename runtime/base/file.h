@@ -17,6 +17,9 @@ void release_pages(const Buffer& mapped);
 // Writes the parts to a temporary name and renames that, so `path` is never left half written.
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts);
 
+// Also makes its parents. It may exist already.
+void make_folder(const std::string& path);
+
 // Fails as `write_file` would for a missing or read-only folder, before long work is done.
 void require_writable(const std::string& path);
 

@@ -1,9 +1,14 @@
 #include "converter/pipeline/pipeline.h"
 #include "converter/tflite/writer.h"
 #include "runtime/base/file.h"
+#include "runtime/base/log.h"
+#include "runtime/base/text.h"
+#include "runtime/model/reader.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
+#include "tools/commands/data_flags.h"
 #include "tools/report/model_summary.h"
+#include "tools/verify/comparison.h"
 
 namespace pare {
 namespace {
@@ -16,23 +21,71 @@ class Convert final : public Command {
         .shown_as("")
         .required();
     declare_output(flags, output_path_, "The .tflite file to write");
+    flags.add("--verify", verify_,
+              "Compare with the source first, and write nothing if they differ");
+    declare_seed(flags, seed_);
     declare_json(flags, json_);
     declare_source(flags, source_);
+    declare_data(flags, data_, "Inputs for --verify");
   }
 
   ExitCode run() override {
     require_writable(output_path_);
-    const Model model = load_model(source_path_, source_);
-    const size_t bytes = save_tflite(model, output_path_);
-    print_line(fmt::format("wrote {}: {}, {} nodes", output_path_, format_bytes(bytes),
-                           model.main().nodes.size()));
-    return ExitCode::kDone;
+    require(verify_ || data_.data.empty(),
+            "--data is only for --verify here. To calibrate on it, use `pare quantize`");
+    const bool is_source = !is_tflite_file(source_path_);
+    require(is_source || (source_.inputs.empty() && source_.outputs.empty() &&
+                          source_.bindings.empty() && !verify_),
+            "{}: this is a .tflite file already, and --input, --output, --set and --verify need "
+            "the TensorFlow source. Name that",
+            source_path_);
+    Model model = load_model(source_path_, source_);
+    data_.preprocessing.completed_from(model).store_in(model);
+    const Buffer file = write_tflite(model);
+
+    Json json = {
+        {"file", output_path_}, {"bytes", file.size()}, {"nodes", model.main().nodes.size()}};
+    const std::optional<Comparison> comparison =
+        verify_ ? std::optional(compare_with_source(read_tflite(file))) : std::nullopt;
+    const bool passed = !comparison || comparison->problems.empty();
+    if (passed) write_file(output_path_, {file.text()});
+    if (!passed) log_warning("nothing was written, since {}", join(comparison->problems, "; "));
+    if (json_) {
+      json.update(ends_to_json(model.main()));
+      if (comparison)
+        json["verification"] = {{"passed", passed}, {"outputs", comparison->to_json()["outputs"]}};
+      print_json(json);
+    } else {
+      print_ends(model.main());
+      if (comparison) comparison->print();
+      if (passed)
+        print_line(fmt::format("wrote {}: {}, {} nodes", output_path_, format_bytes(file.size()),
+                               model.main().nodes.size()));
+    }
+    return passed ? ExitCode::kDone : ExitCode::kCheckFailed;
   }
 
  private:
+  Comparison compare_with_source(Model written) const {
+    constexpr size_t kSeededCases = 2;
+    const std::optional<Samples> samples = open_samples(data_, written);
+    const Cases cases =
+        samples ? Cases::from_samples(*samples)
+                : Cases::seeded(written.main(), kSeededCases, seed_, data_.preprocessing.range);
+    const Side source{load_source_of(written, source_path_, source_), {"reference"}};
+    const Side side{std::move(written)};
+    return with_context(source_path_, [&] {
+      return Comparison::run(side, source, cases,
+                             default_tolerance(side, source, Counterpart::kSource));
+    });
+  }
+
   std::string source_path_;
   std::string output_path_;
   SourceOptions source_;
+  DataOptions data_;
+  bool verify_ = false;
+  int seed_ = 0;
   bool json_ = false;
 };
 

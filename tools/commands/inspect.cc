@@ -4,6 +4,7 @@
 #include "tools/commands/common_flags.h"
 #include "tools/commands/inspect_targets.h"
 #include "tools/report/model_summary.h"
+#include "tools/report/source_summary.h"
 
 namespace pare {
 namespace {
@@ -25,6 +26,7 @@ class Inspect final : public Command {
 
   ExitCode run() override {
     require(!strict_ || !target_.empty(), "--strict needs a --target to check");
+    if (target_.empty() && !nodes_ && !is_tflite_file(model_path_)) return describe_source();
     const Model model = load_model(model_path_, source_);
     if (!target_.empty()) {
       const bool qualifies =
@@ -32,13 +34,31 @@ class Inspect final : public Command {
       return qualifies || !strict_ ? ExitCode::kDone : ExitCode::kCheckFailed;
     }
     const ModelSummary summary = with_context(model_path_, [&] { return ModelSummary::of(model); });
-    json_ ? print_json(summary.to_json()) : summary.print();
-    for (size_t i = 0; nodes_ && !json_ && i < model.subgraphs.size(); ++i)
+    if (json_) {
+      Json json = ends_to_json(model.main());
+      json.update(summary.to_json());
+      print_json(json);
+      return ExitCode::kDone;
+    }
+    print_ends(model.main());
+    summary.print();
+    for (size_t i = 0; nodes_ && i < model.subgraphs.size(); ++i)
       print_line(fmt::format("\nsubgraph {}:\n{}", i, dump(model.subgraphs[i])));
     return ExitCode::kDone;
   }
 
  private:
+  ExitCode describe_source() const {
+    const Survey survey = survey_source(model_path_, source_);
+    std::optional<std::string> problem;
+    try {
+      load_model(model_path_, source_);
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+    json_ ? print_json(to_json(survey, problem)) : print_survey(survey, problem);
+    return ExitCode::kDone;
+  }
   std::string model_path_;
   std::string target_;
   SourceOptions source_;

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "converter/pipeline/pipeline.h"
+#include "runtime/base/file.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/report/output.h"
@@ -50,10 +51,7 @@ class Run final : public Command {
  private:
   void save(const Subgraph& graph, const std::vector<Array>& outputs,
             const Placement& placement) const {
-    std::error_code error;
-    std::filesystem::create_directories(folder_, error);
-    require(!error, "{}: cannot make this folder: {}. Choose another path", folder_,
-            error.message());
+    make_folder(folder_);
     Table table({"file", "output", "type", "shape"});
     Json list = Json::array();
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -66,7 +64,9 @@ class Run final : public Command {
                       {"type", name_of(outputs[i].type)},
                       {"shape", outputs[i].shape}});
     }
-    json_ ? print_json({{"outputs", list}, {"backends", placement.counts}}) : table.print();
+    Json json = {{"outputs", list}};
+    placement.add_to(json);
+    json_ ? print_json(json) : table.print();
   }
 
   std::string model_path_;

@@ -18,9 +18,10 @@ double share(int64_t part, int64_t whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-Json ends_json(const std::vector<Tensor>& tensors) {
+Json describe_all(const Subgraph& graph, const std::vector<TensorId>& ids) {
   Json list = Json::array();
-  for (const Tensor& tensor : tensors) {
+  for (const TensorId id : ids) {
+    const Tensor& tensor = graph.tensors[id];
     Json& entry = list.emplace_back(
         Json{{"name", tensor.name}, {"type", name_of(tensor.type)}, {"shape", tensor.signature()}});
     if (!tensor.is_quantized()) continue;
@@ -49,11 +50,30 @@ void add_graph(ModelSummary& summary, const Subgraph& graph) {
 
 }  // namespace
 
+Json ends_to_json(const Subgraph& graph) {
+  return {{"inputs", describe_all(graph, graph.inputs)},
+          {"outputs", describe_all(graph, graph.outputs)}};
+}
+
+void print_ends(const Subgraph& graph) {
+  Table table({"", "name", "type", "shape", ""});
+  for (const auto& [role, ids] :
+       {std::pair("input", &graph.inputs), std::pair("output", &graph.outputs)}) {
+    for (const TensorId id : *ids) {
+      const Tensor& tensor = graph.tensors[id];
+      const Quantization& q = tensor.quantization;
+      table.add_row({role, tensor.name, name_of(tensor.type), to_string(tensor.signature()),
+                     tensor.is_quantized()
+                         ? fmt::format("scale {:.6g}, zero point {}", q.scale(), q.zero_point())
+                         : ""});
+    }
+  }
+  table.print();
+  print_line();
+}
+
 ModelSummary ModelSummary::of(const Model& model) {
   ModelSummary summary{.subgraphs = model.subgraphs.size()};
-  for (const TensorId id : model.main().inputs) summary.inputs.push_back(model.main().tensors[id]);
-  for (const TensorId id : model.main().outputs)
-    summary.outputs.push_back(model.main().tensors[id]);
   for (const Subgraph& graph : model.subgraphs) add_graph(summary, graph);
   for (const Signature& signature : model.signatures) summary.signatures.push_back(signature.key);
   for (const Metadata& entry : model.metadata) summary.metadata.push_back(entry.name);
@@ -74,9 +94,7 @@ Json ModelSummary::to_json() const {
                           {"storage", layer.storage},
                           {"multiplies", layer.multiplies}});
   }
-  return {{"inputs", ends_json(inputs)},
-          {"outputs", ends_json(outputs)},
-          {"ops", op_counts},
+  return {{"ops", op_counts},
           {"unrunnable_ops", unrunnable_ops},
           {"subgraphs", subgraphs},
           {"signatures", signatures},
@@ -88,18 +106,6 @@ Json ModelSummary::to_json() const {
 }
 
 void ModelSummary::print() const {
-  Table ends({"", "name", "type", "shape", "quantization"});
-  for (const auto& [role, tensors] : {std::pair("input", &inputs), std::pair("output", &outputs)}) {
-    for (const Tensor& tensor : *tensors) {
-      const Quantization& q = tensor.quantization;
-      ends.add_row({role, tensor.name, name_of(tensor.type), to_string(tensor.signature()),
-                    tensor.is_quantized()
-                        ? fmt::format("scale {:.6g}, zero {}", q.scale(), q.zero_point())
-                        : "none"});
-    }
-  }
-  ends.print();
-  print_line();
   Table ops({"op", "count"});
   for (const auto& [op, count] : op_counts) ops.add_row({op, std::to_string(count)});
   ops.print();

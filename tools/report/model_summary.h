@@ -9,7 +9,11 @@
 
 namespace pare {
 
-// What `pare inspect` says of a .tflite model.
+// A graph's inputs and outputs, with their types, shapes and quantization.
+Json ends_to_json(const Subgraph& graph);
+void print_ends(const Subgraph& graph);
+
+// What else `pare inspect` says of a .tflite model.
 struct ModelSummary {
   // A node with constant weights.
   struct Layer {
@@ -23,8 +27,6 @@ struct ModelSummary {
     int64_t multiplies;
   };
 
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;
   std::map<std::string, int> op_counts;
   std::vector<std::string> unrunnable_ops;
   std::vector<Layer> layers;

@@ -1,0 +1,49 @@
+#include "converter/pipeline/survey.h"
+
+#include <algorithm>
+
+#include "converter/lowering/lower.h"
+#include "converter/tensorflow/likely_ends.h"
+#include "converter/tensorflow/node_def.h"
+#include "converter/tensorflow/tensor_proto.h"
+
+namespace pare {
+namespace {
+
+std::string type_name(tf::DataType type) {
+  try {
+    return name_of(stored_type(type));
+  } catch (const Error&) {
+    return tf::DataType_Name(type);
+  }
+}
+
+Survey survey(Source source, SourceOptions options) {
+  Survey result{signature_keys(source.meta),
+                static_cast<size_t>(source.meta.graph_def().node_size())};
+  const bool has_default = std::ranges::count(result.signatures, Ends().signature_key) > 0;
+  if (options.signature.empty() && !result.signatures.empty() && !has_default)
+    options.signature = result.signatures[0];
+  options.needs_shapes = false;
+  FrozenGraph frozen = select_graph(std::move(source), options);
+  for (const tf::NodeDef& node : frozen.graph.node()) {
+    result.variables += is_variable(node) ? 1 : 0;
+    if (node.op() != "Placeholder" && !is_input_pipeline(node)) continue;
+    const auto named = std::ranges::find(frozen.ends.inputs, node.name(), &End::tensor);
+    result.inputs.push_back({named == frozen.ends.inputs.end() ? node.name() : named->name,
+                             type_name(output_type(node, 0)), output_shape(node, 0),
+                             inference_value(node)});
+  }
+  for (const End& output : frozen.ends.outputs) result.outputs.push_back(output.name);
+  for (const auto& [op, nodes] : nodes_by_op(frozen.graph)) result.op_counts[op] = nodes.size();
+  result.unsupported = unsupported_ops(frozen.graph);
+  return result;
+}
+
+}  // namespace
+
+Survey survey_source(const std::string& path, const SourceOptions& options) {
+  return with_context(path, [&] { return survey(load_source(path, options.tags), options); });
+}
+
+}  // namespace pare

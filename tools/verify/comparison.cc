@@ -1,0 +1,158 @@
+#include "tools/verify/comparison.h"
+
+#include <algorithm>
+
+#include "tools/verify/divergence.h"
+#include "training/progress.h"
+
+namespace pare {
+namespace {
+
+enum class Precision { kFloat32, kFloat16, kEightBits };
+
+Precision precision_of(const Model& model) {
+  Precision coarsest = Precision::kFloat32;
+  for (const Subgraph& graph : model.subgraphs) {
+    for (const Tensor& tensor : graph.tensors) {
+      if (tensor.type == DataType::kFloat16) coarsest = std::max(coarsest, Precision::kFloat16);
+      if (tensor.is_quantized()) return Precision::kEightBits;
+    }
+  }
+  return coarsest;
+}
+
+// Rounding to a grid turns the least difference before it into a whole step.
+bool rounds_activations(const Model& model) {
+  return std::ranges::count(model.main().nodes, Op::FAKE_QUANT, &Node::op) > 0;
+}
+
+bool matches_reference_exactly(const Side& side) {
+  const std::vector<NodeReport> nodes = make_interpreter(side.model, side.backend).placement();
+  return std::ranges::all_of(nodes, [](const NodeReport& node) {
+    return node.backend == "reference" || node.backend == "hexagon";
+  });
+}
+
+// Pairs outputs by name if both sides use the same names, and by position otherwise.
+std::vector<size_t> output_order(const Subgraph& graph, const Subgraph& other) {
+  require(
+      graph.inputs.size() == other.inputs.size() && graph.outputs.size() == other.outputs.size(),
+      "the two models have {} and {} inputs, and {} and {} outputs. Give the same --input and "
+      "--output flags as when converting",
+      graph.inputs.size(), other.inputs.size(), graph.outputs.size(), other.outputs.size());
+  std::vector<size_t> by_name;
+  std::vector<size_t> by_position;
+  for (const TensorId id : graph.outputs) {
+    by_name.push_back(
+        std::ranges::find(other.outputs, graph.tensors[id].name,
+                          [&](TensorId output) { return other.tensors[output].name; }) -
+        other.outputs.begin());
+    by_position.push_back(by_position.size());
+  }
+  return std::ranges::is_permutation(by_name, by_position) ? by_name : by_position;
+}
+
+}  // namespace
+
+std::string_view meaning_of(Counterpart counterpart) {
+  switch (counterpart) {
+    case Counterpart::kRecording:
+      return "This checks conversion and runtime against outputs made elsewhere, on those inputs "
+             "only.";
+    case Counterpart::kSource:
+      return "This checks rewrites, storage and the backend. Both sides share Pare's reading of "
+             "each op;\nonly --expect, with outputs from TensorFlow, checks that.";
+    case Counterpart::kOtherModel:
+      return "This shows how far the two files differ on these inputs, not which of them is right.";
+    default:
+      return "This checks the backend against another on the same file, not the file against its "
+             "source.";
+  }
+}
+
+Tolerance default_tolerance(const Side& side, const std::optional<Side>& other,
+                            Counterpart counterpart) {
+  const Precision precision =
+      std::max(precision_of(side.model), other ? precision_of(other->model) : Precision::kFloat32);
+  if (counterpart == Counterpart::kOtherBackend) {
+    if (precision == Precision::kEightBits && matches_reference_exactly(side) &&
+        matches_reference_exactly(*other))
+      return {.max_error = 0};
+    return precision == Precision::kEightBits
+               ? Tolerance{.rms_error = 0.15}
+               : Tolerance{.max_error = rounds_activations(side.model) ? 0.1 : 1e-3};
+  }
+  if (precision == Precision::kEightBits) return {.rms_error = 0.3};
+  if (precision == Precision::kFloat16 || rounds_activations(side.model))
+    return {.rms_error = 0.05};
+  return {.max_error = 1e-3};
+}
+
+Comparison Comparison::run(const Side& side, const std::optional<Side>& other, const Cases& cases,
+                           const Tolerance& tolerance) {
+  const Subgraph& graph = side.model.main();
+  const std::vector<size_t> order = output_order(graph, other ? other->model.main() : graph);
+  Interpreter interpreter = make_interpreter(side.model, side.backend);
+  std::optional<Interpreter> other_interpreter;
+  if (other) other_interpreter.emplace(make_interpreter(other->model, other->backend));
+
+  Comparison result;
+  for (const TensorId id : graph.outputs) result.outputs.emplace_back(graph.tensors[id].name);
+  size_t worst_case = 0;
+  double worst_error = -1;
+  Progress progress("comparing", static_cast<int64_t>(cases.count));
+  for (size_t i = 0; i < cases.count; progress.update(static_cast<int64_t>(++i))) {
+    const std::vector<Array> inputs = cases.inputs(i);
+    const std::vector<Array> got = run_real(interpreter, inputs);
+    const std::vector<Array> expected =
+        other ? run_real(*other_interpreter, inputs) : cases.expected(i);
+    for (size_t output = 0; output < got.size(); ++output) {
+      result.outputs[output].add(got[output], expected[order[output]]);
+      Difference alone("");
+      alone.add(got[output], expected[order[output]]);
+      const double error = alone.defect().empty() ? alone.rms_error() : INFINITY;
+      if (error > worst_error) std::tie(worst_case, worst_error) = std::pair(i, error);
+    }
+  }
+  for (const Difference& output : result.outputs) {
+    if (const auto problem = tolerance.judge(output))
+      result.problems.push_back(fmt::format("output '{}': {}", output.name(), *problem));
+  }
+  if (!result.problems.empty() && other)
+    result.divergence = find_divergence(side, *other, cases.inputs(worst_case), tolerance);
+  return result;
+}
+
+Json Comparison::to_json() const {
+  Json json = {{"outputs", Json::array()}, {"first_diverging_layer", nullptr}};
+  for (const Difference& output : outputs) {
+    const auto measured = [&](double value) {
+      return output.defect().empty() ? Json(value) : Json();
+    };
+    json["outputs"].push_back({{"name", output.name()},
+                               {"max_error", measured(output.max_error())},
+                               {"rms_error", measured(output.rms_error())},
+                               {"agreement", measured(output.agreement())}});
+  }
+  if (divergence) json["first_diverging_layer"] = divergence->layer;
+  return json;
+}
+
+void Comparison::print() const {
+  Table table({"output", "max error", "RMS error", "agreement"});
+  for (const Difference& output : outputs) {
+    if (!output.defect().empty()) {
+      table.add_row({output.name(), "-", "-", "-"});
+    } else {
+      table.add_row({output.name(), fmt::format("{:.3g}", output.max_error()),
+                     fmt::format("{:.3g}", output.rms_error()),
+                     format_percent(output.agreement())});
+    }
+  }
+  table.print();
+  if (divergence)
+    print_line(fmt::format("The first layer to diverge is {}: {}.", divergence->layer,
+                           divergence->problem));
+}
+
+}  // namespace pare

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/report/output.h"
+#include "tools/verify/cases.h"
+#include "tools/verify/difference.h"
+
+namespace pare {
+
+// A model, and where it runs.
+struct Side {
+  Model model;
+  BackendChoice backend;
+};
+
+// What the model is held against.
+enum class Counterpart { kRecording, kSource, kOtherModel, kOtherBackend };
+
+// What the comparison can and cannot prove.
+std::string_view meaning_of(Counterpart counterpart);
+
+// Suits the coarsest number format on either side. `other` is absent for a recording.
+Tolerance default_tolerance(const Side& side, const std::optional<Side>& other,
+                            Counterpart counterpart);
+
+// The first layer, in the model's order, that is further from its namesake than the tolerance
+// allows.
+struct Divergence {
+  std::string layer;
+  std::string problem;
+  // That layer alone, what it was given in the worst case, and what the other side made there.
+  Model excerpt;
+  std::vector<Array> inputs;
+  std::vector<Array> expected;
+
+  // Writes model.tflite, in0.npy, ... and out0.npy, which `pare verify --expect` takes.
+  void save(const std::string& folder) const;
+};
+
+struct Comparison {
+  std::vector<Difference> outputs;
+  // One for each output that fails.
+  std::vector<std::string> problems;
+  std::optional<Divergence> divergence;
+
+  // `other` is absent if `cases` holds the expected outputs.
+  static Comparison run(const Side& side, const std::optional<Side>& other, const Cases& cases,
+                        const Tolerance& tolerance);
+
+  Json to_json() const;
+  void print() const;
+};
+
+}  // namespace pare

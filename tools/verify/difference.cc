@@ -1,0 +1,93 @@
+#include "tools/verify/difference.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pare {
+namespace {
+
+double share(int64_t part, int64_t whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+// So that rounding around an expected zero is no infinite error.
+constexpr double kSmallestMagnitude = 1e-4;
+
+std::vector<double> numbers_of(const Array& values) {
+  if (values.type != DataType::kComplex64) return values.to_vector<double>();
+  return {values.data.as<float>().begin(), values.data.as<float>().end()};
+}
+
+}  // namespace
+
+void Difference::add(const Array& got, const Array& expected) {
+  if (!defect_.empty()) return;
+  if (got.shape != expected.shape || is_float(got.type) != is_float(expected.type) ||
+      (got.type == DataType::kComplex64) != (expected.type == DataType::kComplex64)) {
+    defect_ = fmt::format("it is {}{}, but {}{} is expected", name_of(got.type),
+                          to_string(got.shape), name_of(expected.type), to_string(expected.shape));
+    return;
+  }
+  holds_integers_ = !is_float(got.type) && got.type != DataType::kComplex64;
+  const std::vector<double> a = numbers_of(got);
+  const std::vector<double> b = numbers_of(expected);
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (std::isinf(b[i]) && a[i] == b[i]) continue;
+    if (!std::isfinite(a[i]) || !std::isfinite(b[i])) {
+      defect_ = fmt::format("element {} is {}, and {} is expected{}", i, a[i], b[i],
+                            std::isnan(a[i]) && std::isnan(b[i])
+                                ? ". NaN never passes: give inputs that the model is meant for, "
+                                  "with --data or --range"
+                                : "");
+      return;
+    }
+    largest_difference_ = std::max(largest_difference_, std::abs(a[i] - b[i]));
+    largest_expected_ = std::max(largest_expected_, std::abs(b[i]));
+    energy_ += {b[i] * b[i], (a[i] - b[i]) * (a[i] - b[i])};
+    differing_values_ += a[i] != b[i] ? 1 : 0;
+  }
+  values_ += std::ssize(a);
+  add_rows(a, b, got);
+}
+
+void Difference::add_rows(const std::vector<double>& got, const std::vector<double>& expected,
+                          const Array& form) {
+  const int64_t length = form.shape.empty() ? 1 : form.shape.back();
+  for (int64_t start = 0; start < std::ssize(got); start += length, ++rows_) {
+    const auto winner = [&](const std::vector<double>& values) {
+      return std::max_element(values.begin() + start, values.begin() + start + length) -
+             values.begin();
+    };
+    differing_rows_ += winner(got) != winner(expected) ? 1 : 0;
+  }
+}
+
+double Difference::max_error() const {
+  return holds_integers_ ? share(differing_values_, values_)
+                         : largest_difference_ / std::max(largest_expected_, kSmallestMagnitude);
+}
+
+double Difference::rms_error() const {
+  const double floor = kSmallestMagnitude * kSmallestMagnitude;
+  return holds_integers_ ? max_error() : std::sqrt(energy_.noise / std::max(energy_.signal, floor));
+}
+
+double Difference::agreement() const {
+  return 1 - (holds_integers_ ? max_error() : share(differing_rows_, rows_));
+}
+
+std::optional<std::string> Tolerance::judge(const Difference& difference) const {
+  if (!difference.defect().empty()) return difference.defect();
+  if (max_error && difference.max_error() > *max_error)
+    return fmt::format("its largest error is {:.3g}, over the limit of {:.3g}",
+                       difference.max_error(), *max_error);
+  if (rms_error && difference.rms_error() > *rms_error)
+    return fmt::format("its RMS error is {:.3g}, over the limit of {:.3g}", difference.rms_error(),
+                       *rms_error);
+  if (min_agreement && difference.agreement() < *min_agreement)
+    return fmt::format("its agreement is {:.4g}, under the limit of {:.4g}", difference.agreement(),
+                       *min_agreement);
+  return std::nullopt;
+}
+
+}  // namespace pare

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "training/data/metrics.h"
+
+namespace pare {
+
+// How far one tensor lies from what is expected, over all samples.
+class Difference {
+ public:
+  explicit Difference(std::string name) : name_(std::move(name)) {}
+
+  // Quantized tensors are given as real values.
+  void add(const Array& got, const Array& expected);
+
+  const std::string& name() const { return name_; }
+  // Another shape or kind of type, a NaN or a wrong infinity. No tolerance covers these.
+  const std::string& defect() const { return defect_; }
+  // The largest difference as a share of the largest expected magnitude, and the root of the summed
+  // squares as a share of the expected one. For plain integers both are the share that differ.
+  double max_error() const;
+  double rms_error() const;
+  // The share of rows, along the last axis, whose largest value is in the same place.
+  double agreement() const;
+
+ private:
+  void add_rows(const std::vector<double>& got, const std::vector<double>& expected,
+                const Array& form);
+
+  std::string name_;
+  std::string defect_;
+  bool holds_integers_ = false;
+  double largest_difference_ = 0;
+  double largest_expected_ = 0;
+  ErrorEnergy energy_;
+  int64_t values_ = 0;
+  int64_t differing_values_ = 0;
+  int64_t rows_ = 0;
+  int64_t differing_rows_ = 0;
+};
+
+// Limits on a Difference. One that is absent is not checked.
+struct Tolerance {
+  std::optional<double> max_error;
+  std::optional<double> rms_error;
+  std::optional<double> min_agreement;
+
+  bool is_set() const { return max_error || rms_error || min_agreement; }
+  // What is wrong, or nothing.
+  std::optional<std::string> judge(const Difference& difference) const;
+};
+
+}  // namespace pare

@@ -1,0 +1,94 @@
+#include "tools/verify/divergence.h"
+
+#include <map>
+
+#include "converter/graph/edit.h"
+#include "converter/tflite/writer.h"
+#include "runtime/base/file.h"
+#include "runtime/ops/constant_value.h"
+#include "training/data/npy.h"
+
+namespace pare {
+namespace {
+
+// The stored values of the graph's inputs and of all that its nodes compute.
+std::map<TensorId, Array> trace(const Side& side, const std::vector<Array>& inputs) {
+  Model tapped = side.model;
+  Subgraph& graph = tapped.main();
+  const Constants constants(side.model.main());
+  graph.outputs = graph.inputs;
+  for (const Node& node : graph.nodes) {
+    if (!constants.unpacks(node))
+      graph.outputs.insert(graph.outputs.end(), node.outputs.begin(), node.outputs.end());
+  }
+  Interpreter interpreter = make_interpreter(tapped, side.backend);
+  const std::vector<Array> results = run_fitted(interpreter, inputs);
+  std::map<TensorId, Array> values;
+  for (size_t i = 0; i < results.size(); ++i) values[graph.outputs[i]] = results[i];
+  return values;
+}
+
+Array real_values(const Array& stored, const Tensor& tensor) {
+  return tensor.is_quantized() ? dequantize(stored, tensor.quantization) : stored;
+}
+
+// Fills in the node as a model of its own, fed by what it was given.
+void cut_out(const Model& model, const Node& node, TensorId output,
+             const std::map<TensorId, Array>& values, Divergence& divergence) {
+  Model& excerpt = divergence.excerpt = {.subgraphs = model.subgraphs,
+                                         .description = "One layer, cut out by pare verify"};
+  Subgraph& graph = excerpt.main();
+  graph.inputs.clear();
+  graph.outputs = {output};
+  for (const TensorId input : node.inputs) {
+    if (!values.contains(input) || std::ranges::count(graph.inputs, input) > 0) continue;
+    graph.inputs.push_back(input);
+    graph.tensors[input].set_signature(divergence.inputs.emplace_back(values.at(input)).shape);
+  }
+  const Constants constants(model.main());
+  std::erase_if(graph.nodes, [&](const Node& other) {
+    return other.outputs != node.outputs && !constants.unpacks(other);
+  });
+  tidy(excerpt);
+}
+
+}  // namespace
+
+std::optional<Divergence> find_divergence(const Side& side, const Side& other,
+                                          const std::vector<Array>& inputs, Tolerance tolerance) {
+  tolerance.min_agreement.reset();  // it means nothing for a hidden layer
+  const Subgraph& graph = side.model.main();
+  const std::map<TensorId, Array> values = trace(side, inputs);
+  std::map<std::string, Array> expected;
+  for (const auto& [id, stored] : trace(other, inputs))
+    expected[other.model.main().tensors[id].name] =
+        real_values(stored, other.model.main().tensors[id]);
+
+  for (const Node& node : graph.nodes) {
+    for (const TensorId id : node.outputs) {
+      const auto namesake = expected.find(graph.tensors[id].name);
+      if (!values.contains(id) || namesake == expected.end() ||
+          namesake->second.shape != values.at(id).shape)
+        continue;
+      Difference difference(namesake->first);
+      difference.add(real_values(values.at(id), graph.tensors[id]), namesake->second);
+      if (const std::optional<std::string> problem = tolerance.judge(difference)) {
+        Divergence divergence{graph.describe(node), *problem};
+        divergence.expected = {namesake->second};
+        cut_out(side.model, node, id, values, divergence);
+        return divergence;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void Divergence::save(const std::string& folder) const {
+  make_folder(folder);
+  save_tflite(excerpt, folder + "/model.tflite");
+  for (size_t i = 0; i < inputs.size(); ++i)
+    save_npy(inputs[i], fmt::format("{}/in{}.npy", folder, i));
+  save_npy(expected[0], folder + "/out0.npy");
+}
+
+}  // namespace pare

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/verify/comparison.h"
+
+namespace pare {
+
+// Runs both sides on one case, comparing every tensor that has the same name and shape in both.
+// Nothing if none of those differs enough.
+std::optional<Divergence> find_divergence(const Side& side, const Side& other,
+                                          const std::vector<Array>& inputs, Tolerance tolerance);
+
+}  // namespace pare
