@@ -1,0 +1,1 @@
+"""The cases that record_testdata.py records."""
