@@ -13,21 +13,24 @@ constexpr double kPriceLimit = 100;
 constexpr double kSmallestLoss = 1e-30;
 constexpr int kBisections = 100;
 
+double units_of(const LayerBudget& layer) {
+  return static_cast<double>(layer.weights) * layer.unit;
+}
+
 // The sparsity that a layer takes at each price: a rising, continuous curve from 0 to 1.
 class Supply {
  public:
-  explicit Supply(const LayerBudget& layer) : points_{{-kPriceLimit, layer.pinned.value_or(0)}} {
+  explicit Supply(const LayerBudget& layer) : points_{{-kPriceLimit, 0}} {
     const auto& [sparsities, losses] = layer.sensitivity;
-    for (size_t i = 0; i < losses.size() && !layer.pinned; ++i) {
+    for (size_t i = 0; i < losses.size(); ++i) {
       const double before = i > 0 ? sparsities[i - 1] : 0;
       const double loss = std::max(losses[i] - (i > 0 ? losses[i - 1] : 0), kSmallestLoss);
-      const double units =
-          (sparsities[i] - before) * static_cast<double>(layer.weights) * layer.unit;
-      points_.push_back({std::clamp(std::log(loss / std::max(units, 1.0)),
-                                    points_.back().price + 1e-6, kPriceLimit - 1),
-                         (before + sparsities[i]) / 2});
+      const double units = std::max((sparsities[i] - before) * units_of(layer), 1.0);
+      const double price = std::min(std::log(loss / units), kPriceLimit - 1);
+      points_.push_back(
+          {std::max(price, points_.back().price + 1e-6), (before + sparsities[i]) / 2});
     }
-    points_.push_back({kPriceLimit, layer.pinned.value_or(1)});
+    points_.push_back({kPriceLimit, 1});
   }
 
   double at(double price) const {
@@ -46,34 +49,51 @@ class Supply {
   std::vector<Point> points_;
 };
 
-}  // namespace
-
-std::vector<int64_t> allocate_zeros(const std::vector<LayerBudget>& layers, double sparsity) {
+// Of the layers that are not pinned and have a curve, those that take least harm get most.
+std::vector<double> share_out(const std::vector<LayerBudget>& layers, double mean) {
   const std::vector<Supply> supplies(layers.begin(), layers.end());
-  const auto overall = [&](double price) {
-    double dropped = 0;
-    double total = 0;
-    for (size_t i = 0; i < layers.size(); ++i) {
-      const double units = static_cast<double>(layers[i].weights) * layers[i].unit;
-      dropped += units * supplies[i].at(price);
-      total += units;
-    }
-    return total > 0 ? dropped / total : sparsity;
-  };
+  std::vector<double> shares(layers.size());
   double low = -kPriceLimit;
   double high = kPriceLimit;
-  require(overall(low) <= sparsity + 1e-9 && sparsity <= overall(high) + 1e-9,
+  for (int round = 0; round < kBisections; ++round) {
+    const double price = (low + high) / 2;
+    double surplus = 0;
+    for (size_t i = 0; i < layers.size(); ++i) {
+      const bool has_curve = !layers[i].sensitivity.losses.empty();
+      shares[i] = layers[i].pinned.value_or(has_curve ? supplies[i].at(price) : mean);
+      if (!layers[i].pinned) surplus += (shares[i] - mean) * units_of(layers[i]);
+    }
+    (surplus < 0 ? low : high) = price;
+  }
+  return shares;
+}
+
+}  // namespace
+
+std::pair<double, double> sparsity_range(const std::vector<LayerBudget>& layers) {
+  double least = 0;
+  double most = 0;
+  double total = 0;
+  for (const LayerBudget& layer : layers) {
+    least += layer.pinned.value_or(0) * units_of(layer);
+    most += layer.pinned.value_or(1) * units_of(layer);
+    total += units_of(layer);
+  }
+  return total > 0 ? std::pair(least / total, most / total) : std::pair(0.0, 1.0);
+}
+
+std::vector<int64_t> allocate_zeros(const std::vector<LayerBudget>& layers, double sparsity) {
+  const auto [least, most] = sparsity_range(layers);
+  require(least <= sparsity + 1e-9 && sparsity <= most + 1e-9,
           "with the sparsities given for single layers, the total can only be from {:.4f} to "
           "{:.4f}. Change --sparsity, or leave it out to prune those layers alone",
-          overall(low), overall(high));
-  for (int i = 0; i < kBisections; ++i) {
-    const double middle = (low + high) / 2;
-    (overall(middle) < sparsity ? low : high) = middle;
-  }
+          least, most);
+  const std::vector<double> shares =
+      share_out(layers, least < most ? (sparsity - least) / (most - least) : 0);
   std::vector<int64_t> zeros;
   double carried = 0;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const double exact = supplies[i].at(high) * static_cast<double>(layers[i].weights);
+    const double exact = shares[i] * static_cast<double>(layers[i].weights);
     const double owed = layers[i].pinned ? exact : exact + carried;
     zeros.push_back(std::clamp<int64_t>(std::llround(owed), 0, layers[i].weights));
     if (!layers[i].pinned) carried = owed - static_cast<double>(zeros.back());

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace pare {
@@ -17,9 +18,12 @@ struct LayerBudget {
   // What each weight counts towards the total: 1, or its multiplies.
   double unit = 1;
   std::optional<double> pinned;
-  // If empty in all layers, they get the same sparsity.
+  // Layers without a curve get the same sparsity: the mean of all that are not pinned.
   Sensitivity sensitivity;
 };
+
+// The least and the most that all layers together can have, given those that are pinned.
+std::pair<double, double> sparsity_range(const std::vector<LayerBudget>& layers);
 
 // The zeros of each layer, such that all together have `sparsity`, to the nearest weight, and the
 // summed loss is least. Fails if the pinned layers leave no way to get there.

@@ -62,21 +62,21 @@ void PrunableLayer::write(Subgraph& graph, const Matrix& values) const {
   graph.tensors[weights].data = layer.weight_array(values).data;
 }
 
-std::vector<PrunableLayer> select_layers(const Subgraph& graph,
-                                         const std::vector<std::string>& wanted,
-                                         const std::vector<std::string>& skipped) {
+std::vector<PrunableLayer> select_layers(const Subgraph& graph, const LayerChoice& choice) {
   const std::vector<PrunableLayer> layers = all_layers(graph);
   require(!layers.empty(),
           "its main graph has no convolution or dense layer with constant weights, so there is "
           "nothing to prune");
-  const std::vector<bool> is_wanted = matching(graph, layers, wanted);
-  const std::vector<bool> is_skipped = matching(graph, layers, skipped);
+  const std::vector<bool> is_wanted = matching(graph, layers, choice.wanted);
+  const std::vector<bool> is_skipped = matching(graph, layers, choice.skipped);
   std::vector<PrunableLayer> selected;
   for (size_t i = 0; i < layers.size(); ++i) {
     const PrunableLayer& layer = layers[i];
-    const bool by_default =
-        i > 0 && i + 1 < layers.size() && layer.layer.op != Op::DEPTHWISE_CONV_2D;
-    if (is_skipped[i] || !(wanted.empty() ? by_default : is_wanted[i])) continue;
+    const bool is_usual =
+        choice.usual.empty()
+            ? i > 0 && i + 1 < layers.size() && layer.layer.op != Op::DEPTHWISE_CONV_2D
+            : std::ranges::count(choice.usual, layer.weights) > 0;
+    if (is_skipped[i] || !(is_wanted[i] || (choice.with_usual && is_usual))) continue;
     const Tensor& weights = graph.tensors[layer.weights];
     require(weights.type == DataType::kFloat32 && weights.is_constant(),
             "the weights of '{}' are quantized. Prune the float model first and quantize the "

@@ -25,11 +25,18 @@ struct PrunableLayer {
   void write(Subgraph& graph, const Matrix& values) const;
 };
 
-// The layers that match one of `wanted` and none of `skipped`, in the order in which they run.
-// Without `wanted`: all but the depthwise ones, the first and the last. Fails if a pattern matches
-// nothing, if nothing is left, or if a layer's weights are not plain float32.
-std::vector<PrunableLayer> select_layers(const Subgraph& graph,
-                                         const std::vector<std::string>& wanted,
-                                         const std::vector<std::string>& skipped);
+struct LayerChoice {
+  // Name patterns.
+  std::vector<std::string> wanted;
+  std::vector<std::string> skipped;
+  // Whether all layers but the depthwise ones, the first and the last are wanted too.
+  bool with_usual = true;
+  // If not empty, the weights of the layers that count as usual instead.
+  std::vector<TensorId> usual;
+};
+
+// In the order in which they run. Fails if a pattern matches nothing, if nothing is left, or if a
+// layer's weights are not plain float32.
+std::vector<PrunableLayer> select_layers(const Subgraph& graph, const LayerChoice& choice);
 
 }  // namespace pare

@@ -15,8 +15,12 @@ pare_module(pare_training
   SOURCES ${training_sources}
   LINKS pare_data pare_graph pare_training_kernels
   HEADERS_FROM pare_model)
-# Plain loops over whole tensors, which GCC does not vectorize at -O2 by itself.
-set_source_files_properties(
-  augmentation.cc moments.cc optimizer.cc parameters.cc gradients/elementwise.cc
-  gradients/movement.cc gradients/spatial.cc
-  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
+# For files with plain loops over whole tensors, which GCC does not vectorize at -O2 by itself.
+# The options rule out the precompiled header.
+function(pare_vectorize)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+    "-fno-math-errno;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+endfunction()
+pare_vectorize(augmentation.cc moments.cc optimizer.cc parameters.cc gradients/elementwise.cc
+               gradients/spatial.cc)

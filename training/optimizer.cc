@@ -37,8 +37,6 @@ double rate_share(RateSchedule schedule, int step, int steps) {
                         : (1 + std::cos(std::numbers::pi * done)) / 2);
 }
 
-double Optimizer::default_rate() const { return kind == OptimizerKind::kAdam ? 0.02 : 0.02; }
-
 void Optimizer::update(const std::vector<TrainedValues*>& tensors, int step, double rate,
                        int threads) const {
   const bool is_adam = kind == OptimizerKind::kAdam;

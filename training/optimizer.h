@@ -31,7 +31,6 @@ struct Optimizer {
   // For Adam, the decay of the first moment.
   double momentum = 0.9;
 
-  double default_rate() const;
   // `step` counts from 1.
   void update(const std::vector<TrainedValues*>& tensors, int step, double rate, int threads) const;
 };

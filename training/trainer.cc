@@ -88,7 +88,7 @@ class Trainer {
         fail(
             "training diverged at step {}: the loss went from {:.3g} to {:.3g}. Lower --rate, "
             "which was {:g}, and check the range of the data",
-            step, progress.first_loss, loss, peak_rate());
+            step, progress.first_loss, loss, options_.rate);
       }
       record(loss, progress);
       file.save_if_due(progress, *parameters_);
@@ -104,9 +104,8 @@ class Trainer {
   }
 
  private:
-  double peak_rate() const { return options_.rate.value_or(options_.optimizer.default_rate()); }
   double rate_at(int step) const {
-    return peak_rate() * rate_share(options_.rate_schedule, step, options_.steps);
+    return options_.rate * rate_share(options_.rate_schedule, step, options_.steps);
   }
 
   // The teacher's outputs stand for the teacher and for the data, which is too large to read.
@@ -114,7 +113,7 @@ class Trainer {
     const TrainingOptions& o = options_;
     run_ = fingerprint(fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", o.steps, o.batch,
                                    static_cast<int>(o.optimizer.kind), o.optimizer.momentum,
-                                   peak_rate(), static_cast<int>(o.rate_schedule), distilled_,
+                                   options_.rate, static_cast<int>(o.rate_schedule), distilled_,
                                    o.temperature, o.augmentation.crop, o.augmentation.flip, o.seed,
                                    o.threads, samples_.size(), hooks_.identity));
     for (const Parameter& parameter : parameters_->all())

@@ -15,8 +15,8 @@ struct TrainingOptions {
   int steps = 0;
   int batch = 32;
   Optimizer optimizer;
-  // The peak rate, relative to the size of each layer's weights. The optimizer has a default.
-  std::optional<double> rate;
+  // The peak rate, relative to the size of each layer's weights.
+  double rate = 0.02;
   RateSchedule rate_schedule = RateSchedule::kCosine;
   // The share of the loss that is distance from the teacher; the labels give the rest. By default
   // half if there are labels, and otherwise all.

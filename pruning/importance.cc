@@ -1,0 +1,168 @@
+#include "pruning/importance.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "runtime/base/log.h"
+#include "training/data/parallel.h"
+#include "training/fingerprint.h"
+#include "training/kernels.h"
+#include "training/loss.h"
+#include "training/network.h"
+#include "training/progress.h"
+
+namespace pare {
+namespace {
+
+constexpr size_t kViews = 640;
+constexpr size_t kExamples = 16;
+// The estimates are noisy, so what lies off the diagonal counts only this much.
+constexpr float kTrust = 0.8F;
+// The least share of the time that a channel is taken to be active.
+constexpr float kLeastActivity = 0.05F;
+
+// Gathers rows until there are enough to be worth a matrix product.
+class BufferedMoments {
+ public:
+  explicit BufferedMoments(int64_t width) : moments_(width), width_(width) {}
+
+  float* add_row() {
+    if (std::ssize(rows_) == kRows * width_) flushed();
+    rows_.resize(rows_.size() + width_);
+    return &rows_[rows_.size() - width_];
+  }
+  Moments& flushed() {
+    moments_.add(MatrixView::of(rows_.data(), std::ssize(rows_) / width_, width_));
+    rows_.clear();
+    return moments_;
+  }
+
+ private:
+  static constexpr int64_t kRows = 512;
+  Moments moments_;
+  int64_t width_;
+  std::vector<float> rows_;
+};
+
+struct GradientSums {
+  BufferedMoments after;
+  BufferedMoments before;
+};
+
+struct Worker {
+  std::unique_ptr<Network> network;
+  std::vector<GradientSums> layers;
+};
+
+std::vector<Array> run_heads(Network& network, const std::vector<Head>& heads,
+                             const std::vector<Array>& inputs) {
+  network.set_inputs(0, inputs);
+  network.forward(1);
+  std::vector<Array> outputs;
+  for (const Head& head : heads) {
+    const std::span<const float> values = network.values(head.tensor, 0);
+    outputs.push_back(
+        Array::of(network.shape(head.tensor), std::vector(values.begin(), values.end())));
+  }
+  return outputs;
+}
+
+void add_gradients(const Network& network, const Node& node, const Views& views, size_t view,
+                   GradientSums& sums) {
+  const std::span<const float> values = network.values(node.outputs[0], 0);
+  const int64_t width = network.shape(node.outputs[0]).back();
+  for (const int64_t position : views.choose(view, std::ssize(values) / width, kPositionsPerView)) {
+    const float* gradient = &network.gradient(node.outputs[0])[position * width];
+    std::copy_n(gradient, width, sums.after.add_row());
+    float* gated = sums.before.add_row();
+    std::copy_n(gradient, width, gated);
+    gate_by_clamp(Clamp::of(node.activation()), &values[position * width], gated, width);
+  }
+}
+
+// Without networks if the graph cannot be run backward.
+std::vector<Worker> make_workers(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
+                                 const Views& views, int threads) {
+  std::vector<Worker> workers(threads);
+  std::vector<TensorId> weights;
+  for (const PrunableLayer& layer : layers) {
+    weights.push_back(layer.weights);
+    const BufferedMoments empty(layer.layer.outputs());
+    for (Worker& worker : workers) worker.layers.push_back({empty, empty});
+  }
+  const std::vector<Shape> shapes = shapes_of(views.inputs(0));
+  try {
+    const Network::Plan plan{shapes, tensors_of(find_heads(graph, false)), weights};
+    for (Worker& worker : workers) worker.network = std::make_unique<Network>(graph, plan);
+  } catch (const Error& error) {
+    log_info("all channels of a layer count the same in the refit, because {}", error.what());
+  }
+  return workers;
+}
+
+void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
+                      const Views& views, std::vector<Worker>& workers) {
+  const std::vector<Head> heads = find_heads(graph, false);
+  std::vector<std::vector<Array>> examples;
+  for (size_t view = 0; view < std::min(kExamples, views.size()); ++view)
+    examples.push_back(run_heads(*workers[0].network, heads, views.inputs(view)));
+  const Distillation loss(heads, examples, kImportanceTemperature);
+  Progress progress("weighing channels", kViews);
+  // Few samples are used again, since each pass draws another gradient.
+  parallel_for(kViews, static_cast<int>(workers.size()), [&](size_t pass, int index) {
+    Worker& worker = workers[index];
+    Network& network = *worker.network;
+    const std::vector<Array> outputs = run_heads(network, heads, views.inputs(pass % views.size()));
+    for (size_t i = 0; i < heads.size(); ++i) {
+      loss.sample_curvature(i, outputs[i], seed_for(seed_for(views.seed(), pass), i),
+                            network.gradient(heads[i].tensor));
+    }
+    network.backward([&](NodeId id) {
+      for (size_t i = 0; i < layers.size(); ++i) {
+        if (std::ranges::count(layers[i].nodes, id) > 0)
+          add_gradients(network, graph.nodes[id], views, pass, worker.layers[i]);
+      }
+    });
+    if (index == 0) progress.update(static_cast<int64_t>(pass));
+  });
+}
+
+// Only ratios matter, so the diagonal is brought to a mean of 1.
+Importance importance_from(Matrix after, Matrix before) {
+  double trace = 0;
+  for (int64_t i = 0; i < after.rows; ++i) trace += after.row(i)[i];
+  const bool measured = trace > 1e-30;
+  const auto scale = static_cast<float>(measured ? static_cast<double>(after.rows) / trace : 0);
+  for (Matrix* matrix : {&after, &before}) {
+    for (int64_t i = 0; i < matrix->rows; ++i) {
+      const float diagonal = measured ? scale * matrix->row(i)[i] : 1;
+      for (int64_t j = 0; j < matrix->columns; ++j) matrix->row(i)[j] *= kTrust * scale;
+      matrix->row(i)[i] = diagonal;
+    }
+  }
+  for (int64_t i = 0; i < after.rows; ++i) before.row(i)[i] += kLeastActivity * after.row(i)[i];
+  return {after, Curvature::of(std::move(before), after.rows)};
+}
+
+}  // namespace
+
+std::vector<Importance> measure_importance(const Model& model,
+                                           const std::vector<PrunableLayer>& layers,
+                                           const Views& views, int threads) {
+  std::vector<Worker> workers = make_workers(model.main(), layers, views, threads);
+  if (workers.back().network) sample_gradients(model.main(), layers, views, workers);
+  std::vector<Importance> result(layers.size());
+  parallel_for(layers.size(), threads, [&](size_t i, int) {
+    const auto merged = [&](BufferedMoments GradientSums::*part) {
+      Moments all(layers[i].layer.outputs());
+      for (Worker& worker : workers) all.merge((worker.layers[i].*part).flushed());
+      return second_moments(all);
+    };
+    result[i] = with_context(layers[i].name, [&] {
+      return importance_from(merged(&GradientSums::after), merged(&GradientSums::before));
+    });
+  });
+  return result;
+}
+
+}  // namespace pare

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "pruning/selection.h"
+#include "pruning/sparse_solver.h"
+#include "pruning/views.h"
+
+namespace pare {
+
+// How errors in a layer's output channels, alone and together, change the model's output: the
+// Fisher information, averaged over positions.
+struct Importance {
+  // For errors after the layer's activation.
+  Matrix after_activation;
+  // For errors before it, which count only while a channel is not clipped.
+  Curvature before_activation;
+};
+
+// Softens class scores, so that classes which the samples lack still count.
+inline constexpr float kImportanceTemperature = 2;
+
+// One per layer. If an op has no gradient, all channels count the same.
+std::vector<Importance> measure_importance(const Model& model,
+                                           const std::vector<PrunableLayer>& layers,
+                                           const Views& views, int threads);
+
+}  // namespace pare

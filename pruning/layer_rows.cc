@@ -1,0 +1,159 @@
+#include "pruning/layer_rows.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "training/data/parallel.h"
+#include "training/probe.h"
+
+namespace pare {
+namespace {
+
+constexpr int64_t kFewestViews = 128;
+
+// The inputs or the outputs of a layer's nodes.
+Probe probe_of(const Model& model, const PrunableLayer& layer,
+               std::vector<TensorId> Node::*operands, int threads) {
+  std::vector<TensorId> tensors;
+  for (const NodeId id : layer.nodes) tensors.push_back((model.main().nodes[id].*operands)[0]);
+  return {model, tensors, threads};
+}
+
+// The positions of all of a layer's nodes in one view, one node after another.
+class Positions {
+ public:
+  Positions(const Subgraph& graph, const PrunableLayer& layer, std::vector<Array> inputs)
+      : inputs_(std::move(inputs)) {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      layers_.push_back(
+          Layer::of(graph.nodes[layer.nodes[i]], inputs_[i].shape, layer.layer.weight_shape));
+      count_ += layers_.back().positions();
+    }
+    require(count_ > 0, "its input is empty");
+  }
+
+  int64_t count() const { return count_; }
+
+  // Also copies that position of `outputs`, if there are any.
+  void read(int64_t position, float* patch, const std::vector<Array>& outputs,
+            float* target) const {
+    size_t node = 0;
+    while (position >= layers_[node].positions()) position -= layers_[node++].positions();
+    layers_[node].read_patch(inputs_[node].as<float>().data(), position, patch);
+    if (outputs.empty()) return;
+    const int64_t width = layers_[node].outputs();
+    require(outputs[node].size() == width * layers_[node].positions(),
+            "its size depends on the data, so it cannot be refitted. Leave it out with --skip");
+    std::copy_n(&outputs[node].as<float>()[position * width], width, target);
+  }
+
+ private:
+  std::vector<Array> inputs_;
+  std::vector<Layer> layers_;
+  int64_t count_ = 0;
+};
+
+void centre(LayerRows& rows) {
+  Matrix& inputs = rows.inputs;
+  const int64_t width = inputs.columns - 1;
+  std::vector<double> sums(width);
+  for (int64_t i = 0; i < inputs.rows; ++i)
+    std::transform(sums.begin(), sums.end(), inputs.row(i), sums.begin(), std::plus<>());
+  for (const double sum : sums)
+    rows.mean_patch.push_back(static_cast<float>(sum / static_cast<double>(inputs.rows)));
+  for (int64_t i = 0; i < inputs.rows; ++i) {
+    float* row = inputs.row(i);
+    std::transform(row, row + width, rows.mean_patch.begin(), row, std::minus<>());
+    row[width] = 1;
+  }
+}
+
+float dot(const std::vector<float>& patch, const float* weights) {
+  return static_cast<float>(std::inner_product(patch.begin(), patch.end(), weights, 0.0));
+}
+
+}  // namespace
+
+bool LayerRows::suits(const Subgraph& graph, const PrunableLayer& layer) {
+  const TensorId bias = graph.nodes[layer.nodes[0]].input(2);
+  return layer.layer.groups() == 1 && (bias == kAbsent || graph.tensors[bias].is_constant()) &&
+         std::ranges::all_of(layer.nodes, [&](NodeId id) {
+           const Node& node = graph.nodes[id];
+           return node.input(2) == bias &&
+                  node.activation() == graph.nodes[layer.nodes[0]].activation();
+         });
+}
+
+LayerRows LayerRows::collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
+                             const Views& views, int64_t rows, int threads) {
+  Probe inputs = probe_of(given, layer, &Node::inputs, threads);
+  std::optional<Probe> outputs;
+  if (wanted) outputs = probe_of(*wanted, layer, &Node::outputs, threads);
+  const int64_t available = Positions(given.main(), layer, inputs.run(0, views.inputs(0))).count();
+  const int64_t view_count = std::min<int64_t>(
+      std::max(rows / std::min(available, kPositionsPerView), kFewestViews), views.size());
+  const int64_t per_view = std::clamp<int64_t>(rows / view_count, 1, available);
+  rows = view_count * per_view;
+
+  LayerRows result{Matrix(rows, layer.layer.fan_in() + 1),
+                   Matrix(rows, wanted ? layer.layer.outputs() : 0)};
+  const std::vector<int64_t> places = views.choose(views.size(), rows, rows);
+  parallel_for(view_count, threads, [&](size_t view, int worker) {
+    const std::vector<Array> sample = views.inputs(view);
+    const Positions positions(given.main(), layer, inputs.run(worker, sample));
+    const std::vector<Array> targets =
+        outputs ? outputs->run(worker, sample) : std::vector<Array>();
+    const std::vector<int64_t> chosen = views.choose(view, positions.count(), per_view);
+    for (int64_t i = 0; i < per_view; ++i) {
+      const int64_t row = places[view * per_view + i];
+      positions.read(chosen[i % chosen.size()], result.inputs.row(row), targets,
+                     result.targets.row(row));
+    }
+  });
+  centre(result);
+  return result;
+}
+
+Curvature LayerRows::input_curvature(int threads) const {
+  // It only steers the solver, so a part of the rows is enough.
+  const int64_t rows = std::min(inputs.rows, std::max<int64_t>(40 * inputs.columns, 8192));
+  std::vector<Moments> parts(threads, Moments(inputs.columns));
+  parallel_for(threads, threads, [&](int64_t part, int) {
+    const int64_t first = rows * part / threads;
+    parts[part].add(inputs.view().row_range(first, rows * (part + 1) / threads - first));
+  });
+  for (int part = 1; part < threads; ++part) parts[0].merge(parts[part]);
+  return Curvature::of(second_moments(parts[0]), inputs.columns - 1);
+}
+
+Matrix LayerRows::read(const Subgraph& graph, const PrunableLayer& layer) const {
+  const Matrix weights = layer.read(graph);
+  const TensorId bias = graph.nodes[layer.nodes[0]].input(2);
+  const std::vector<float> biases = bias == kAbsent
+                                        ? std::vector<float>(weights.rows)
+                                        : graph.tensors[bias].values().to_vector<float>();
+  Matrix result(weights.rows, weights.columns + 1);
+  for (int64_t i = 0; i < weights.rows; ++i) {
+    std::copy_n(weights.row(i), weights.columns, result.row(i));
+    result.row(i)[weights.columns] = biases[i] + dot(mean_patch, weights.row(i));
+  }
+  return result;
+}
+
+void LayerRows::write(Subgraph& graph, const PrunableLayer& layer, const Matrix& weights) const {
+  const int64_t fan_in = weights.columns - 1;
+  layer.write(graph, Matrix::copy_of(weights.view().column_range(0, fan_in)));
+  std::vector<float> biases;
+  for (int64_t i = 0; i < weights.rows; ++i)
+    biases.push_back(weights.row(i)[fan_in] - dot(mean_patch, weights.row(i)));
+  const TensorId old = graph.nodes[layer.nodes[0]].input(2);
+  const TensorId bias = graph.add_tensor(Tensor::constant(
+      Array::vector(biases), old == kAbsent ? layer.name + "/bias" : graph.tensors[old].name));
+  for (const NodeId id : layer.nodes) {
+    Node& node = graph.nodes[id];
+    node.inputs = {node.inputs[0], node.inputs[1], bias};
+    node.version = 0;
+  }
+}
+
+}  // namespace pare

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "pruning/selection.h"
+#include "pruning/sparse_solver.h"
+#include "pruning/views.h"
+
+namespace pare {
+
+// A least-squares problem for one layer: what it is given at sampled positions, and what it should
+// make of that. The rows are in random order.
+struct LayerRows {
+  // Patches less their mean, and a last column of ones for the bias.
+  Matrix inputs;
+  // After the layer's activation.
+  Matrix targets;
+  std::vector<float> mean_patch;
+
+  // False if the layer has groups, or its nodes do not share one constant bias.
+  static bool suits(const Subgraph& graph, const PrunableLayer& layer);
+  // At most `rows` rows, with inputs from `given` and targets from `wanted`, unless that is null.
+  // Both have the same tensor ids.
+  static LayerRows collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
+                           const Views& views, int64_t rows, int threads);
+
+  Curvature input_curvature(int threads) const;
+  // The layer's weights and bias as one matrix that multiplies `inputs`.
+  Matrix read(const Subgraph& graph, const PrunableLayer& layer) const;
+  // The reverse. The bias becomes a new tensor.
+  void write(Subgraph& graph, const PrunableLayer& layer, const Matrix& weights) const;
+};
+
+}  // namespace pare

@@ -1,0 +1,265 @@
+#include "pruning/prune.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "converter/graph/edit.h"
+#include "pruning/encoding.h"
+#include "pruning/float16_weights.h"
+#include "pruning/gradual.h"
+#include "pruning/layer_rows.h"
+#include "pruning/refit.h"
+#include "pruning/sensitivity.h"
+#include "pruning/xnnpack_target.h"
+#include "runtime/base/log.h"
+#include "training/progress.h"
+
+namespace pare {
+namespace {
+
+using Method = PruneReport::Method;
+
+// A tenth of the samples is held out, within these bounds.
+constexpr size_t kFewestHeldOut = 100;
+constexpr size_t kMostHeldOut = 2000;
+// The search tries multiples of one in this many.
+constexpr int kSearchGrid = 100;
+
+void validate(const PruneOptions& options, bool has_data) {
+  const Pattern& pattern = options.pattern;
+  const auto needs_data = [&](bool is_given, const char* flag) {
+    require(has_data || !is_given, "{} needs samples. Give --data", flag);
+  };
+  needs_data(options.training.steps > 0, "--steps");
+  needs_data(options.max_drop.has_value(), "--max-drop");
+  needs_data(options.allocation == Allocation::kSensitivity, "--allocation sensitivity");
+  require(options.sparsity || options.max_drop || pattern.group > 0 ||
+              !options.layer_sparsities.empty(),
+          "say how far to prune: give --sparsity, such as 0.8, or --max-drop with --data");
+  require(!options.sparsity || *options.sparsity < 1, "--sparsity is a share below 1, such as 0.8");
+  require(options.schedule.initial <= options.sparsity.value_or(1),
+          "--initial-sparsity is above --sparsity. Lower it");
+  if (pattern.group == 0) return;
+  const double implied = 1.0 * pattern.group_zeros / pattern.group;
+  require(options.layer_sparsities.empty() &&
+              std::abs(options.sparsity.value_or(implied) - implied) < 0.005,
+          "the pattern {} sets each layer's sparsity to {:.3g}. Leave out --sparsity and "
+          "--layer-sparsity",
+          pattern.to_string(), implied);
+}
+
+// Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
+std::vector<PrunableLayer> layers_to_prune(const Subgraph& graph, const PruneOptions& options,
+                                           const std::vector<TensorId>& usual) {
+  LayerChoice choice{options.layers, options.skip, options.layers.empty(), usual};
+  if (!options.layer_sparsities.empty() && !options.sparsity && !options.max_drop)
+    choice = {{}, options.skip, false};
+  for (const LayerSparsity& entry : options.layer_sparsities)
+    choice.wanted.push_back(entry.pattern);
+  return select_layers(graph, choice);
+}
+
+struct Result {
+  Model model;
+  PruneReport report;
+};
+
+// Measures the model once, and can then prune it to any sparsity.
+class Pruner {
+ public:
+  Pruner(const Model& model, const std::optional<Samples>& samples, const PruneOptions& options)
+      : options_(options), threads_(options.training.threads), original_(model), dense_(model) {
+    store_dense(dense_);
+    const std::vector<TensorId> usual =
+        options.for_xnnpack ? target_xnnpack() : std::vector<TensorId>();
+    float16_ = Float16Weights::widen(dense_.main());
+    layers_ = layers_to_prune(dense_.main(), options, usual);
+    for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
+    if (!samples) return;
+    method_ = options.training.steps > 0 ? Method::kFineTuning : Method::kRefit;
+    split_ = split_held_out(*samples, options.training.seed,
+                            std::clamp(samples->size() / 10, kFewestHeldOut, kMostHeldOut));
+    // Whatever can fail does so before the long work.
+    evaluate(dense_, samples->first(1), {});
+    if (method_ == Method::kFineTuning) {
+      std::ignore = Schedule(options.schedule, 0, options.training.steps);
+      require_trainable(dense_, split_->fitting);
+    }
+    measure();
+  }
+
+  // The sparsities that the layers with one of their own leave open.
+  std::pair<double, double> range() const { return sparsity_range(budgets_); }
+
+  Result run(double sparsity) const {
+    Result result{dense_, {method_, options_.pattern, rewrites_}};
+    Model& model = result.model;
+    const std::vector<int64_t> zeros = zeros_for(sparsity);
+    if (method_ == Method::kFineTuning) {
+      result.report.curve = fine_tune(model, zeros, sparsity);
+    } else {
+      prune_in_order(model, zeros);
+    }
+    for (const PrunableLayer& layer : layers_) {
+      result.report.layers.push_back(
+          {layer.name, name_of(layer.layer.op), layer.layer.weight_shape, layer.size(),
+           std::ranges::count(layer.read(model.main()).values, 0.0F), layer.multiplies});
+    }
+    float16_.narrow(model.main());
+    tidy(model);
+    store_sparse(model);
+    if (split_)
+      result.report.scores = evaluate(model, original_, split_->held_out, {.threads = threads_});
+    return result;
+  }
+
+ private:
+  // Returns the weights that are worth pruning.
+  std::vector<TensorId> target_xnnpack() {
+    const XnnpackTarget target = rewrite_for_xnnpack(dense_);
+    rewrites_ = target.changes;
+    if (target.changes_numbers) {
+      log_warning(
+          "the padding that XNNPACK needs moves some windows, which changes the numbers. "
+          "Fine-tuning with --data and --steps recovers them");
+    }
+    std::vector<TensorId> weights;
+    for (const NodeId id : target.layers) weights.push_back(dense_.main().nodes[id].inputs[1]);
+    return weights;
+  }
+
+  LayerBudget budget_of(const PrunableLayer& layer) const {
+    LayerBudget budget{layer.size()};
+    if (options_.budget == Budget::kMultiplies)
+      budget.unit = static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
+    for (const auto& [pattern, sparsity] : options_.layer_sparsities) {
+      if (layer.matches(dense_.main(), pattern)) budget.pinned = sparsity;
+    }
+    return budget;
+  }
+
+  void measure() {
+    const bool allocates =
+        options_.allocation != Allocation::kUniform && options_.pattern.group == 0 &&
+        std::ranges::count(budgets_, std::optional<double>(), &LayerBudget::pinned) > 1;
+    if (!allocates && method_ != Method::kRefit) return;
+    views_.emplace(split_->fitting, options_.training.seed);
+    importance_ = measure_importance(dense_, layers_, *views_, threads_);
+    if (!allocates) return;
+    const std::vector<Sensitivity> curves =
+        measure_sensitivity(dense_, layers_, importance_, options_.pattern, *views_, threads_);
+    for (size_t i = 0; i < curves.size(); ++i) budgets_[i].sensitivity = curves[i];
+  }
+
+  std::vector<int64_t> zeros_for(double sparsity) const {
+    if (options_.pattern.group == 0) return allocate_zeros(budgets_, sparsity);
+    std::vector<int64_t> zeros;
+    for (const PrunableLayer& layer : layers_)
+      zeros.push_back(most_zeros(layer.layer, options_.pattern));
+    return zeros;
+  }
+
+  void prune_in_order(Model& model, const std::vector<int64_t>& zeros) const {
+    Progress progress("pruning", std::ssize(layers_));
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const PrunableLayer& layer = layers_[i];
+      progress.update(static_cast<int64_t>(i));
+      with_context(layer.name, [&] {
+        if (method_ == Method::kRefit && LayerRows::suits(model.main(), layer)) {
+          return refit_layer(model, dense_, layer, importance_[i], options_.pattern, zeros[i],
+                             *views_, threads_);
+        }
+        Matrix weights = layer.read(model.main());
+        apply_mask(select_mask(magnitudes(weights), layer.layer, options_.pattern, zeros[i]),
+                   weights);
+        layer.write(model.main(), weights);
+      });
+    }
+  }
+
+  std::vector<PruneReport::CurvePoint> fine_tune(Model& model, const std::vector<int64_t>& zeros,
+                                                 double sparsity) const {
+    const Schedule schedule(options_.schedule, sparsity, options_.training.steps);
+    std::vector<PruneReport::CurvePoint> curve;
+    for (const TrainingPoint& point :
+         prune_gradually(model, original_, layers_, zeros, options_.pattern, schedule,
+                         split_->fitting, options_.training))
+      curve.push_back({point, schedule.sparsity_at(point.step)});
+    return curve;
+  }
+
+  const PruneOptions& options_;
+  int threads_;
+  Model original_;
+  // Ready to be pruned: dense, float32 and rewritten.
+  Model dense_;
+  std::vector<std::string> rewrites_;
+  Method method_ = Method::kMagnitude;
+  Float16Weights float16_;
+  std::vector<PrunableLayer> layers_;
+  std::vector<LayerBudget> budgets_;
+  std::optional<SampleSplit> split_;
+  std::optional<Views> views_;
+  std::vector<Importance> importance_;
+};
+
+// Bisects, taking the drop to rise with sparsity. If no trial is within the budget, gives the last.
+Result search(const Pruner& pruner, double max_drop) {
+  const auto [least, most] = pruner.range();
+  std::optional<Result> best;
+  std::vector<PruneReport::Trial> trials;
+  for (int passed = 0, failed = kSearchGrid; failed - passed > 1;) {
+    const int middle = (passed + failed) / 2;
+    const double sparsity = std::lerp(least, most, 1.0 * middle / kSearchGrid);
+    Result result = pruner.run(sparsity);
+    trials.push_back({sparsity, *result.report.drop()});
+    log_info("{:.0f}% sparsity loses {:.2f} points", 100 * sparsity, trials.back().drop);
+    (result.report.is_within(max_drop) ? passed : failed) = middle;
+    if (passed == middle || passed == 0) best = std::move(result);
+  }
+  best->report.trials = std::move(trials);
+  return std::move(*best);
+}
+
+Result prune_as_asked(const Pruner& pruner, const PruneOptions& options) {
+  const Pattern& pattern = options.pattern;
+  if (pattern.group > 0) return pruner.run(1.0 * pattern.group_zeros / pattern.group);
+  const auto [least, most] = pruner.range();
+  if (!options.sparsity && least < most) return search(pruner, *options.max_drop);
+  return pruner.run(options.sparsity.value_or(least));
+}
+
+}  // namespace
+
+double PruneReport::sparsity(Budget budget) const {
+  double dropped = 0;
+  double total = 0;
+  for (const Layer& layer : layers) {
+    const auto size =
+        static_cast<double>(budget == Budget::kWeights ? layer.weights : layer.multiplies);
+    dropped += size * layer.sparsity();
+    total += size;
+  }
+  return total > 0 ? dropped / total : 0;
+}
+
+std::optional<double> PruneReport::drop() const {
+  if (!scores) return std::nullopt;
+  if (scores->top1) return 100 * (*scores->reference_top1 - *scores->top1);
+  return 100 * (scores->agreement ? 1 - *scores->agreement : *scores->relative_error);
+}
+
+bool PruneReport::is_within(double max_drop) const { return drop().value_or(0) <= max_drop + 1e-9; }
+
+PruneReport prune(Model& model, const std::optional<Samples>& samples,
+                  const PruneOptions& options) {
+  validate(options, samples.has_value());
+  Result result = prune_as_asked(Pruner(model, samples, options), options);
+  if (options.for_xnnpack && result.report.sparsity() <= XnnpackTarget::kLeastSparsity)
+    log_warning(
+        "XNNPACK runs layers sparse only if more than two thirds of their weights are zero");
+  model = std::move(result.model);
+  return std::move(result.report);
+}
+
+}  // namespace pare

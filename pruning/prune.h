@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pruning/masks.h"
+#include "pruning/schedule.h"
+#include "training/data/metrics.h"
+#include "training/trainer.h"
+
+namespace pare {
+
+// How sparsity is shared among layers.
+enum class Allocation { kSensitivity, kUniform };
+// What a sparsity is a share of.
+enum class Budget { kWeights, kMultiplies };
+
+struct LayerSparsity {
+  std::string pattern;
+  double sparsity;
+};
+
+struct PruneOptions {
+  // If absent, it follows from the pattern's groups, from `max_drop` or from `layer_sparsities`.
+  std::optional<double> sparsity;
+  Pattern pattern;
+  // Name patterns, as `select_layers` takes them.
+  std::vector<std::string> layers;
+  std::vector<std::string> skip;
+  // Of several that match a layer, the last counts.
+  std::vector<LayerSparsity> layer_sparsities;
+  // By default by sensitivity if there is data.
+  std::optional<Allocation> allocation;
+  Budget budget = Budget::kWeights;
+  // Rewrites the graph so that XNNPACK can run it sparse, and prunes the layers that gain.
+  bool for_xnnpack = false;
+  // In percentage points.
+  std::optional<double> max_drop;
+  ScheduleOptions schedule;
+  // Its seed and threads count at all levels. With no steps there is no fine-tuning.
+  TrainingOptions training;
+};
+
+struct PruneReport {
+  enum class Method { kMagnitude, kRefit, kFineTuning };
+  struct Layer {
+    std::string name;
+    std::string op;
+    Shape shape;
+    int64_t weights;
+    int64_t zeros;
+    int64_t multiplies;
+
+    double sparsity() const { return static_cast<double>(zeros) / static_cast<double>(weights); }
+  };
+  struct CurvePoint : TrainingPoint {
+    double sparsity;
+  };
+  struct Trial {
+    double sparsity;
+    double drop;
+  };
+
+  Method method = Method::kMagnitude;
+  Pattern pattern;
+  // What was changed in the graph for XNNPACK.
+  std::vector<std::string> rewrites;
+  std::vector<Layer> layers;
+  std::vector<CurvePoint> curve;
+  // On the held-out samples, with the model before pruning as the reference.
+  std::optional<Scores> scores;
+  // What the search for `max_drop` tried, in order.
+  std::vector<Trial> trials;
+
+  // Over the pruned layers together.
+  double sparsity(Budget budget = Budget::kWeights) const;
+  // The points of top-1 lost; without labels, of agreement; without classes, of relative error.
+  std::optional<double> drop() const;
+  bool is_within(double max_drop) const;
+};
+
+// Prunes the main graph and stores the result sparse. Without samples that is by magnitude, with
+// them by refitting layer after layer, and with training steps too by gradual fine-tuning.
+PruneReport prune(Model& model, const std::optional<Samples>& samples, const PruneOptions& options);
+
+}  // namespace pare

@@ -1,0 +1,148 @@
+#include "pruning/refit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "pruning/layer_rows.h"
+#include "training/data/parallel.h"
+#include "training/kernels.h"
+
+namespace pare {
+namespace {
+
+constexpr int64_t kRowsPerInput = 200;
+constexpr int64_t kFewestRows = 32'768;
+constexpr int64_t kMostFloats = 160'000'000;
+constexpr int64_t kBatchRowsPerInput = 5;
+constexpr int64_t kSmallestBatch = 2048;
+constexpr int64_t kRowsAtOnce = 510;
+
+// Sparsity rises over the first steps. The mask then settles as the coupling grows, and at last it
+// is fixed while the steps get smaller.
+constexpr int kRampSteps = 10;
+constexpr int kMaskSteps = 70;
+constexpr int kSteps = 86;
+constexpr double kFirstCoupling = 0.15;
+constexpr double kLastCoupling = 2;
+constexpr double kFinalSlowing = 5;
+// Rare, large activations can make the steps overshoot. Each attempt is more cautious.
+constexpr std::array kCautions = {3.5, 12.0, 50.0, 1000.0};
+
+// The error after the activation, weighted by its effect on the model's output. So where the dense
+// layer is clipped, any value beyond the clip is right.
+class ClippedLoss {
+ public:
+  struct Result {
+    Matrix gradient;
+    double loss = 0;
+  };
+
+  ClippedLoss(const LayerRows& rows, const Matrix& importance, Clamp clamp, int threads)
+      : rows_(rows),
+        importance_(importance),
+        clamp_(clamp),
+        threads_(threads),
+        batch_(std::min(std::max(kBatchRowsPerInput * rows.inputs.columns, kSmallestBatch),
+                        rows.inputs.rows)) {}
+
+  // On the next batch of rows.
+  Result at(const Matrix& weights) {
+    if (next_ + batch_ > rows_.inputs.rows) next_ = 0;
+    const Matrix transposed = Matrix::copy_of(weights.view().transposed());
+    std::vector<Result> parts(threads_);
+    parallel_for(threads_, threads_, [&](int64_t part, int) {
+      parts[part].gradient = Matrix(weights.rows, weights.columns);
+      const int64_t end = next_ + batch_ * (part + 1) / threads_;
+      for (int64_t first = next_ + batch_ * part / threads_; first < end; first += kRowsAtOnce)
+        add(transposed, first, std::min(kRowsAtOnce, end - first), parts[part]);
+    });
+    next_ += batch_;
+    for (int part = 1; part < threads_; ++part) {
+      add_rows(parts[part].gradient.row(0), std::ssize(weights.values), 1,
+               parts[0].gradient.row(0));
+      parts[0].loss += parts[part].loss;
+    }
+    return std::move(parts[0]);
+  }
+
+ private:
+  void add(const Matrix& transposed, int64_t first, int64_t count, Result& sum) const {
+    const MatrixView inputs = rows_.inputs.view().row_range(first, count);
+    Matrix errors = product(inputs, transposed.view(), 1);
+    std::vector<float> shares(errors.values.size());
+    const float* targets = rows_.targets.row(first);
+    const float share = 1 / static_cast<float>(batch_);
+    const Clamp clamp = clamp_;
+    for (size_t i = 0; i < shares.size(); ++i) {
+      const float y = clamp(errors.values[i]);
+      errors.values[i] = y - targets[i];
+      // A value that is clipped but should not be is still pulled back.
+      const bool rightly_clipped = (y == targets[i]) & ((y == clamp.min) | (y == clamp.max));
+      shares[i] = rightly_clipped ? 0 : share;
+    }
+    Matrix pulls = product(errors.view(), importance_.view(), 1);
+    std::ranges::transform(pulls.values, shares, pulls.values.begin(), std::multiplies<>());
+    sum.loss += std::transform_reduce(pulls.values.begin(), pulls.values.end(),
+                                      errors.values.begin(), 0.0F);
+    add_product(pulls.view().transposed(), inputs, sum.gradient.row(0), sum.gradient.columns);
+  }
+
+  const LayerRows& rows_;
+  const Matrix& importance_;
+  Clamp clamp_;
+  int threads_;
+  int64_t batch_;
+  int64_t next_ = 0;
+};
+
+SparseSolver::Step step_at(int step, int64_t zeros, double caution) {
+  const auto progress = [&](int from, int to) {
+    return std::clamp(1.0 * (step - from) / (to - from), 0.0, 1.0);
+  };
+  const double coupling =
+      kFirstCoupling * std::pow(kLastCoupling / kFirstCoupling, progress(0, kMaskSteps));
+  SparseSolver::Step result{
+      static_cast<float>(coupling),
+      static_cast<float>(caution * std::pow(kFinalSlowing, progress(kMaskSteps, kSteps)))};
+  const double reached = 1 - std::pow(1 - progress(0, kRampSteps), 3);
+  if (step <= kMaskSteps) result.zeros = std::llround(reached * static_cast<double>(zeros));
+  return result;
+}
+
+// False as soon as the loss passes `limit`.
+bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double caution, double limit) {
+  for (int step = 1; step <= kSteps; ++step) {
+    const ClippedLoss::Result result = loss.at(solver.dense());
+    if (!(result.loss <= limit)) return false;
+    solver.step(result.gradient, step_at(step, zeros, caution));
+  }
+  return true;
+}
+
+}  // namespace
+
+void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
+                 const Importance& importance, const Pattern& pattern, int64_t zeros,
+                 const Views& views, int threads) {
+  const int64_t fan_in = layer.layer.fan_in();
+  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
+                                     kMostFloats / (fan_in + layer.layer.outputs()));
+  const LayerRows rows = LayerRows::collect(model, &dense, layer, views, row_count, threads);
+  Subgraph& graph = model.main();
+  ClippedLoss loss(rows, importance.after_activation,
+                   Clamp::of(graph.nodes[layer.nodes[0]].activation()), threads);
+  const Matrix start = rows.read(graph, layer);
+  const Curvature inputs = rows.input_curvature(threads);
+  // Doing much worse than no weights at all means that the steps overshoot.
+  const double hopeless =
+      2 * (loss.at(Matrix(start.rows, start.columns)).loss + loss.at(start).loss);
+  for (const double caution : kCautions) {
+    SparseSolver solver(layer.layer, pattern, start, importance.before_activation, inputs, threads);
+    if (solve(solver, loss, zeros, caution, caution == kCautions.back() ? HUGE_VAL : hopeless))
+      return rows.write(graph, layer, solver.sparse());
+  }
+  fail("the refit diverged. Check the range of the data, or leave the layer out with --skip");
+}
+
+}  // namespace pare

@@ -1,0 +1,107 @@
+#include "pruning/sensitivity.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "pruning/layer_rows.h"
+#include "training/data/parallel.h"
+#include "training/loss.h"
+#include "training/probe.h"
+#include "training/progress.h"
+
+namespace pare {
+namespace {
+
+constexpr std::array kSparsities = {0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.96, 0.985};
+constexpr double kMeasuredSparsity = 0.7;
+// The solver's steps at each sparsity.
+constexpr std::array kCouplings = {0.2F, 0.4F, 0.8F};
+constexpr int64_t kRowsPerInput = 12;
+constexpr int64_t kFewestRows = 8192;
+constexpr size_t kMeasuredViews = 96;
+
+// Compares models with the dense one on the last views, which the curves were not fitted to.
+class OutputDistance {
+ public:
+  OutputDistance(const Model& dense, const Views& views, int threads)
+      : heads_(find_heads(dense.main(), false)), threads_(threads) {
+    for (size_t i = 0; i < std::min(kMeasuredViews, views.size()); ++i)
+      inputs_.push_back(views.inputs(views.size() - 1 - i));
+    expected_ = run(dense);
+    loss_.emplace(heads_, expected_, kImportanceTemperature);
+  }
+
+  double of(const Model& model) const {
+    const std::vector<std::vector<Array>> outputs = run(model);
+    double sum = 0;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      for (size_t head = 0; head < heads_.size(); ++head)
+        sum += loss_->loss(head, outputs[i][head].as<float>(), expected_[i][head], 1, {});
+    }
+    return sum / static_cast<double>(outputs.size());
+  }
+
+ private:
+  std::vector<std::vector<Array>> run(const Model& model) const {
+    Probe probe(model, tensors_of(heads_), threads_);
+    std::vector<std::vector<Array>> outputs(inputs_.size());
+    parallel_for(inputs_.size(), threads_,
+                 [&](size_t i, int worker) { outputs[i] = probe.run(worker, inputs_[i]); });
+    return outputs;
+  }
+
+  std::vector<Head> heads_;
+  int threads_;
+  std::vector<std::vector<Array>> inputs_;
+  std::vector<std::vector<Array>> expected_;
+  std::optional<Distillation> loss_;
+};
+
+Sensitivity measure_layer(const Model& model, const PrunableLayer& layer,
+                          const Importance& importance, const Pattern& pattern, const Views& views,
+                          const OutputDistance& distance, int threads) {
+  const LayerRows rows =
+      LayerRows::collect(model, nullptr, layer, views,
+                         std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows), threads);
+  const Curvature inputs = rows.input_curvature(threads);
+  SparseSolver solver(layer.layer, pattern, rows.read(model.main(), layer),
+                      importance.before_activation, inputs, threads);
+  Sensitivity curve{{kSparsities.begin(), kSparsities.end()}};
+  double height = 1;
+  for (const double sparsity : kSparsities) {
+    const int64_t zeros = std::llround(sparsity * static_cast<double>(layer.size()));
+    for (const float coupling : kCouplings) solver.step({.coupling = coupling, .zeros = zeros});
+    curve.losses.push_back(solver.assumed_loss());
+    if (sparsity != kMeasuredSparsity || curve.losses.back() <= 0) continue;
+    Model pruned = model;
+    rows.write(pruned.main(), layer, solver.sparse());
+    height = distance.of(pruned) / curve.losses.back();
+  }
+  require(std::isfinite(height), "the model's output is not finite. Check the range of the data");
+  for (double& loss : curve.losses) loss *= height;
+  return curve;
+}
+
+}  // namespace
+
+std::vector<Sensitivity> measure_sensitivity(const Model& model,
+                                             const std::vector<PrunableLayer>& layers,
+                                             const std::vector<Importance>& importance,
+                                             const Pattern& pattern, const Views& views,
+                                             int threads) {
+  const OutputDistance distance(model, views, threads);
+  std::vector<Sensitivity> curves(layers.size());
+  Progress progress("measuring sensitivity", std::ssize(layers));
+  for (size_t i = 0; i < layers.size(); ++i) {
+    progress.update(static_cast<int64_t>(i));
+    if (!LayerRows::suits(model.main(), layers[i])) continue;
+    curves[i] = with_context(layers[i].name, [&] {
+      return measure_layer(model, layers[i], importance[i], pattern, views, distance, threads);
+    });
+  }
+  return curves;
+}
+
+}  // namespace pare

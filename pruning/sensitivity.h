@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "pruning/allocation.h"
+#include "pruning/importance.h"
+
+namespace pare {
+
+// One per layer, and empty for one that LayerRows does not suit. The shape of each curve is the
+// error that a refit leaves. Its height is measured at the model's output, with that layer alone
+// pruned, since gradients misjudge errors that are alike at all positions.
+std::vector<Sensitivity> measure_sensitivity(const Model& model,
+                                             const std::vector<PrunableLayer>& layers,
+                                             const std::vector<Importance>& importance,
+                                             const Pattern& pattern, const Views& views,
+                                             int threads);
+
+}  // namespace pare

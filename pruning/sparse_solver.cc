@@ -1,0 +1,131 @@
+#include "pruning/sparse_solver.h"
+
+#include <cmath>
+
+namespace pare {
+namespace {
+
+// Added to each diagonal element, as a share of their mean, so that dead channels have a scale.
+constexpr double kScaleFloor = 1e-3;
+// Pulls the weights towards their starting values, which decides where the samples say little.
+constexpr float kRidge = 0.01F;
+
+// Calls visit(index, row, column) for each element.
+template <typename Visit>
+void for_each_element(const Matrix& matrix, const Visit& visit) {
+  for (int64_t row = 0, rows = matrix.rows, columns = matrix.columns; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) visit(row * columns + column, row, column);
+  }
+}
+
+}  // namespace
+
+Curvature Curvature::of(Matrix symmetric, int64_t comparable) {
+  double mean = 0;
+  for (int64_t i = 0; i < comparable; ++i)
+    mean += symmetric.row(i)[i] / static_cast<double>(comparable);
+  std::vector<float> scales;
+  for (int64_t i = 0; i < symmetric.rows; ++i)
+    scales.push_back(
+        mean > 1e-30 ? static_cast<float>(std::sqrt(symmetric.row(i)[i] + kScaleFloor * mean)) : 1);
+  for_each_element(symmetric, [&](int64_t i, int64_t row, int64_t column) {
+    symmetric.values[i] /= scales[row] * scales[column];
+  });
+  return {std::move(scales), Eigenbasis::of(symmetric)};
+}
+
+Matrix second_moments(const Moments& moments) {
+  const std::vector<double> mean = moments.x_mean();
+  const std::vector<double> covariance = moments.covariance();
+  Matrix result(std::ssize(mean), std::ssize(mean));
+  for_each_element(result, [&](int64_t i, int64_t row, int64_t column) {
+    result.values[i] = static_cast<float>(covariance[i] + mean[row] * mean[column]);
+  });
+  return result;
+}
+
+SparseSolver::SparseSolver(const Layer& layer, const Pattern& pattern, const Matrix& weights,
+                           const Curvature& outputs, const Curvature& inputs, int threads)
+    : layer_(layer),
+      pattern_(pattern),
+      outputs_(outputs),
+      inputs_(inputs),
+      threads_(threads),
+      start_(weights),
+      tension_(weights.rows, weights.columns),
+      mask_(layer.outputs() * layer.fan_in(), 1) {
+  for_each_element(start_, [&](int64_t i, int64_t row, int64_t column) {
+    start_.values[i] *= outputs_.scales[row] * inputs_.scales[column];
+  });
+  dense_ = sparse_ = start_;
+}
+
+Matrix SparseSolver::unscaled(Matrix scaled) const {
+  for_each_element(scaled, [&](int64_t i, int64_t row, int64_t column) {
+    scaled.values[i] /= outputs_.scales[row] * inputs_.scales[column];
+  });
+  return scaled;
+}
+
+Matrix SparseSolver::to_eigenbasis(const Matrix& scaled) const {
+  return product(product(outputs_.unit.vectors.view(), scaled.view(), threads_).view(),
+                 inputs_.unit.vectors.view().transposed(), threads_);
+}
+
+Matrix SparseSolver::from_eigenbasis(const Matrix& rotated) const {
+  return product(
+      product(outputs_.unit.vectors.view().transposed(), rotated.view(), threads_).view(),
+      inputs_.unit.vectors.view(), threads_);
+}
+
+void SparseSolver::step(const Matrix& gradient, const Step& step) {
+  Matrix pull = unscaled(gradient);
+  coupling_ = step.coupling;
+  for_each_element(pull, [&](int64_t i, int64_t, int64_t) {
+    pull.values[i] += kRidge * (dense_.values[i] - start_.values[i]) + tension_.values[i] +
+                      coupling_ * (dense_.values[i] - sparse_.values[i]);
+  });
+  pull = to_eigenbasis(pull);
+  for_each_element(pull, [&](int64_t i, int64_t row, int64_t column) {
+    pull.values[i] /=
+        step.caution * outputs_.unit.values[row] * inputs_.unit.values[column] + kRidge + coupling_;
+  });
+  std::ranges::transform(dense_.values, from_eigenbasis(pull).values, dense_.values.begin(),
+                         std::minus<>());
+  project(step.zeros);
+}
+
+// From the starting weights, where the gradient is zero, one step reaches the minimum.
+void SparseSolver::step(const Step& step) {
+  dense_ = start_;
+  this->step(Matrix(start_.rows, start_.columns), step);
+}
+
+void SparseSolver::project(const std::optional<int64_t>& zeros) {
+  for_each_element(sparse_, [&](int64_t i, int64_t, int64_t) {
+    sparse_.values[i] = dense_.values[i] + tension_.values[i] / coupling_;
+  });
+  const int64_t fan_in = layer_.fan_in();
+  if (zeros) {
+    Matrix scores = Matrix::copy_of(sparse_.view().column_range(0, fan_in));
+    for (float& score : scores.values) score *= score;
+    mask_ = select_mask(scores, layer_, pattern_, *zeros);
+  }
+  for_each_element(sparse_, [&](int64_t i, int64_t row, int64_t column) {
+    if (column < fan_in && mask_[row * fan_in + column] == 0) sparse_.values[i] = 0;
+    tension_.values[i] += coupling_ * (dense_.values[i] - sparse_.values[i]);
+  });
+}
+
+double SparseSolver::assumed_loss() const {
+  Matrix change = sparse_;
+  std::ranges::transform(change.values, start_.values, change.values.begin(), std::minus<>());
+  change = to_eigenbasis(change);
+  double sum = 0;
+  for_each_element(change, [&](int64_t i, int64_t row, int64_t column) {
+    sum += outputs_.unit.values[row] * inputs_.unit.values[column] * std::pow(change.values[i], 2);
+  });
+  return sum / 2;
+}
+
+}  // namespace pare

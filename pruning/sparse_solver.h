@@ -1,0 +1,71 @@
+#pragma once
+
+#include <vector>
+
+#include "pruning/eigenbasis.h"
+#include "pruning/masks.h"
+#include "training/moments.h"
+
+namespace pare {
+
+// A symmetric matrix as diag(scales) * unit * diag(scales), where `unit` has a diagonal near 1.
+struct Curvature {
+  std::vector<float> scales;
+  Eigenbasis unit;
+
+  // Small scales are raised against the mean of the first `comparable` ones.
+  static Curvature of(Matrix symmetric, int64_t comparable);
+};
+
+// The mean of x x'.
+Matrix second_moments(const Moments& moments);
+
+// Looks for the sparse weights with the least loss, by ADMM: dense weights follow the gradient, a
+// sparse copy follows them, and a running sum of their difference pulls the two together.
+//
+// Steps assume that a change D of the weights costs trace(D' outputs D inputs) / 2. Weights are
+// [outputs, fan_in]; any further columns, such as a bias, are never pruned.
+class SparseSolver {
+ public:
+  // The curvatures must outlive the solver.
+  SparseSolver(const Layer& layer, const Pattern& pattern, const Matrix& weights,
+               const Curvature& outputs, const Curvature& inputs, int threads);
+
+  struct Step {
+    // How strongly the dense weights are tied to the sparse ones; 1 equals the loss's own pull.
+    float coupling;
+    // Divides the step. Above 1 for a gradient that is noisy, or whose curvature is not as assumed.
+    float caution = 1;
+    // If set, the mask is chosen anew.
+    std::optional<int64_t> zeros;
+  };
+  // `gradient` is the loss's at `dense()`.
+  void step(const Matrix& gradient, const Step& step);
+  // The same for the assumed loss itself, whose minimum is the starting weights.
+  void step(const Step& step);
+  double assumed_loss() const;
+
+  Matrix dense() const { return unscaled(dense_); }
+  Matrix sparse() const { return unscaled(sparse_); }
+
+ private:
+  Matrix unscaled(Matrix scaled) const;
+  Matrix to_eigenbasis(const Matrix& scaled) const;
+  Matrix from_eigenbasis(const Matrix& rotated) const;
+  void project(const std::optional<int64_t>& zeros);
+
+  Layer layer_;
+  Pattern pattern_;
+  const Curvature& outputs_;
+  const Curvature& inputs_;
+  int threads_;
+  // These are scaled so that each weight has the same curvature.
+  Matrix start_;
+  Matrix dense_;
+  Matrix sparse_;
+  Matrix tension_;
+  float coupling_ = 1;
+  Mask mask_;
+};
+
+}  // namespace pare

@@ -1,0 +1,71 @@
+#include "tools/report/pruning.h"
+
+#include "tools/report/scores.h"
+
+namespace pare {
+namespace {
+
+const char* name_of(PruneReport::Method method) {
+  if (method == PruneReport::Method::kMagnitude) return "magnitude";
+  return method == PruneReport::Method::kRefit ? "refit" : "fine-tuning";
+}
+
+}  // namespace
+
+Json to_json(const PruneReport& report, const PrunedFile& file) {
+  Json layers = Json::array();
+  for (const PruneReport::Layer& layer : report.layers) {
+    layers.push_back({{"name", layer.name},
+                      {"op", layer.op},
+                      {"shape", layer.shape},
+                      {"weights", layer.weights},
+                      {"zeros", layer.zeros},
+                      {"sparsity", layer.sparsity()},
+                      {"multiplies", layer.multiplies}});
+  }
+  Json curve = Json::array();
+  for (const PruneReport::CurvePoint& point : report.curve) {
+    curve.push_back({{"step", point.step},
+                     {"loss", point.loss},
+                     {"rate", point.rate},
+                     {"sparsity", point.sparsity}});
+  }
+  Json trials = Json::array();
+  for (const auto& [sparsity, drop] : report.trials)
+    trials.push_back({{"sparsity", sparsity}, {"drop", drop}});
+  return {{"file", file.path},
+          {"bytes_before", file.bytes_before},
+          {"bytes", file.bytes},
+          {"method", name_of(report.method)},
+          {"pattern", report.pattern.to_string()},
+          {"sparsity", report.sparsity()},
+          {"multiplies_skipped", report.sparsity(Budget::kMultiplies)},
+          {"held_out", report.scores ? to_json(*report.scores) : Json()},
+          {"drop", report.scores ? Json(*report.drop()) : Json()},
+          {"rewrites", report.rewrites},
+          {"layers", layers},
+          {"curve", curve},
+          {"trials", trials}};
+}
+
+void print_pruning(const PruneReport& report, const PrunedFile& file) {
+  for (const std::string& rewrite : report.rewrites) print_line(rewrite);
+  Table table({"layer", "shape", "weights", "zeros", "sparsity"});
+  for (const PruneReport::Layer& layer : report.layers) {
+    table.add_row({layer.name, to_string(layer.shape), std::to_string(layer.weights),
+                   std::to_string(layer.zeros), format_percent(layer.sparsity())});
+  }
+  table.print();
+  print_line(fmt::format(
+      "\nPruned by {}, in the pattern {}: {} of these weights, and {} of their "
+      "multiplies",
+      name_of(report.method), report.pattern.to_string(), format_percent(report.sparsity()),
+      format_percent(report.sparsity(Budget::kMultiplies))));
+  print_line(fmt::format("{}: {} (was {})", file.path, format_bytes(file.bytes),
+                         format_bytes(file.bytes_before)));
+  if (!report.scores) return;
+  print_line("\nOn held-out samples:");
+  print_scores(*report.scores, "the model before pruning");
+}
+
+}  // namespace pare

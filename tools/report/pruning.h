@@ -1,0 +1,17 @@
+#pragma once
+
+#include "pruning/prune.h"
+#include "tools/report/output.h"
+
+namespace pare {
+
+struct PrunedFile {
+  std::string path;
+  size_t bytes_before = 0;
+  size_t bytes = 0;
+};
+
+Json to_json(const PruneReport& report, const PrunedFile& file);
+void print_pruning(const PruneReport& report, const PrunedFile& file);
+
+}  // namespace pare
