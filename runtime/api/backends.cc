@@ -1,18 +1,30 @@
 #include "runtime/api/backends.h"
 
+#include <cstdlib>
+
 #include "runtime/base/text.h"
 #include "runtime/delegates/hexagon/hexagon_delegate.h"
+#include "runtime/delegates/simd/simd_delegate.h"
 #include "runtime/delegates/xnnpack/xnnpack_delegate.h"
 
 namespace pare {
 
-std::vector<std::string> backend_names() { return {"auto", "reference", "xnnpack", "hexagon"}; }
+std::vector<std::string> backend_names() {
+  return {"auto", "reference", "xnnpack", "simd", "hexagon"};
+}
 
 InterpreterOptions options_for(const BackendChoice& backend) {
   const auto pool = std::make_shared<ThreadPool>(backend.threads);
   if (backend.name == "reference") return {};
-  if (backend.name == "auto" || backend.name == "xnnpack") return {{make_xnnpack_delegate(pool)}};
-  if (backend.name == "hexagon") return {{make_hexagon_delegate(), make_xnnpack_delegate(pool)}};
+  const std::shared_ptr<Delegate> xnnpack = make_xnnpack_delegate(pool);
+  const char* forced = std::getenv("PARE_INSTRUCTION_SET");
+  const std::string instruction_set = forced ? forced : "";
+  if (backend.name == "xnnpack" || (backend.name == "auto" && simd_instruction_sets().empty()))
+    return {{xnnpack}};
+  if (backend.name == "auto")
+    return {{make_simd_delegate(pool, {instruction_set, xnnpack}), xnnpack}};
+  if (backend.name == "simd") return {{make_simd_delegate(pool, {instruction_set}), xnnpack}};
+  if (backend.name == "hexagon") return {{make_hexagon_delegate(), xnnpack}};
   fail("there is no backend '{}'. Choose from {}", backend.name, join(backend_names()));
 }
 

@@ -19,21 +19,10 @@ struct Subject {
   std::vector<double> times;
   std::optional<LayerProfile> profile;
 
-  bool is_emulated() const {
-    return std::ranges::any_of(interpreter.options().delegates, &Delegate::is_emulated);
-  }
   double percentile(size_t percent) const { return times[times.size() * percent / 100]; }
 
-  std::map<std::string, std::string> devices() const {
-    std::map<std::string, std::string> named;
-    for (const auto& delegate : interpreter.options().delegates) {
-      if (!delegate->device().empty()) named[delegate->name()] = delegate->device();
-    }
-    return named;
-  }
-
   Json to_json() {
-    Json result = {{"model", path}, {"emulated", is_emulated()}, {"latency_ms", nullptr}};
+    Json result = {{"model", path}, {"latency_ms", nullptr}};
     if (!times.empty()) {
       result["latency_ms"] = {
           {"min", times.front()}, {"median", percentile(50)}, {"p90", percentile(90)}};
@@ -41,8 +30,7 @@ struct Subject {
     result["runs"] = times.size();
     result["load_ms"] = load_ms;
     result["arena_bytes"] = interpreter.arena_bytes();
-    result["backends"] = placement.counts;
-    result["devices"] = devices();
+    placement.add_to(result);
     if (profile) {
       result["counters"] = profile->counters();
       result["layers"] = profile->to_json();
@@ -53,7 +41,7 @@ struct Subject {
   void print() {
     print_line(path);
     if (profile) profile->print();
-    for (const auto& [backend, device] : devices())
+    for (const auto& [backend, device] : placement.devices)
       print_line(fmt::format("  device   {}: {}", backend, device));
     print_line(
         times.empty()
@@ -90,10 +78,10 @@ class Bench final : public Command {
       if (!subject.placement.report(backend_.strict)) return ExitCode::kCheckFailed;
     }
     for (Subject& subject : subjects) with_context(subject.path, [&] { warm_up(subject); });
-    if (!subjects.front().is_emulated()) time_in_turns(subjects);
+    if (!subjects.front().placement.emulated) time_in_turns(subjects);
     for (Subject& subject : subjects) {
       constexpr int kMostProfiledRuns = 50;
-      const bool timed = !subject.is_emulated();
+      const bool timed = !subject.placement.emulated;
       if (profile_ || !timed)
         subject.profile.emplace(subject.interpreter, timed ? std::min(runs_, kMostProfiledRuns) : 1,
                                 timed);
@@ -116,7 +104,7 @@ class Bench final : public Command {
   void warm_up(Subject& subject) const {
     Interpreter& interpreter = subject.interpreter;
     run_fitted(interpreter, seeded_inputs(interpreter.model().main(), seed_));
-    for (int run = 1; run < warmup_ && !subject.is_emulated(); ++run) interpreter.run();
+    for (int run = 1; run < warmup_ && !subject.placement.emulated; ++run) interpreter.run();
   }
 
   // A turn is several runs, so that most find the caches as their own model left them.

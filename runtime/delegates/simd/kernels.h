@@ -1,0 +1,213 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/arithmetic.h"
+#include "runtime/ops/window.h"
+
+// The vector kernels, which all work on planes of 32-bit cells. A float cell is one channel of one
+// pixel. An 8-bit cell is four neighbouring channels of one pixel, as unsigned bytes.
+//
+// Kernels write only their own cells, but read whole vectors, and use none of the excess.
+namespace pare::simd {
+
+using Cell = float;
+inline constexpr int kBytesPerCell = sizeof(Cell);
+inline constexpr int kCellsPerLine = 16;
+
+// Some rows of some planes.
+struct View {
+  // The start of `first_row` in plane 0. Earlier rows, if there are any, lie before it.
+  Cell* data = nullptr;
+  ptrdiff_t stride = 0;
+  int32_t first_row = 0;
+  int32_t width = 0;
+
+  Cell* at(ptrdiff_t plane, ptrdiff_t row) const {
+    return data + plane * stride + (row - first_row) * width;
+  }
+};
+
+struct Range {
+  int32_t begin = 0;
+  int32_t end = 0;
+  int32_t size() const { return end - begin; }
+};
+
+// The part of its output that one call computes.
+struct Part {
+  Range planes;
+  Range rows;
+};
+
+// A result is clamp(value + zero), and is then rounded if it is 8-bit.
+struct Finish {
+  float zero = 0;
+  Clamp clamp = {-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity()};
+};
+
+// Some rows of a packed matrix, times a few vectors of pixels.
+struct Tile {
+  // Block b has the entries from starts[b] up to starts[b + 1]. An entry is the index of an input
+  // plane, and one cell of weights for each row of the block.
+  const uint32_t* starts;
+  const uint16_t* columns;
+  const Cell* weights;
+  // One per row. 8-bit layers keep an int32 in each cell; float layers may have none.
+  const Cell* bias;
+  const float* scales;
+  int32_t rows;
+  // Of the last vector.
+  int32_t last_pixels;
+  View input;
+  // Float only, and may be absent.
+  View addend;
+  View output;
+  Finish finish;
+};
+using TileKernel = void (*)(const Tile&);
+
+inline constexpr int kMostVectors = 8;
+inline constexpr int kQuad = 4;
+
+// The kernels for blocks of one height.
+struct BlockKernels {
+  int32_t rows = 0;
+  int32_t most_vectors = 0;
+  // By the number of vectors, less one.
+  std::array<TileKernel, kMostVectors> vectors{};
+  // For up to kQuad pixels, with several rows to a vector. Null where that gains nothing.
+  TileKernel quad = nullptr;
+  // For planes of one pixel, with the block's rows in the lanes.
+  TileKernel one_pixel = nullptr;
+};
+
+// A window that slides over each plane on its own.
+struct Sweep {
+  Window height;
+  Window width;
+  // What padding holds.
+  Cell fill = 0;
+  // Output plane p reads input plane p / multiplier.
+  int32_t multiplier = 1;
+  // Each kernel says how it wants these.
+  const Cell* weights = nullptr;
+  const Cell* bias = nullptr;
+  // One per channel, for 8-bit cells.
+  const float* scales = nullptr;
+  // For averages: one factor per output row, and one per output column.
+  const float* row_factors = nullptr;
+  const float* column_factors = nullptr;
+  Finish finish;
+};
+using SweepKernel = void (*)(const Sweep&, const View& input, const View& output, const Part&);
+
+enum class Function {
+  kIdentity,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMaximum,
+  kMinimum,
+  kSquaredDifference,
+  kPrelu,
+  kAbs,
+  kNegate,
+  kSquare,
+  kSqrt,
+  kFloor,
+  kCeil,
+  kRound,
+  kHardSwish,
+  kLogistic,
+  kTanh,
+  kElu,
+  // The first operand, rounded to a multiple of the second.
+  kRoundToStep
+};
+
+// An elementwise function of one or two operands.
+struct Map {
+  struct Operand {
+    View view;
+    // Whether a plane has one cell, which stands for all of its pixels.
+    bool uniform = false;
+    // For 8-bit cells: real = scale * (byte - zero).
+    float scale = 1;
+    float zero = 0;
+  };
+  Function function;
+  std::array<Operand, 2> operands;
+  View output;
+  // For 8-bit cells: output steps per real unit.
+  float factor = 1;
+  Finish finish;
+};
+
+// Enlarges an image. Each output lies `weight` of the way from a lower input to an upper one.
+struct Resize {
+  struct Axis {
+    std::vector<int32_t> lower;
+    std::vector<int32_t> upper;
+    std::vector<float> weight;
+  };
+  Axis rows;
+  // Padded to whole cache lines with the last column's values.
+  Axis columns;
+  bool nearest = false;
+};
+
+// What float cells and 8-bit cells each have.
+struct CellKernels {
+  // Shortest blocks first. The last suit dense matrices.
+  std::vector<BlockKernels> blocks;
+  // For 3x3 and 5x5 windows, each at stride 1 and 2. Only stride 1 may be dilated. Float weights
+  // are [plane][row][column]. 8-bit ones are [plane][row][quad][channel], a quad being four
+  // columns.
+  std::array<std::array<SweepKernel, 2>, 2> depthwise;
+  // For any window, with float weights as [plane][row][column][channel], and a float bias.
+  SweepKernel weighted_sum;
+  SweepKernel average;
+  SweepKernel maximum;
+  void (*map)(const Map&, const Part&);
+  void (*resize)(const Resize&, View input, View output, Part);
+  // Each plane becomes one cell: its sum times `factor`.
+  void (*sum_planes)(const View& input, int32_t pixels, float factor, const Finish&,
+                     const View& output, Range planes);
+};
+
+// How NHWC pixels map to cells.
+struct Interleaving {
+  int32_t channels;
+  bool is_8bit;
+  // XORed into each byte.
+  uint8_t flip;
+};
+
+struct Kernels {
+  std::string name;
+  // Cells per vector.
+  int32_t lanes;
+  bool has_dot_product;
+  // What 8-bit dot products take from each input byte before they multiply.
+  int32_t input_offset;
+  CellKernels floats;
+  CellKernels bytes;
+  // As bytes.depthwise for 3x3, with each weight as the sum of two: [plane][term][row][channel].
+  std::array<SweepKernel, 2> two_term_depthwise;
+  // Copies each tap of the window to planes of its own: output plane = tap * planes + input plane.
+  // The part counts input planes, and `multiplier` is their number.
+  SweepKernel unfold;
+  void (*to_planes)(const Interleaving&, const std::byte* pixels, const View&, Range rows);
+  void (*from_planes)(const Interleaving&, const View&, Range rows, std::byte* pixels);
+  // The least and the greatest of zero and all float cells.
+  Clamp (*extent)(const View& input, int32_t planes, int32_t pixels);
+};
+
+// One for each instruction set that this CPU has, best first. Empty below SSE4.
+const std::vector<Kernels>& available_kernels();
+
+}  // namespace pare::simd

@@ -1,0 +1,27 @@
+#include "runtime/delegates/simd/memory.h"
+
+#include <sys/mman.h>
+
+#include "runtime/delegates/simd/program.h"
+
+namespace pare::simd {
+
+std::byte* Memory::allocate_bytes(size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  bytes = round_up(bytes, AlignedBytes::kAlignment) + AlignedBytes::kAlignment;
+  total_ += bytes;
+  if (total_ < kHugePage / 4) return blocks_.emplace_back(bytes).data();
+  if (bytes > free_.size()) {
+    // Pages that are never touched cost nothing.
+    const size_t size = round_up(std::max(bytes, 2 * total_ / 3), kHugePage);
+    void* start = blocks_.emplace_back(size + kHugePage).data();
+    size_t room = blocks_.back().size();
+    free_ = {static_cast<std::byte*>(std::align(kHugePage, size, start, room)), size};
+#ifdef MADV_HUGEPAGE
+    madvise(free_.data(), size, MADV_HUGEPAGE);  // only a hint, so failure does not matter
+#endif
+  }
+  return std::exchange(free_, free_.subspan(bytes)).data();
+}
+
+}  // namespace pare::simd

@@ -1,0 +1,317 @@
+// Windows that slide over planes. Kernels walk down strips that are one vector wide, so that the
+// masks for the side edges stay the same from row to row.
+
+// Which of a strip's lanes find tap `tap` inside the image.
+HWY_INLINE Mask inside(const Window& width, int strip, int tap) {
+  const Unsigneds d;
+  const auto first = static_cast<uint32_t>(width.position(strip, tap));
+  const auto columns = iota() * hn::Set(d, width.stride) + hn::Set(d, first);
+  return hn::RebindMask(Floats(), columns < hn::Set(d, width.input));
+}
+
+HWY_INLINE bool is_inside(const Window& height, ptrdiff_t row) {
+  return static_cast<size_t>(row) < static_cast<size_t>(height.input);
+}
+
+HWY_INLINE Vector load_even(const Cell* cells) {
+  return hn::ConcatEven(Floats(), load(cells + kLanes), load(cells));
+}
+
+HWY_INLINE Vector load_strided(const Cell* cells, int stride) {
+  if (stride == 1) return load(cells);
+  if (stride == 2) return load_even(cells);
+  Cell gathered[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) gathered[lane] = cells[lane * stride];
+  return load(gathered);
+}
+
+// Loads the taps of one row of a strip.
+template <int kSize, int kStride>
+class RowLoader {
+ public:
+  HWY_INLINE RowLoader(const Window& width, int strip, Vector fill)
+      : dilation_(width.dilation), fill_(fill) {
+    PARE_UNROLL for (int k = 0; k < kSize; ++k) masks_[k] = inside(width, strip, k);
+  }
+
+  HWY_INLINE Vector tap(const Cell* cells, int k) const {
+    const Cell* pair = cells + k / 2 * 2;
+    const Vector loaded = kStride == 1 ? load(cells + k * dilation_)
+                          : k % 2 == 0 ? load_even(pair)
+                                       : hn::ConcatOdd(Floats(), load(pair + kLanes), load(pair));
+    return hn::IfThenElse(masks_[k], loaded, fill_);
+  }
+  HWY_INLINE bool is_contiguous() const { return kStride == 1 && dilation_ == 1; }
+
+ private:
+  ptrdiff_t dilation_;
+  Vector fill_;
+  Mask masks_[kSize];
+};
+
+// The filter of one float plane.
+template <int kTaps>
+class FloatFilter {
+ public:
+  using Cells = FloatCells;
+  static constexpr int kSize = kTaps;
+  static constexpr int kRowVectors = kSize;
+
+  HWY_INLINE FloatFilter(const Sweep& sweep, ptrdiff_t plane) : bias(splat(sweep.bias[plane])) {
+    PARE_UNROLL for (int i = 0; i < kSize * kSize; ++i) weights_[i] =
+        splat(sweep.weights[plane * kSize * kSize + i]);
+  }
+
+  static HWY_INLINE Vector fill(const Sweep& /*sweep*/) { return hn::Zero(Floats()); }
+  template <class Loader>
+  static HWY_INLINE void load_row(const Loader& loader, const Cell* cells, Vector* row) {
+    PARE_UNROLL for (int k = 0; k < kSize; ++k) row[k] = loader.tap(cells, k);
+  }
+  HWY_INLINE void add(const Vector* row, int filter_row, Vector* sums) const {
+    PARE_UNROLL for (int k = 0; k < kSize; ++k)* sums =
+        hn::MulAdd(row[k], weights_[filter_row * kSize + k], *sums);
+  }
+  HWY_INLINE Vector finish(const Cells& cells, const Vector* sums) const {
+    return cells.pack(sums);
+  }
+
+  Vector bias;
+
+ private:
+  Vector weights_[kSize * kSize];
+};
+
+// The filters of a plane's four channels. A row is shuffled so that each lane holds four taps of
+// one channel, ready for a dot product; vector v then has pixels v, v + 4 and so on.
+template <class Dot, int kTaps, int kTerms>
+class ByteFilter {
+ public:
+  using Cells = ByteCells;
+  static constexpr int kSize = kTaps;
+  static constexpr int kQuads = (kSize + 3) / 4;
+  static constexpr int kRowVectors = 4 * kQuads;
+
+  HWY_INLINE ByteFilter(const Sweep& sweep, ptrdiff_t plane)
+      : bias(load_quad(sweep.bias + 4 * plane)), scales_(load_quad(sweep.scales + 4 * plane)) {
+    PARE_UNROLL for (int i = 0; i < kWeights; ++i) weights_[i] =
+        load_quad(sweep.weights + 4 * (plane * kWeights + i));
+  }
+
+  static HWY_INLINE Vector fill(const Sweep& sweep) { return splat(sweep.fill); }
+  template <class Loader>
+  static HWY_INLINE void load_row(const Loader& loader, const Cell* cells, Vector* row) {
+    if (kSize == 3 && loader.is_contiguous()) {
+      PARE_UNROLL for (int k = 0; k < 4; k += 2) {
+        const auto x = hn::BitCast(Bytes(), loader.tap(cells, k));
+        row[k] = as_cells(shuffle_bytes<0, 4, 8, 8, 1, 5, 9, 9, 2, 6, 10, 10, 3, 7, 11, 11>(x));
+        row[k + 1] =
+            as_cells(shuffle_bytes<4, 8, 12, 12, 5, 9, 13, 13, 6, 10, 14, 14, 7, 11, 15, 15>(x));
+      }
+      return;
+    }
+    PARE_UNROLL for (int quad = 0; quad < kQuads; ++quad) {
+      hn::Vec<Bytes> taps[4];
+      PARE_UNROLL for (int k = 0; k < 4; ++k) taps[k] =
+          hn::BitCast(Bytes(), loader.tap(cells, std::min(4 * quad + k, kSize - 1)));
+      interleave(hn::InterleaveLower(Bytes(), taps[0], taps[1]),
+                 hn::InterleaveLower(Bytes(), taps[2], taps[3]), row + 4 * quad);
+      interleave(hn::InterleaveUpper(Bytes(), taps[0], taps[1]),
+                 hn::InterleaveUpper(Bytes(), taps[2], taps[3]), row + 4 * quad + 2);
+    }
+  }
+  HWY_INLINE void add(const Vector* row, int filter_row, Vector* sums) const {
+    PARE_UNROLL for (int term = 0; term < kTerms; ++term) {
+      PARE_UNROLL for (int i = 0; i < kRowVectors; ++i) {
+        sums[i % 4] =
+            Dot::add(sums[i % 4], row[i], weights_[(term * kSize + filter_row) * kQuads + i / 4]);
+      }
+    }
+  }
+  HWY_INLINE Vector finish(const Cells& cells, const Vector* sums) const {
+    Vector values[4];
+    PARE_UNROLL for (int i = 0; i < 4; ++i) values[i] = cells.scale_sum(sums[i], scales_);
+    return cells.pack_pixels(values);
+  }
+
+  Vector bias;
+
+ private:
+  static constexpr int kWeights = kTerms * kSize * kQuads;
+
+  static HWY_INLINE void interleave(hn::Vec<Bytes> first, hn::Vec<Bytes> second, Vector* pixels) {
+    const Shorts d;
+    pixels[0] = as_cells(hn::InterleaveLower(d, hn::BitCast(d, first), hn::BitCast(d, second)));
+    pixels[1] = as_cells(hn::InterleaveUpper(d, hn::BitCast(d, first), hn::BitCast(d, second)));
+  }
+
+  Vector scales_;
+  Vector weights_[kWeights];
+};
+
+// Loads each input row once, and adds it to all the output rows that are open. A dilated window
+// takes one pass for each set of rows that share inputs.
+template <class Filter, int kStride>
+void depthwise(const Sweep& sweep, const View& input, const View& output, const Part& part) {
+  constexpr int kSize = Filter::kSize;
+  constexpr int kOpen = (kSize - 1) / kStride + 1;
+  constexpr int kSums = Filter::Cells::kChannels;
+  const typename Filter::Cells cells(sweep.finish);
+  const Window height = sweep.height;
+  const Window width = sweep.width;
+  const Range rows = part.rows;
+  const int step = kStride == 1 ? height.dilation : 1;
+  const ptrdiff_t input_step = ptrdiff_t{step} * width.input;
+  const ptrdiff_t output_step = ptrdiff_t{step} * width.output;
+  const ptrdiff_t next_plane = input.stride;
+  const Vector fill = Filter::fill(sweep);
+  for (int first = rows.begin; first < std::min(rows.end, rows.begin + step); ++first) {
+    for (int plane = part.planes.begin; plane < part.planes.end; ++plane) {
+      const Filter filter(sweep, plane);
+      const Cell* const top = input.at(plane, height.position(first, 0)) - width.pad_before;
+      Cell* const target = output.at(plane, first);
+      for (int strip = 0; strip < width.output; strip += kLanes) {
+        const RowLoader<kSize, kStride> loader(width, strip, fill);
+        const int pixels = std::min(kLanes, width.output - strip);
+        ptrdiff_t input_row = height.position(first, 0);
+        const Cell* x = top + strip * kStride;
+        Cell* y = target + strip;
+        Vector sums[kOpen][kSums];
+        PARE_UNROLL for (int i = 0; i < kOpen * kSums; ++i) sums[i / kSums][i % kSums] =
+            filter.bias;
+        // `filter_row` is that of the first open output.
+        const auto add_row = [&](int filter_row) PARE_INLINE_LAMBDA {
+          Vector row[Filter::kRowVectors];
+          if (HWY_LIKELY(is_inside(height, input_row))) {
+            Filter::load_row(loader, x, row);
+            PARE_UNROLL for (int i = 0; i < kStride; ++i)
+                __builtin_prefetch(x + next_plane + i * kLanes);
+          } else {
+            PARE_UNROLL for (Vector& v : row) v = fill;
+          }
+          PARE_UNROLL for (int open = 0; open < kOpen; ++open) {
+            if (filter_row >= open * kStride)
+              filter.add(row, filter_row - open * kStride, sums[open]);
+          }
+          input_row += step;
+          x += input_step;
+        };
+        PARE_UNROLL for (int k = 0; k < kSize - kStride; ++k) add_row(k);
+        for (int row = first; row < rows.end; row += step, y += output_step) {
+          PARE_UNROLL for (int k = kSize - kStride; k < kSize; ++k) add_row(k);
+          store_first(filter.finish(cells, sums[0]), y, pixels);
+          PARE_UNROLL for (int i = 0; i < kOpen * kSums; ++i) {
+            sums[i / kSums][i % kSums] =
+                i / kSums + 1 < kOpen ? sums[i / kSums + 1][i % kSums] : filter.bias;
+          }
+        }
+      }
+    }
+  }
+}
+
+enum class Fold { kWeightedSum, kAverage, kMaximum };
+
+// Any window, tap by tap, in float.
+template <class Cells, Fold kFold>
+void fold_windows(const Sweep& shared, const View& input, const View& output, const Part& part) {
+  constexpr int kChannels = Cells::kChannels;
+  const Sweep sweep = shared;
+  const Window& height = sweep.height;
+  const Window& width = sweep.width;
+  const Cells cells(sweep.finish);
+  const Vector fill = splat(sweep.fill);
+  const Vector zero = kFold == Fold::kMaximum ? splat(0) : Cells::unpack(fill, 0);
+  const ptrdiff_t input_step = ptrdiff_t{height.dilation} * width.input;
+  for (ptrdiff_t plane = part.planes.begin; plane < part.planes.end; ++plane) {
+    const int source = static_cast<int>(plane) / sweep.multiplier;
+    for (int row = part.rows.begin; row < part.rows.end; ++row) {
+      const ptrdiff_t top = height.position(row, 0);
+      for (int strip = 0; strip < width.output; strip += kLanes) {
+        Vector totals[kChannels];
+        PARE_UNROLL for (int c = 0; c < kChannels; ++c) {
+          totals[c] = kFold == Fold::kWeightedSum ? splat(sweep.bias[plane * kChannels + c])
+                                                  : Cells::unpack(fill, c) - zero;
+        }
+        for (int kx = 0; kx < width.size; ++kx) {
+          const Mask mask = inside(width, strip, kx);
+          const Cell* x = input.at(source, top) + width.position(strip, kx);
+          for (int ky = 0; ky < height.size; ++ky, x += input_step) {
+            if (!is_inside(height, top + ky * height.dilation)) continue;
+            const Vector tap = hn::IfThenElse(mask, load_strided(x, width.stride), fill);
+            const ptrdiff_t weight = ((plane * height.size + ky) * width.size + kx) * kChannels;
+            PARE_UNROLL for (int c = 0; c < kChannels; ++c) {
+              const Vector value = kChannels == 1 ? tap : Cells::unpack(tap, c) - zero;
+              totals[c] = kFold == Fold::kMaximum ? hn::Max(value, totals[c])
+                          : kFold == Fold::kAverage
+                              ? totals[c] + value
+                              : hn::MulAdd(value, splat(sweep.weights[weight + c]), totals[c]);
+            }
+          }
+        }
+        PARE_UNROLL for (int c = 0; c < kChannels; ++c) {
+          if (kFold == Fold::kAverage)
+            totals[c] *= load(sweep.column_factors + strip) * splat(sweep.row_factors[row]);
+          if (kChannels > 1) {
+            const bool scaled = kFold == Fold::kWeightedSum;
+            totals[c] = cells.scale(totals[c], splat(scaled ? sweep.scales[4 * plane + c] : 1));
+          }
+        }
+        store_first(cells.pack(totals), output.at(plane, row) + strip,
+                    std::min(kLanes, width.output - strip));
+      }
+    }
+  }
+}
+
+// `kStride` is that along a row, or 0 for any.
+template <int kStride>
+void unfold_at_stride(const Sweep& sweep, const View input, const View output, const Part part) {
+  const Window height = sweep.height;
+  const Window width = sweep.width;
+  const Range rows = part.rows;
+  const Vector fill = splat(sweep.fill);
+  const int stride = kStride == 0 ? width.stride : kStride;
+  const ptrdiff_t input_step = ptrdiff_t{height.stride} * width.input;
+  const ptrdiff_t tap_step = sweep.multiplier * output.stride;
+  for (int kx = 0; kx < width.size; ++kx) {
+    // As a rule, only the first strip and the last need masks.
+    const Mask first_mask = inside(width, 0, kx);
+    const int last = (width.output - 1) / kLanes * kLanes;
+    const Mask last_mask = inside(width, last, kx);
+    const bool is_middle_inside =
+        width.position(kLanes, kx) >= 0 && width.position(last - 1, kx) < width.input;
+    for (int plane = part.planes.begin; plane < part.planes.end; ++plane) {
+      for (int ky = 0; ky < height.size; ++ky) {
+        ptrdiff_t input_row = height.position(rows.begin, ky);
+        const Cell* x = input.at(plane, input_row) + width.position(0, kx);
+        Cell* y = output.at(plane, rows.begin) + (ky * width.size + kx) * tap_step;
+        for (int row = rows.begin; row < rows.end;
+             ++row, input_row += height.stride, x += input_step, y += width.output) {
+          if (!is_inside(height, input_row)) {
+            for (int strip = 0; strip < last; strip += kLanes)
+              hn::StoreU(fill, Floats(), y + strip);
+            store_first(fill, y + last, width.output - last);
+            continue;
+          }
+          const auto tap = [&](int strip, Mask mask) PARE_INLINE_LAMBDA {
+            return hn::IfThenElse(mask, load_strided(x + strip * stride, stride), fill);
+          };
+          if (last > 0) hn::StoreU(tap(0, first_mask), Floats(), y);
+          for (int strip = kLanes; strip < last; strip += kLanes) {
+            hn::StoreU(is_middle_inside ? load_strided(x + strip * stride, stride)
+                                        : tap(strip, inside(width, strip, kx)),
+                       Floats(), y + strip);
+          }
+          store_first(tap(last, last_mask), y + last, width.output - last);
+        }
+      }
+    }
+  }
+}
+
+void unfold(const Sweep& sweep, const View& input, const View& output, const Part& part) {
+  const int stride = sweep.width.stride;
+  (stride == 1   ? unfold_at_stride<1>
+   : stride == 2 ? unfold_at_stride<2>
+                 : unfold_at_stride<0>)(sweep, input, output, part);
+}
