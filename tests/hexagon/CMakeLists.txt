@@ -1,5 +1,5 @@
 pare_suite(hexagon_target
-  SOURCES stock_rules_test.cc target_test.cc ../../quantizer/hexagon_target.cc
+  SOURCES stock_rules_test.cc target_test.cc
   LINKS pare_report)
 
 if(NOT TARGET pare_skels)

@@ -70,6 +70,20 @@ TEST_CASE("convolutions: plain, dilated and grouped") {
   });
 }
 
+TEST_CASE("convolutions of wide images with few channels") {
+  require_exact(100, [](RandomCase& c) {
+    const Sliding rows = sliding(c, 2);
+    Sliding columns = sliding(c, 3);
+    columns.input += c.between(0, 150);
+    const int groups = c.pick({1, 1, 1, 2});
+    const int depth = c.between(1, 12);
+    add_layer(c, Op::CONV_2D, {image(c, rows, columns, groups * depth)},
+              {groups * c.pick({1, 2, 3, 4, 4, 5, 8, 12}), rows.size, columns.size, depth}, 0,
+              Options::make(fb::CreateConv2DOptions, c.padding(), columns.stride, rows.stride,
+                            c.activation(), columns.dilation, rows.dilation, 0));
+  });
+}
+
 TEST_CASE("pointwise convolutions and dense layers") {
   require_exact(100, [](RandomCase& c) {
     const int depth = c.channels();
@@ -424,7 +438,7 @@ TEST_CASE("few channels do not leave most of each vector idle") {
   };
   // With a vector for each pixel, 8 channels would cost 16 times as much as 128.
   INFO(name_of(op));
-  CHECK(cost(8) < 3 * cost(128));
+  CHECK(cost(8) < 2 * cost(128));
 }
 
 TEST_CASE("the skel that traps on misaligned access is another than the one that ships") {

@@ -52,7 +52,10 @@ Instruction valid(Opcode opcode) {
   instruction.inputs[0] = instruction.inputs[1] = {kInputs, 0, {64, 32, 8}};
   Instruction::Parameters& with = instruction.with;
   if (opcode == Opcode::kLookup) with.lookup = {1024, 256};
-  if (opcode == Opcode::kMatrix) with.layer = {kOneOffset, {2048, 128}, {2048, sizeof(LaneScales)}};
+  if (opcode == Opcode::kMatrix || opcode == Opcode::kPixelMatrix)
+    with.layer = {kOneOffset, {2048, 128}, {2048, sizeof(LaneScales)}, {2048, 256}};
+  if (opcode == Opcode::kWidePixelMatrix)
+    with.layer = {kOneOffset, {2048, 512}, {2048, 4 * sizeof(LaneScales)}, {2048, 256}};
   if (opcode == Opcode::kDepthwise)
     with.layer = {kOneOffset, {2048, 256}, {2048, 4 * sizeof(LaneScales)}};
   if (opcode >= Opcode::kMaxPool && opcode <= Opcode::kSumPool) with.pool = {kOneOffset, 1};
@@ -112,6 +115,9 @@ TEST_CASE("tables are checked for size, alignment and contents") {
        [](Instruction& i) { i.with.layer.offsets.offset = 1022; },
        [](Instruction& i) { i.with.layer.weights.offset += 64; },
        [](Instruction& i) { i.with.layer.scales.offset = kSpaceBytes - 128; }});
+  require_refused(
+      dsp, Opcode::kPixelMatrix,
+      {[](Instruction& i) { i.length = 33; }, [](Instruction& i) { i.with.layer.routes = {}; }});
   require_refused(dsp, Opcode::kDepthwise, {[](Instruction& i) { i.length = 129; }});
   require_refused(dsp, Opcode::kMaxPool, {[](Instruction& i) { i.with.pool.runs = 17; }});
   require_refused(dsp, Opcode::kAdd, {[](Instruction& i) { i.inputs[1].offset = kSpaceBytes; }});

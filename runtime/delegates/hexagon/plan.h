@@ -66,12 +66,16 @@ struct OutputRange {
 
 // kMatrix: each offset names an aligned word of input, and has one vector of uint8 weights for each
 // 32 outputs, with four weights in a lane.
+// kPixelMatrix: the same, but each offset names a vector of input, which vrdelta and then vdelta
+// rearrange by the two vectors of `routes`, so that each lane has a word of its own pixel.
+// kWidePixelMatrix: the same with four vectors of weights, and lanes as in kDepthwise.
 // kDepthwise: each offset names a vector of input, and has two vectors of int16 weights, for its
 // even and its odd bytes. Lane i of accumulator j is output 4 * i + j.
 struct LayerParameters {
   Table offsets;
   Table weights;
   Table scales;
+  Table routes;
   int32_t weight_zero_point;
   // Whether any lane's `down` is negative, which takes slower code.
   int32_t amplifies;
@@ -140,6 +144,8 @@ enum class Opcode : uint32_t {
   kCopy,
   kLookup,
   kMatrix,
+  kPixelMatrix,
+  kWidePixelMatrix,
   kDepthwise,
   kMaxPool,
   kAveragePool,

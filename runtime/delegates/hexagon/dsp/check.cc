@@ -37,6 +37,10 @@ class Checker {
       case Opcode::kMatrix:
         return is_word_aligned(instruction_.inputs[0]) &&
                layer_passes(vectors_for(length()), vectors_for(length()), 4, 4);
+      case Opcode::kPixelMatrix:
+        return has_routes() && length() <= kWordLanes && layer_passes(1, 1, 1, 1);
+      case Opcode::kWidePixelMatrix:
+        return has_routes() && layer_passes(4, 4, 1, 1);
       case Opcode::kDepthwise:
         return layer_passes(4, 2, 1, length());
       case Opcode::kMaxPool:
@@ -74,6 +78,8 @@ class Checker {
            holds(layer.weights, steps * weight_vectors * kVectorBytes, kVectorBytes) &&
            holds(layer.scales, accumulators * sizeof(LaneScales), kVectorBytes);
   }
+
+  bool has_routes() const { return holds(with_.layer.routes, 2 * kVectorBytes, kVectorBytes); }
 
   bool resize_passes() const {
     int64_t reach = length();

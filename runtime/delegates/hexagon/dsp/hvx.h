@@ -35,9 +35,11 @@ void store_run(uint8_t* to, int32_t length, const Make& make) {
   if (i < length) store_first(to + i, make(i), length - i);
 }
 
+inline uint32_t repeat_byte(int32_t value) { return (value & 0xFF) * 0x1010101U; }
+
 inline Vector splat_words(int32_t value) { return Q6_V_vsplat_R(value); }
 inline Vector splat_halves(int32_t value) { return splat_words((value & 0xFFFF) * 0x10001U); }
-inline Vector splat_bytes(int32_t value) { return splat_words((value & 0xFF) * 0x1010101U); }
+inline Vector splat_bytes(int32_t value) { return splat_words(repeat_byte(value)); }
 
 // A vector of bytes, widened to words: byte 4 * i + j is lane i of part j.
 struct Wide {

@@ -56,6 +56,7 @@ void run_resize_nearest(const Job& job);
 void run_resize_bilinear(const Job& job);
 
 void run_matrix(const Job& job);
+void run_pixel_matrix(const Job& job);
 void run_depthwise(const Job& job);
 
 void run_max_pool(const Job& job);

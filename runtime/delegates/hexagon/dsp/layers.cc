@@ -14,10 +14,13 @@ struct Layer {
   const Vector* weights;
   // LaneScales, as three vectors each.
   const Vector* scales;
+  // Unchecked, unless the kernel has a use for it.
+  const uint8_t* routes;
   int32_t length;
   int32_t input_step;
   int32_t output_step;
-  Vector weight_zero_point;
+  // In each of its bytes.
+  uint32_t weight_zero_points;
   Narrower narrower;
 
   explicit Layer(const Job& job)
@@ -25,10 +28,11 @@ struct Layer {
         steps(job.with.layer.offsets.bytes / sizeof(int32_t)),
         weights(job.entries<Vector>(job.with.layer.weights)),
         scales(job.entries<Vector>(job.with.layer.scales)),
+        routes(job.entries<uint8_t>(job.with.layer.routes)),
         length(job.length),
         input_step(job.input.column_step),
         output_step(job.output.column_step),
-        weight_zero_point(splat_bytes(job.with.layer.weight_zero_point)),
+        weight_zero_points(repeat_byte(job.with.layer.weight_zero_point)),
         narrower(job.with.layer.range) {}
 
   Vector bias(int vector) const { return scales[3 * vector]; }
@@ -50,13 +54,49 @@ struct Layer {
   }
 };
 
-// Each lane is an output, and each instruction multiplies four inputs from a scalar register.
-template <int kVectors>
+// Four inputs in a scalar register, for all lanes alike. This multiplies twice in a packet.
+struct SharedWord {
+  static constexpr bool kInterleaves = false;
+
+  explicit SharedWord(const Layer&) {}
+  int32_t read(const uint8_t* input) const { return *reinterpret_cast<const int32_t*>(input); }
+  static Vector multiply_add(Vector sums, Vector weights, int32_t x) {
+    return Q6_Vuw_vrmpyacc_VuwVubRub(sums, weights, x);
+  }
+  static Vector add_excess(const Layer& layer, Vector excess, int32_t x) {
+    return multiply_add(excess, splat_words(layer.weight_zero_points), x);
+  }
+};
+
+// Four inputs for each lane from its own pixel, which fills the lanes where channels are few.
+struct WordPerPixel {
+  static constexpr bool kInterleaves = true;
+
+  explicit WordPerPixel(const Layer& layer)
+      : gather(reinterpret_cast<const Vector*>(layer.routes)[0]),
+        spread(reinterpret_cast<const Vector*>(layer.routes)[1]) {}
+  Vector read(const uint8_t* input) const {
+    return Q6_V_vdelta_VV(Q6_V_vrdelta_VV(load(input), gather), spread);
+  }
+  static Vector multiply_add(Vector sums, Vector weights, Vector x) {
+    return Q6_Vuw_vrmpyacc_VuwVubVub(sums, weights, x);
+  }
+  static Vector add_excess(const Layer& layer, Vector excess, Vector x) {
+    return Q6_Vuw_vrmpyacc_VuwVubRub(excess, x, layer.weight_zero_points);
+  }
+
+  Vector gather;
+  Vector spread;
+};
+
+// Each lane is an output, and each step multiplies four inputs into it.
+template <int kVectors, typename Words = SharedWord>
 struct Matrix {
   template <int kPoints>
   static void run(const Layer& layer, uint8_t* output, const uint8_t* input) {
+    const Words words(layer);
     Vector sums[kPoints][kVectors];
-    // What the weights' zero point adds to every sum of a point.
+    // What the weights' zero point adds to the sums of a point.
     Vector excess[kPoints];
     const uint8_t* inputs[kPoints];
 #pragma unroll
@@ -73,11 +113,11 @@ struct Matrix {
       const int32_t offset = layer.offsets[step];
 #pragma unroll
       for (int p = 0; p < kPoints; ++p) {
-        const int32_t four = *reinterpret_cast<const int32_t*>(inputs[p] + offset);
-        excess[p] = Q6_Vuw_vrmpyacc_VuwVubRub(excess[p], layer.weight_zero_point, four);
+        const auto x = words.read(inputs[p] + offset);
+        excess[p] = Words::add_excess(layer, excess[p], x);
 #pragma unroll
         for (int v = 0; v < kVectors; ++v)
-          sums[p][v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[p][v], weights[v], four);
+          sums[p][v] = Words::multiply_add(sums[p][v], weights[v], x);
       }
     }
 #pragma unroll
@@ -98,7 +138,8 @@ struct Matrix {
 #pragma unroll
     for (int p = 0; p < kPoints; p += kSharing) {
       const auto part = [&](int i) { return sums[p + i / kVectors % kSharing][i % kVectors]; };
-      bytes[p] = layer.narrower.concatenate(part(0), part(1), part(2), part(3));
+      bytes[p] = Words::kInterleaves && kVectors > 1 ? layer.narrower.interleave(Wide::from(part))
+                                                     : layer.narrower.concatenate(Wide::from(part));
     }
     if (kSharing > 1 && layer.length == kBytesEach && layer.output_step == kBytesEach) {
 #pragma unroll
@@ -185,6 +226,11 @@ void run_matrix(const Job& job) {
     default:
       return run_layer<Matrix<4>>(job);
   }
+}
+
+void run_pixel_matrix(const Job& job) {
+  if (job.opcode == Opcode::kPixelMatrix) return run_layer<Matrix<1, WordPerPixel>>(job);
+  run_layer<Matrix<4, WordPerPixel>>(job);
 }
 
 void run_depthwise(const Job& job) { run_layer<Depthwise>(job); }

@@ -65,9 +65,10 @@ class Narrower {
     return clamp(
         Q6_Vub_vsat_VhVh(round(Q6_Vh_vsat_VwVw(x[3], x[1])), round(Q6_Vh_vsat_VwVw(x[2], x[0]))));
   }
-  Vector concatenate(Vector a, Vector b, Vector c, Vector d) const {
-    return clamp(Q6_Vub_vpack_VhVh_sat(round(Q6_Vh_vpack_VwVw_sat(d, c)),
-                                       round(Q6_Vh_vpack_VwVw_sat(b, a))));
+  // For parts that each hold 32 outputs in a row.
+  Vector concatenate(const Wide& x) const {
+    return clamp(Q6_Vub_vpack_VhVh_sat(round(Q6_Vh_vpack_VwVw_sat(x[3], x[2])),
+                                       round(Q6_Vh_vpack_VwVw_sat(x[1], x[0]))));
   }
   Vector clamp(Vector bytes) const {
     return Q6_Vub_vmin_VubVub(Q6_Vub_vmax_VubVub(bytes, min_), max_);

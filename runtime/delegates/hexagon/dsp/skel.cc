@@ -23,6 +23,9 @@ void run_plane(const Job& job) {
       return run_lookup(job);
     case Opcode::kMatrix:
       return run_matrix(job);
+    case Opcode::kPixelMatrix:
+    case Opcode::kWidePixelMatrix:
+      return run_pixel_matrix(job);
     case Opcode::kDepthwise:
       return run_depthwise(job);
     case Opcode::kMaxPool:

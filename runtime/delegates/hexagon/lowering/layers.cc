@@ -93,7 +93,7 @@ void LayerBlock::set_lane(int accumulator, int lane, int32_t channel, int64_t we
 }
 
 LayerParameters LayerBlock::finish(ProgramBuilder& program, Table offsets, Table weights) const {
-  return {offsets,    weights,     program.add_table(scales_), layer_.weight_zero_point,
+  return {offsets,    weights,     program.add_table(scales_), {}, layer_.weight_zero_point,
           amplifies_, layer_.range};
 }
 

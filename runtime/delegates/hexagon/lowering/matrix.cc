@@ -1,9 +1,13 @@
-// Lays out a layer for the kMatrix kernel, which gives each output a lane and reads the input a
+// Lays out a layer for the matrix kernels, which give each output a lane and read the input a
 // word at a time from a list of offsets.
 //
 // Several neighbouring pixels can be made as one "unit" with more channels. That fills the lanes
 // where channels are few, and keeps words aligned where they are odd, with no im2col. Weights are
 // zero where a pixel does not read a byte, and words that no lane needs are left off the list.
+//
+// Those zeros still take multiplies. Where a unit's input fits one vector, the pixel kernels avoid
+// them: they hand each lane a word of its own pixel, so the list holds only the first pixel's
+// words.
 #include <algorithm>
 #include <limits>
 
@@ -23,10 +27,57 @@ struct Strip {
 
 // The outputs of a unit that one instruction makes.
 struct Block {
+  Opcode kernel;
   Strip strip;
   int64_t begin;
   int32_t length;
+
+  bool routes_pixels() const { return kernel != Opcode::kMatrix; }
+  bool interleaves() const { return kernel == Opcode::kWidePixelMatrix; }
+  int32_t vectors() const { return interleaves() ? 4 : vectors_for(length); }
+  int32_t accumulator_of(int32_t output) const {
+    return interleaves() ? output % 4 : output / kWordLanes;
+  }
+  int32_t lane_of(int32_t output) const { return interleaves() ? output / 4 : output % kWordLanes; }
 };
+
+// A kernel, and the most outputs that it is to make at once.
+struct Style {
+  Opcode kernel;
+  int32_t width;
+};
+constexpr Style kStyles[] = {{Opcode::kMatrix, kVectorBytes},
+                             {Opcode::kMatrix, kVectorBytes / 2},
+                             {Opcode::kMatrix, kWordLanes},
+                             {Opcode::kWidePixelMatrix, kVectorBytes},
+                             {Opcode::kPixelMatrix, kWordLanes}};
+
+// Controls for vrdelta, which packs the first word of each pixel side by side, and for vdelta,
+// which repeats each over its lanes. Both are butterfly networks, in which a byte has one path and
+// changes one bit of its position in each stage: vrdelta goes up from the lowest, and vdelta down
+// from the highest. The paths of a pure packing, and of a pure repeating, never clash.
+std::array<uint8_t, 2 * kVectorBytes> routes_for(int32_t pixels, int64_t pixel_step,
+                                                 int32_t lanes_each) {
+  std::array<uint8_t, 2 * kVectorBytes> controls{};
+  const auto route = [&](int network, int64_t from, int64_t to) {
+    for (int stage = 1; stage < kVectorBytes; stage *= 2) {
+      const int bit = network == 0 ? stage : kVectorBytes / 2 / stage;
+      if (((from ^ to) & bit) == 0) continue;
+      from ^= bit;
+      controls[network * kVectorBytes + from] |= bit;
+    }
+  };
+  const int64_t packed_step = std::min<int64_t>(pixel_step, kWordBytes);
+  for (int32_t pixel = 0; pixel < pixels; ++pixel) {
+    for (int32_t byte = 0; byte < kWordBytes; ++byte) {
+      const int64_t packed = pixel * packed_step + byte;
+      route(0, pixel * pixel_step + byte, packed);
+      for (int32_t lane = pixel * lanes_each; lane < (pixel + 1) * lanes_each; ++lane)
+        route(1, packed, lane * kWordBytes + byte);
+    }
+  }
+  return controls;
+}
 
 class MatrixLayout {
  public:
@@ -52,7 +103,16 @@ class MatrixLayout {
            shape_.in_channels;
   }
 
-  std::vector<Block> blocks_for(int32_t pixels, int32_t width) const {
+  bool suits(Style style, int32_t pixels) const {
+    if (style.kernel == Opcode::kMatrix)
+      return shape_.columns.outputs() / pixels <= 1 || input_step(pixels) % kWordBytes == 0;
+    return shape_.columns.period() == 1 && int64_t{pixels} * shape_.out_channels <= style.width &&
+           shape_.out_channels % vectors_for(style.width) == 0 &&
+           input_step(pixels - 1) + kWordBytes <= kVectorBytes;
+  }
+
+  std::vector<Block> blocks_for(Style style, int32_t pixels) const {
+    const auto [kernel, width] = style;
     const int32_t outputs = shape_.columns.outputs();
     const int32_t rest = outputs % pixels;
     std::vector<Block> blocks;
@@ -60,7 +120,7 @@ class MatrixLayout {
       const int64_t end = strip.count > 0 ? int64_t{strip.pixels} * shape_.out_channels : 0;
       for (int64_t begin = 0; begin < end; begin += width)
         blocks.push_back(
-            {strip, begin, static_cast<int32_t>(std::min<int64_t>(width, end - begin))});
+            {kernel, strip, begin, static_cast<int32_t>(std::min<int64_t>(width, end - begin))});
     }
     return blocks;
   }
@@ -74,10 +134,9 @@ class MatrixLayout {
     for (int32_t periods = 1; periods <= kMostPeriods; ++periods) {
       const int32_t pixels = to_dimension(int64_t{periods} * shape_.columns.period());
       if (!best.empty() && int64_t{pixels} * shape_.out_channels > kWidestUnit) break;
-      const int32_t units = shape_.columns.outputs() / pixels;
-      if (units > 1 && input_step(pixels) % kWordBytes != 0) continue;
-      for (const int32_t width : {kVectorBytes, kVectorBytes / 2, kWordLanes}) {
-        std::vector<Block> blocks = blocks_for(pixels, width);
+      for (const Style style : kStyles) {
+        if (!suits(style, pixels)) continue;
+        std::vector<Block> blocks = blocks_for(style, pixels);
         double packets = 0;
         for (const Block& block : blocks) packets += packets_for(block);
         if (packets >= least) continue;
@@ -92,12 +151,14 @@ class MatrixLayout {
   double packets_for(const Block& block) const {
     constexpr double kPerInstruction = 300;
     const auto words = static_cast<double>(words_of(block).size());
-    const int32_t vectors = vectors_for(block.length);
+    const int32_t vectors = block.vectors();
     const bool is_tiled = std::max({block.strip.count, rows_, shape_.batch}) >= 4;
     const bool is_whole_unit = block.length == block.strip.pixels * shape_.out_channels;
     const bool fills_stores = block.length == kVectorBytes ||
                               (is_whole_unit && block.length % kWordLanes == 0 && vectors < 3);
-    const double per_word = is_tiled ? std::max(1.25, (vectors + 1) / 2.0) : std::max(2, vectors);
+    const double per_word = block.routes_pixels() ? std::max(3.25, vectors + 1.0)
+                            : is_tiled            ? std::max(1.25, (vectors + 1) / 2.0)
+                                                  : std::max(2, vectors);
     const double per_unit = words * per_word + 3.5 * vectors + (fills_stores ? 4 : 7);
     return kPerInstruction + 2 * words + per_unit * block.strip.count * rows_ * shape_.batch;
   }
@@ -116,7 +177,7 @@ class MatrixLayout {
   // The offsets of the words that the block's first unit reads, in order.
   std::vector<int32_t> words_of(const Block& block) const {
     const int64_t channels = shape_.out_channels;
-    const int64_t end = block.begin + block.length;
+    const int64_t end = block.routes_pixels() ? channels : block.begin + block.length;
     std::vector<int32_t> words;
     for (int64_t pixel = block.begin / channels; pixel * channels < end; ++pixel) {
       const int64_t first_group = std::max<int64_t>(block.begin - pixel * channels, 0) / group_out_;
@@ -137,13 +198,16 @@ class MatrixLayout {
 
   LayerParameters pack(ProgramBuilder& program, const Block& block) const {
     const int64_t taps = int64_t{shape_.rows.window.size} * shape_.columns.window.size;
-    const int64_t step_bytes = int64_t{vectors_for(block.length)} * kVectorBytes;
+    const int64_t step_bytes = int64_t{block.vectors()} * kVectorBytes;
     std::vector<int32_t> words = words_of(block);
     std::vector<uint8_t> weights(words.size() * step_bytes, layer_.weight_zero_point);
-    LayerBlock constants(layer_, vectors_for(block.length));
-    for (int32_t lane = 0; lane < block.length; ++lane) {
-      const auto pixel = static_cast<int32_t>((block.begin + lane) / shape_.out_channels);
-      const auto channel = static_cast<int32_t>((block.begin + lane) % shape_.out_channels);
+    LayerBlock constants(layer_, block.vectors());
+    for (int32_t output = 0; output < block.length; ++output) {
+      const auto pixel = static_cast<int32_t>(
+          block.routes_pixels() ? 0 : (block.begin + output) / shape_.out_channels);
+      const auto channel = static_cast<int32_t>((block.begin + output) % shape_.out_channels);
+      const int32_t accumulator = block.accumulator_of(output);
+      const int32_t lane = block.lane_of(output);
       int64_t sum = 0;
       for_each_tap(block.strip.first_pixel + pixel, [&](int64_t at, int64_t tap) {
         const uint8_t* run =
@@ -151,17 +215,23 @@ class MatrixLayout {
                                                 : (channel * taps + tap) * group_in_];
         const int64_t start = at + channel / group_out_ * group_in_;
         const auto step = std::ranges::upper_bound(words, start) - words.begin() - 1;
-        uint8_t* target = &weights[step * step_bytes + lane * kWordBytes];
+        uint8_t* target =
+            &weights[step * step_bytes + accumulator * kVectorBytes + lane * kWordBytes];
         for (uint64_t i = 0, byte = start % kWordBytes; std::cmp_less(i, group_in_); ++i, ++byte) {
           target[byte / kWordBytes * step_bytes + byte % kWordBytes] = run[i];
           sum += run[i] - layer_.weight_zero_point;
         }
       });
-      constants.set_lane(lane / kWordLanes, lane % kWordLanes, channel, sum);
+      constants.set_lane(accumulator, lane, channel, sum);
     }
     drop_pruned_steps(words, weights, step_bytes);
     const Table offsets = program.add_table(words);
-    return constants.finish(program, offsets, program.add_table(weights));
+    LayerParameters parameters = constants.finish(program, offsets, program.add_table(weights));
+    if (block.routes_pixels()) {
+      parameters.routes = program.add_table(
+          routes_for(block.strip.pixels, input_step(1), shape_.out_channels / block.vectors()));
+    }
+    return parameters;
   }
 
   void drop_pruned_steps(std::vector<int32_t>& words, std::vector<uint8_t>& weights,
@@ -187,7 +257,7 @@ class MatrixLayout {
     const View input{images_.place,
                      {images_.image_step, shape_.rows.advance() * images_.row_step,
                       input_step(block.strip.pixels)}};
-    sweep(program, {Opcode::kMatrix,
+    sweep(program, {block.kernel,
                     {shape_.batch, rows_, block.strip.count},
                     block.length,
                     {output, input},
