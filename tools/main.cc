@@ -31,6 +31,10 @@ std::vector<CommandEntry> all_commands() {
   add("eval", make_eval_command(), "Measure accuracy, or agreement with another model");
   add("bench", make_bench_command(), "Time a model");
   add("inspect", make_inspect_command(), "Describe a model or a TensorFlow source");
+  add("toco", make_toco_command("toco"), "Convert with TOCO's command line");
+  add("tflite_convert", make_toco_command("tflite_convert"),
+      "Convert with tflite_convert's command line");
+  add("freeze_graph", make_freeze_graph_command(), "Freeze with freeze_graph's command line");
   return commands;
 }
 
@@ -49,11 +53,20 @@ void start_logging() {
   });
 }
 
+// Called through a link that has an old tool's name, Pare is that tool.
+std::vector<std::string> arguments_of(std::vector<std::string> words) {
+  if (words.empty()) return words;
+  words[0].erase(0, words[0].rfind('/') + 1);
+  if (words[0] != "toco" && words[0] != "tflite_convert" && words[0] != "freeze_graph")
+    words.erase(words.begin());
+  return words;
+}
+
 ExitCode run(int argc, const char* const* argv) {
   start_logging();
   std::signal(SIGXFSZ, SIG_IGN);  // a size limit then fails the write, which cleans up after itself
   try {
-    const ExitCode code = run_command_line(argc, argv, all_commands());
+    const ExitCode code = run_command_line(arguments_of({argv, argv + argc}), all_commands());
     require(std::fflush(stdout) == 0, "cannot write to standard output");
     return code;
   } catch (const std::bad_alloc&) {

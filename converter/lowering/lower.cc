@@ -34,9 +34,9 @@ class Inputs {
     with_context(fmt::format("input '{}'", name),
                  [&] { return stored_type(output_type(node, port.output)); });
     std::optional<Shape> shape = output_shape(node, port.output);
-    if (shape && !shape->empty() && shape->front() == kDynamic) shape->front() = 1;
+
     // Graphs from before TensorFlow 1.2 spell an unknown shape as a scalar's.
-    const bool is_known = shape && is_static(*shape) &&
+    const bool is_known = settle_batch(shape, ends_.batch) &&
                           !(shape->empty() && (spells_unknown_as_scalar || mentions(name, "drop")));
     if (!is_known || !ends_.infers_inputs) {
       fail(

@@ -85,7 +85,7 @@ class Cutter {
         signature_(from_signature(meta, options)) {}
 
   Ends cut() {
-    Ends ends{signature_.signature_key};
+    Ends ends{.signature_key = signature_.signature_key, .batch = options_.batch};
     for (const Binding& binding : options_.bindings) {
       with_context("--set " + binding.name,
                    [&] { bind(resolve(binding.name, signature_.inputs), binding.json); });
@@ -154,9 +154,7 @@ class Cutter {
       log_warning("input '{}' has shape {} in the graph; using {} as asked", original.name(),
                   to_string(*shape), to_string(*asked));
     }
-    if (options_.needs_shapes && shape && !shape->empty() && shape->front() == kDynamic)
-      shape->front() = 1;
-    if (options_.needs_shapes && !asked && (!shape || !is_static(*shape))) {
+    if (options_.needs_shapes && !asked && !settle_batch(shape, options_.batch)) {
       fail(
           "input '{}' has the shape {}. Give its sizes as --input {}=D0,D1,..., with -1 for those "
           "that vary",
@@ -227,6 +225,12 @@ class Cutter {
 
 Ends cut_graph(tf::MetaGraphDef& meta, const SourceOptions& options) {
   return Cutter(meta, options).cut();
+}
+
+bool settle_batch(std::optional<Shape>& shape, int32_t batch) {
+  if (!shape || shape->empty()) return shape.has_value();
+  if (shape->front() == kDynamic) shape->front() = batch;
+  return is_static(std::span(*shape).subspan(1));
 }
 
 std::vector<std::string> signature_keys(const tf::MetaGraphDef& meta) {

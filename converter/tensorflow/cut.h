@@ -23,10 +23,14 @@ struct Ends {
   std::vector<End> outputs;
   // Whether other placeholders that the outputs need may become inputs too.
   bool infers_inputs = true;
+  int32_t batch = 1;
 };
 
 // Settles the inputs and outputs. Puts a Placeholder at each input and a Const at each binding.
 Ends cut_graph(tf::MetaGraphDef& meta, const SourceOptions& options);
+
+// Gives an unknown first dimension the size `batch`. Returns whether all others are known.
+bool settle_batch(std::optional<Shape>& shape, int32_t batch);
 
 // The keys of the signatures that a user may choose.
 std::vector<std::string> signature_keys(const tf::MetaGraphDef& meta);

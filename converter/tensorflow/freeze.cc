@@ -44,7 +44,7 @@ FrozenGraph freeze(Source source, const SourceOptions& options) {
             "the graph has variables, such as '{}', whose values are in a checkpoint. Name it with "
             "--checkpoint",
             std::ranges::find_if(frozen.graph.node(), is_variable)->name());
-    freeze_variables(frozen.graph, sources, Checkpoint::open(checkpoint), options.moving_averages);
+    freeze_variables(frozen.graph, sources, Checkpoint::open(checkpoint), options);
   } else if (!options.checkpoint.empty() || options.moving_averages) {
     log_warning("the outputs need no variables, so no checkpoint is read");
   }

@@ -33,6 +33,11 @@ struct SourceOptions {
   bool moving_averages = false;
   // Passes ops that Pare does not know on as custom ops.
   bool allow_custom_ops = false;
+  // What an input's unknown first dimension becomes, unless the user gave its shape.
+  int32_t batch = 1;
+  // For freezing only: if not empty, the variables to freeze; and the variables to leave.
+  std::vector<std::string> only_variables;
+  std::vector<std::string> unfrozen_variables;
   // Whether a named input whose shape is not known is an error. Only converting needs shapes.
   bool needs_shapes = true;
 };

@@ -163,10 +163,14 @@ RestoreSources find_restore_sources(tf::GraphDef& graph, const GraphIndex& index
 }
 
 void freeze_variables(tf::GraphDef& graph, const RestoreSources& sources,
-                      const Checkpoint& checkpoint, bool moving_averages) {
-  Freezer freezer(sources, checkpoint, moving_averages);
+                      const Checkpoint& checkpoint, const SourceOptions& options) {
+  Freezer freezer(sources, checkpoint, options.moving_averages);
   for (tf::NodeDef& node : *graph.mutable_node()) {
-    if (is_variable(node)) freezer.freeze(node);
+    const auto is_in = [&](const std::vector<std::string>& names) {
+      return std::ranges::count(names, node.name()) > 0;
+    };
+    if (!is_variable(node) || is_in(options.unfrozen_variables)) continue;
+    if (options.only_variables.empty() || is_in(options.only_variables)) freezer.freeze(node);
   }
   freezer.conclude();
 }

@@ -6,6 +6,7 @@
 
 #include "converter/tensorflow/checkpoint.h"
 #include "converter/tensorflow/graph_index.h"
+#include "converter/tensorflow/source_options.h"
 
 namespace pare {
 
@@ -21,8 +22,8 @@ using RestoreSources = std::multimap<std::string, RestoreSource>;
 // Call before the saver's nodes are pruned.
 RestoreSources find_restore_sources(tf::GraphDef& graph, const GraphIndex& index);
 
-// Turns every variable into a Const. Fails with all that are missing or of the wrong shape.
+// Turns the variables into Const nodes. Fails with all that are missing or of the wrong shape.
 void freeze_variables(tf::GraphDef& graph, const RestoreSources& sources,
-                      const Checkpoint& checkpoint, bool moving_averages);
+                      const Checkpoint& checkpoint, const SourceOptions& options);
 
 }  // namespace pare

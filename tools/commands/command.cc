@@ -82,7 +82,7 @@ void Flags::supply(const std::string& name, const std::vector<std::string>& valu
   if (option->count() == 0) option->add_result(values);
 }
 
-ExitCode run_command_line(int argc, const char* const* argv,
+ExitCode run_command_line(const std::vector<std::string>& arguments,
                           const std::vector<CommandEntry>& commands) {
   CLI::App app("Pare takes a trained TensorFlow model to a small, fast, verified .tflite file.",
                "pare");
@@ -95,15 +95,19 @@ ExitCode run_command_line(int argc, const char* const* argv,
     entry.command->declare(flags);
     names.push_back(entry.name);
   }
-  const std::string typed = argc > 1 ? argv[1] : "";
+  const std::string typed = arguments.empty() ? "" : arguments[0];
   const auto chosen = std::ranges::find(commands, typed, &CommandEntry::name);
   if (chosen == commands.end() && !typed.starts_with('-')) {
     fail("{}{} Run `pare --help` for the list",
          typed.empty() ? "name a command." : fmt::format("there is no command '{}'.", typed),
          typed.empty() ? "" : suggest(typed, names));
   }
+  if (chosen != commands.end() &&
+      chosen->command->parse_own({arguments.begin() + 1, arguments.end()})) {
+    return chosen->command->run();
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitCode::kDone;

@@ -59,6 +59,8 @@ class Command {
  public:
   virtual ~Command() = default;
   virtual void declare(Flags& flags) = 0;
+  // A command with a syntax of its own parses its arguments here, and returns true.
+  virtual bool parse_own(const std::vector<std::string>& /*arguments*/) { return false; }
   // Throws Error for bad input.
   virtual ExitCode run() = 0;
 };
@@ -69,8 +71,8 @@ struct CommandEntry {
   std::unique_ptr<Command> command;
 };
 
-// Parses the arguments and runs the command that they name.
-ExitCode run_command_line(int argc, const char* const* argv,
+// Parses the arguments, without the program's name, and runs the command that they name.
+ExitCode run_command_line(const std::vector<std::string>& arguments,
                           const std::vector<CommandEntry>& commands);
 
 }  // namespace pare

@@ -1,0 +1,76 @@
+"""pare verify passes what is right, fails what is not, and says where."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from harness import FASHION, FASHION_DATA, pare, pare_json, refused
+from protos import node, placeholder, save
+
+META = FASHION / "model.ckpt.meta"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("verify") / "model.tflite"
+    pare("convert", META, "-o", path, "--range=0,1")
+    return path
+
+
+def with_one_weight(model, layer, value, target):
+    content = bytearray(model.read_bytes())
+    root = schema.Model.GetRootAs(content)
+    graph = root.Subgraphs(0)
+    weights = graph.Tensors(graph.Operators(layer).Inputs(1))
+    root.Buffers(weights.Buffer()).DataAsNumpy().view(np.float32)[4] = value
+    target.write_bytes(content)
+    return target
+
+
+@pytest.mark.parametrize("flags", [["--against", META], ["--expect", FASHION], []])
+def test_a_right_model_passes(model, flags):
+    result = pare_json("verify", model, *flags, "--backend", "xnnpack", "--strict")
+    assert result["passed"] and result["outputs"][0]["max_error"] < 1e-4
+    assert list(result["backends"]) == ["xnnpack"]
+
+
+def test_one_changed_weight_fails_at_its_layer(model, tmp_path):
+    broken = with_one_weight(model, 3, 9, tmp_path / "broken")
+    pare("verify", broken, "--expect", FASHION, code=1)
+    result = pare_json(
+        "verify", broken, "--against", META, "--save-layer", tmp_path / "layer", code=1
+    )
+    assert result["first_diverging_layer"] == "DEPTHWISE_CONV_2D 'block2/depthwise/Relu6'"
+    assert pare_json("inspect", tmp_path / "layer/model.tflite")["ops"] == {"DEPTHWISE_CONV_2D": 1}
+    pare("verify", tmp_path / "layer/model.tflite", "--expect", tmp_path / "layer", code=1)
+
+
+def test_nan_never_passes(tmp_path):
+    graph = save(tmp_path, placeholder("x", 9), node("y", "Log", "x"))
+    done = pare("convert", graph, "-o", tmp_path / "m", "--verify", code=1)
+    assert "NaN never passes" in done.stderr and not (tmp_path / "m").exists()
+    pare("convert", graph, "-o", tmp_path / "m", "--verify", "--range=1,2")
+
+
+def test_gates_and_junit(model, tmp_path):
+    data = ["--data", FASHION_DATA / "t10k-images-idx3-ubyte.gz", "--samples", 100]
+    data += ["--labels", FASHION_DATA / "t10k-labels-idx1-ubyte.gz"]
+    pare("verify", model, *data, "--min-top1", 0.8, "--max-bytes", 1e6, "--min-agreement", 1)
+    gates = ["--min-top1", 0.999, "--max-bytes", 1000, "--min-sparsity", 0.5]
+    pare("verify", model, *data, *gates, "--junit", tmp_path / "junit.xml", code=1)
+    suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    failed = {case.get("name") for case in suite if case.find("failure") is not None}
+    assert (failed, suite.get("tests")) == ({"top1", "size", "sparsity"}, "4")
+
+
+def test_strict_fails_on_a_fallback(tmp_path):
+    graph = save(tmp_path, placeholder("x", 9), node("y", "Cos", "x"))
+    pare("verify", graph, "--backend", "xnnpack")
+    assert "COS 'y'" in pare("verify", graph, "--backend", "xnnpack", "--strict", code=1).stderr
+
+
+def test_comparisons_that_make_no_sense_are_refused(model, tmp_path):
+    assert "proves nothing" in refused("verify", model, "--backend", "reference")
+    assert "in0.npy is missing" in refused("verify", model, "--expect", tmp_path)
+    assert "labelled" in refused("verify", model, "--min-top1", 0.5)
