@@ -5,6 +5,7 @@
 #include "converter/graph/edit.h"
 #include "converter/graph/ops.h"
 #include "runtime/base/text.h"
+#include "runtime/ops/transposed_and_3d.h"
 
 namespace pare {
 namespace {
@@ -22,6 +23,7 @@ Wire with_activation(Op op, Wire a, Wire b, Activation activation) {
 
 // The stock delegate has RELU_N1_TO_1 only as a fused activation.
 Wire activate(Wire x, Activation activation) {
+  if (activation == Activation::NONE) return x;
   if (activation == Activation::RELU) return unary(Op::RELU, x);
   if (activation == Activation::RELU6) return unary(Op::RELU6, x);
   return with_activation(Op::ADD, x, scalar(x, 0), activation);
@@ -50,6 +52,34 @@ Wires unfuse_activation(Wire y, const Node& node) {
   if (node.activation() == Activation::NONE) return {};
   return {activate(reemit(y, operands_of(y), node.options.with_activation(Activation::NONE)),
                    node.activation())};
+}
+
+bool is_padded(const Geometry& g) { return g.height.pad_after > 0 || g.width.pad_after > 0; }
+
+// The stock delegate limits the window of a MAX_POOL_2D only under SAME, which often pads nothing.
+Wires to_plain_pool(Wire y, const Node& node) {
+  const auto& o = y.options<fb::PoolOptions>();
+  const bool is_valid =
+      o.padding() == Padding::VALID || (y.in(0).dim(1) != kDynamic && y.in(0).dim(2) != kDynamic &&
+                                        !is_padded(pooling_geometry(node, y.in(0).shape())));
+  const Padding padding = is_valid ? Padding::VALID : Padding::SAME;
+  if (padding == o.padding() && o.activation() == Activation::NONE) return {};
+  return {activate(reemit(y, {y.in(0)},
+                          Options::make(fb::CreatePoolOptions, padding, o.stride_w(), o.stride_h(),
+                                        o.filter_w(), o.filter_h(), Activation::NONE)),
+                   o.activation())};
+}
+
+// MediaPipe's custom op has no 8-bit form.
+Wires to_builtin_transposed(Wire y, const Node& node) {
+  if (node.custom_name != kMediaPipeTransposedConvolution || !is_static(y.shape())) return {};
+  Value input = Value::describing(y.in(0).tensor(), y.in(0).shape());
+  Value weights = Value::describing(y.in(1).tensor(), y.in(1).shape());
+  const Geometry g = TransposedConvolution::of({&node, {&input, &weights}}).geometry;
+  return {emit(
+      Op::TRANSPOSE_CONV, {ints(y, y.shape()), y.in(1), y.in(0), y.in(2)},
+      Options::make(fb::CreateTransposeConvOptions, is_padded(g) ? Padding::SAME : Padding::VALID,
+                    g.width.stride, g.height.stride, Activation::NONE, 0))};
 }
 
 // Keeping dimensions and leaving out the bias each take a newer version of the op.
@@ -189,8 +219,9 @@ struct Row {
 constexpr Row kRows[] = {
     {Op::SQUEEZE, to_reshape},
     {Op::EXPAND_DIMS, to_reshape},
-    {Op::AVERAGE_POOL_2D, unfuse_activation},
-    {Op::MAX_POOL_2D, unfuse_activation},
+    {Op::AVERAGE_POOL_2D, to_plain_pool},
+    {Op::MAX_POOL_2D, to_plain_pool},
+    {Op::CUSTOM, to_builtin_transposed},
     {Op::FULLY_CONNECTED, to_plain_dense},
     {Op::SQUARE, to_product},
     {Op::DIV, to_product},
@@ -209,8 +240,8 @@ constexpr Row kRows[] = {
 
 void apply(const Row& row, Builder& builder, NodeId id) {
   const Node node = *builder.node(id);
-  const Wire y(builder, node.outputs[0]);
-  if (y.type() != DataType::kFloat32) return;
+  const Wire y(builder, node.outputs.empty() ? kAbsent : node.outputs[0]);
+  if (!y || y.type() != DataType::kFloat32) return;
   builder.insert_at(id);
   builder.set_name_hint(y.tensor().name);
   const Wires replacements = row.rewrite(y, node);

@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 
 #include "quantizer/hexagon_target.h"
+#include "runtime/ops/transposed_and_3d.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {
@@ -57,6 +58,29 @@ TEST_CASE("both targets get the forms that cost nothing") {
   const Node& node = *std::ranges::find(dense.main().nodes, Op::FULLY_CONNECTED, &Node::op);
   CHECK(node.input(2) != kAbsent);
   CHECK(!node.options.as<fb::FullyConnectedOptions>().keep_dims());
+}
+
+TEST_CASE("SAME pooling becomes VALID only where it pads nothing") {
+  const int height = GENERATE(9, 10);
+  const Model model = rewritten(kStock, [&](Wire x) -> Wires {
+    return {emit(
+        Op::MAX_POOL_2D, {x},
+        Options::make(fb::CreatePoolOptions, Padding::SAME, 2, 9, 2, height, Activation::NONE))};
+  });
+  CHECK(model.main().nodes.back().options.as<fb::PoolOptions>().padding() ==
+        (height == 9 ? Padding::VALID : Padding::SAME));
+}
+
+TEST_CASE("MediaPipe's transposed convolution becomes the builtin one") {
+  const int32_t padding = GENERATE(1, 2);
+  const int32_t size = GENERATE(2, 3);
+  CHECK(ops_after(kOurs, [&](Wire x) {
+          const Node node{.custom_name = std::string(kMediaPipeTransposedConvolution),
+                          .custom_options = Buffer::adopt(Ints{padding, 2, 3})};
+          return x.builder().add_node(
+              node, {x, random_weights(x, {4, size, size, 3}), random_weights(x, {4})},
+              {DataType::kFloat32});
+        }) == "TRANSPOSE_CONV");
 }
 
 TEST_CASE("only the stock target loses the ops that Pare's delegate has") {

@@ -5,7 +5,6 @@
 #include "runtime/delegates/hexagon/lowering/families.h"
 #include "runtime/delegates/hexagon/lowering/sweeps.h"
 #include "runtime/ops/registry.h"
-#include "runtime/ops/transposed_and_3d.h"
 #include "runtime/ops/unary.h"
 
 namespace pare::hexagon {
@@ -26,7 +25,6 @@ struct Rule {
 
 const Rule* find_rule(const Node& node) {
   static const Rule kLookup = {{}, lower_unary, "hvx lookup"};
-  static const Rule kMediaPipe = {{}, lower_transposed_convolution, "hvx matrix", operands(1, 2)};
   static const std::vector<Rule> kRules = {
       {{Op::CONV_2D}, lower_convolution, "hvx matrix", operands(1, 2)},
       {{Op::DEPTHWISE_CONV_2D}, lower_convolution, "hvx depthwise", operands(1, 2)},
@@ -54,8 +52,7 @@ const Rule* find_rule(const Node& node) {
       {{Op::ARG_MAX, Op::ARG_MIN}, lower_search, "scalar search", operands(1)},
   };
   if (is_unary(node.op) || node.op == Op::QUANTIZE) return &kLookup;
-  if (node.op == Op::CUSTOM && node.custom_name == kMediaPipeTransposedConvolution)
-    return &kMediaPipe;
+
   const auto found = std::ranges::find_if(
       kRules, [&](const Rule& rule) { return std::ranges::count(rule.ops, node.op) > 0; });
   return found == kRules.end() ? nullptr : &*found;
