@@ -10,6 +10,16 @@ namespace {
 
 // A trial sees few samples, so a step must lower the error by more than chance would.
 constexpr double kLeastGain = 0.03;
+constexpr int64_t kNarrowestBlock = 192;
+
+// Rounding costs the number of weights times the width of a block.
+int64_t affordable_block(const Subgraph& graph) {
+  constexpr int64_t kBudget = 8'000'000'000;
+  constexpr int64_t kWidestBlock = 1280;
+  int64_t weights = 1;
+  for (const Tensor& tensor : graph.tensors) weights += std::ssize(tensor.data.as<float>());
+  return std::clamp(kBudget / weights, kNarrowestBlock, kWidestBlock);
+}
 
 // The model up to its logits, whose error varies far less from sample to sample than that of the
 // probabilities or the winning class.
@@ -33,11 +43,12 @@ Model without_decision(Model model) {
 
 Candidate build_candidate(const Model& model, const NodeTypes& nodes,
                           const std::vector<Range>& ranges, const Samples& samples, bool clip,
-                          const QuantizeOptions& options) {
+                          int64_t widest_block, const QuantizeOptions& options) {
   Candidate candidate{model, Plan::make(model.main(), nodes, ranges, options), {}};
   candidate.emitted = emit_quantized(model, candidate.plan);
   if (options.refine)
-    refine_layers(model, candidate.plan, samples, clip, options.threads, candidate.emitted);
+    refine_layers(model, candidate.plan, samples, {clip, widest_block, options.threads},
+                  candidate.emitted);
   return candidate;
 }
 
@@ -61,7 +72,8 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, const NodeTypes& nodes,
 }
 
 Candidate CalibratedQuantizer::build(const NodeTypes& nodes) const {
-  return build_candidate(model_, nodes, ranges_, samples_, search_ranges_, options_);
+  return build_candidate(model_, nodes, ranges_, samples_, search_ranges_,
+                         affordable_block(model_.main()), options_);
 }
 
 CalibratedQuantizer::Recipe CalibratedQuantizer::choose_recipe(const NodeTypes& nodes,
@@ -81,7 +93,7 @@ CalibratedQuantizer::Recipe CalibratedQuantizer::choose_recipe(const NodeTypes& 
     }
     const Candidate candidate = build_candidate(
         model, nodes, activation_ranges(model.main(), statistics, tried.search_ranges),
-        samples_.first(count), tried.search_ranges, options_);
+        samples_.first(count), tried.search_ranges, kNarrowestBlock, options_);
     return evaluate(candidate.emitted.model, cut, held_out.first(count),
                     {.threads = options_.threads})
         .relative_error;

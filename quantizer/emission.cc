@@ -71,11 +71,14 @@ class Emitter {
     return forms_[id].emplace_back(convert(forms_[id][0], type, quantization));
   }
 
-  Grid operand_grid(const Node& node, TensorId id) const {
+  Grid operand_grid(const Node& node, DataType type, TensorId id) const {
     const OpRule* rule = find_rule(node.op);
+    const Tensor& tensor = source_.tensors[id];
+    // The uint8 kernel converts its operands itself.
+    if (node.op == Op::CONCATENATION && type == DataType::kUInt8 && !tensor.is_constant())
+      return grid_of(plan_, id);
     if (rule && (rule->shares_grid() || rule->grid == GridRule::kTrained))
       return grid_of(plan_, node.outputs[0]);
-    const Tensor& tensor = source_.tensors[id];
     return tensor.is_constant() ? constant_grid(tensor, node.op) : grid_of(plan_, id);
   }
 
@@ -88,7 +91,7 @@ class Emitter {
       if (input == kAbsent || source_.tensors[input].type != DataType::kFloat32) continue;
       input = layer && slot != layer->input
                   ? graph_.add_tensor(source_.tensors[input])
-                  : form(input, type, is_8bit(type) ? operand_grid(node, input) : Grid{});
+                  : form(input, type, is_8bit(type) ? operand_grid(node, type, input) : Grid{});
     }
     if (is_8bit(type) && node.op == Op::FAKE_QUANT) {
       forms_[node.outputs[0]] = {node.inputs[0]};
@@ -151,10 +154,13 @@ Emitted emit_quantized(const Model& source, const Plan& plan) {
 LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   const Node& node = graph.nodes[layer];
   const TensorId input = node.inputs[LayerSlots::of(node).value_or(LayerSlots{}).input];
-  return {plan.nodes.types[layer], plan.has_channel_scales(node),
+  return {plan.nodes.types[layer],
+          plan.has_channel_scales(node),
           graph.tensors[input].is_constant() ? constant_grid(graph.tensors[input], node.op)
                                              : grid_of(plan, input),
-          grid_of(plan, node.outputs[0]), plan.target ? plan.target->least_scale_share() : 0};
+          grid_of(plan, node.outputs[0]),
+          plan.target ? plan.target->least_scale_share() : 0,
+          plan.sparse};
 }
 
 }  // namespace pare

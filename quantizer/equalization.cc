@@ -9,8 +9,9 @@
 namespace pare {
 namespace {
 
-// The share of an activation's limit that a scaled channel may reach, for samples not yet seen.
-constexpr float kHeadroom = 0.9F;
+// The share of a grid or of an activation's limit that a scaled channel may reach, for samples not
+// yet seen.
+constexpr float kHeadroom = 0.7F;
 constexpr float kMostFactor = 32;
 
 // As shares of the greatest.
@@ -54,13 +55,15 @@ std::vector<float> equalize_pair(Subgraph& graph, const Node& first, const Node&
   carried = shares_of(carried);
   read = shares_of(read);
 
-  const float limit = kHeadroom * Clamp::of(first.activation()).max;
+  const float limit = Clamp::of(first.activation()).max;
   std::vector<float> factors(channels, 1);
   for (int64_t c = 0; c < channels; ++c) {
-    if (!(carried[c] > 0) || read[c] == 0 || seen[c].peak() >= limit) continue;
-    const float balance = std::sqrt(read[c] / std::max(made[c], carried[c]));
-    factors[c] =
-        std::min(std::clamp(balance, 1 / kMostFactor, kMostFactor), limit / seen[c].peak());
+    if (!(carried[c] > 0) || read[c] == 0) continue;
+    // Scaling down would coarsen a channel's activations, which no later step can make up for.
+    const float used = std::max(made[c], carried[c]);
+    const float balance =
+        std::min({std::sqrt(read[c] / used), kHeadroom / used, kHeadroom * limit / seen[c].peak()});
+    factors[c] = std::clamp(balance, 1.0F, kMostFactor);
     for (float& weight : maker.row(c)) weight *= factors[c];
     maker.bias[c] *= factors[c];
   }

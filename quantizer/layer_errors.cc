@@ -11,6 +11,15 @@ bool computes(const Subgraph& graph, const Node& node) {
   return node.op == Op::CONCATENATION || !find_rule(node.op)->shares_grid();
 }
 
+// Logits are clipped from below on purpose, where the softmax gives next to nothing.
+float floor_of(const Subgraph& graph, const Plan& plan, TensorId id) {
+  const std::optional<Grid>& grid = plan.grids[id];
+  const bool is_logit = std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.op == Op::SOFTMAX && plan.grids[node.inputs[0]] == grid;
+  });
+  return grid && is_logit ? grid->range().min : std::numeric_limits<float>::lowest();
+}
+
 class ErrorMeter {
  public:
   ErrorMeter(const Model& source, const Emitted& emitted, const Samples& samples, int threads)
@@ -21,7 +30,7 @@ class ErrorMeter {
         count_(samples.size()),
         threads_(threads) {}
 
-  LayerError measure(NodeId id, bool with_effect) {
+  LayerError measure(NodeId id, float floor, bool with_effect) {
     const Node& node = source_.main().nodes[id];
     const TensorId output = node.outputs[0];
     exact_.advance(id, count_);
@@ -31,9 +40,10 @@ class ErrorMeter {
     ErrorEnergy own;
     ErrorEnergy total;
     for (size_t i = 0; i < count_; ++i) {
-      const Array expected = exact_.real(i, output);
-      own.add(alone[i].as<float>(), expected.as<float>());
-      total.add(quantized_.real(i, output).as<float>(), expected.as<float>());
+      std::vector<float> expected = exact_.real(i, output).to_vector<float>();
+      for (float& value : expected) value = std::max(value, floor);
+      own.add(alone[i].as<float>(), expected);
+      total.add(quantized_.real(i, output).as<float>(), expected);
     }
     return {id,
             source_.main().name_of(node),
@@ -115,7 +125,8 @@ std::vector<LayerError> measure_layers(const Model& source, const Plan& plan,
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (plan.nodes.is_quantized(id) && emitted.nodes[id] != kAbsent &&
         computes(graph, graph.nodes[id]))
-      errors.push_back(meter.measure(id, with_effects));
+      errors.push_back(
+          meter.measure(id, floor_of(graph, plan, graph.nodes[id].outputs[0]), with_effects));
   }
   std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
   return errors;

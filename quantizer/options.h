@@ -35,6 +35,8 @@ struct QuantizeOptions {
   bool allow_float = false;
   // A delegate whose constraints the result is to meet.
   std::optional<HexagonTarget> target;
+  // Whether a pruned model's weights are stored sparse, where the target allows it.
+  bool sparse = true;
 
   // Of the model's float inputs and outputs: float32, uint8 or int8. By default as the scheme.
   std::optional<DataType> input_type;
@@ -65,6 +67,7 @@ struct QuantizeOptions {
   DataType stored_type() const {
     return scheme == Scheme::kUInt8 ? DataType::kUInt8 : DataType::kInt8;
   }
+  bool stores_sparse() const { return sparse && (!target || target->takes_sparse_weights()); }
   bool has_channel_scales() const { return per_channel && scheme != Scheme::kUInt8; }
 };
 

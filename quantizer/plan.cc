@@ -319,6 +319,7 @@ Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>
                 const QuantizeOptions& options) {
   Plan plan{.nodes = std::move(nodes),
             .per_channel = options.has_channel_scales(),
+            .sparse = options.stores_sparse(),
             .target = options.target};
   Planner(graph, plan, measured, options).run();
   return plan;

@@ -13,6 +13,7 @@ struct Plan {
   std::vector<DataType> input_types;
   std::vector<DataType> output_types;
   bool per_channel = false;
+  bool sparse = false;
   std::optional<HexagonTarget> target;
   std::vector<std::string> warnings;
 

@@ -54,9 +54,8 @@ bool has_pruned_weights(const Model& source, const Model& dense) {
 class Run {
  public:
   Run(const Model& source, const QuantizeOptions& options)
-      : options_(options),
-        float_(with_float_weights(source)),
-        is_pruned_(has_pruned_weights(source, float_)) {
+      : options_(options), float_(with_float_weights(source)) {
+    options_.sparse = options.sparse && has_pruned_weights(source, float_);
     options_.preprocessing = options.preprocessing.completed_from(source);
     require_skips_match(float_, options);
   }
@@ -64,8 +63,7 @@ class Run {
   QuantizeResult finish() && {
     Model model = options_.quantizes_activations() ? quantize_all() : quantize_weights();
     tidy(model);
-    if (is_pruned_ && (!options_.target || options_.target->takes_sparse_weights()))
-      store_sparse(model);
+    if (options_.stores_sparse()) store_sparse(model);
     options_.preprocessing.store_in(model);
     report_.within_budget = !report_.scores || is_within_budget(*report_.scores);
     return {std::move(model), std::move(report_)};
@@ -198,7 +196,7 @@ class Run {
 
   QuantizeOptions options_;
   Model float_;
-  bool is_pruned_;
+
   SampleSplit samples_;
   // All that are not held out.
   Samples training_samples_;

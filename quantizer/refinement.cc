@@ -15,8 +15,7 @@ namespace {
 // What the activations of all samples in flight may take, and the fewest samples at any cost.
 constexpr int64_t kFrontierBytes = 64 << 20;
 constexpr size_t kFewestSamples = 8;
-// A wider layer is solved in independent blocks of inputs, as the work grows with the cube.
-constexpr int64_t kWidestBlock = 1280;
+
 // Patches are gathered this many values at a time.
 constexpr int64_t kBatchValues = 1 << 19;
 
@@ -27,8 +26,8 @@ struct Block {
   int64_t size;
 };
 
-std::vector<Block> blocks_of(const Layer& layer) {
-  const int64_t parts = (layer.fan_in() + kWidestBlock - 1) / kWidestBlock;
+std::vector<Block> blocks_of(const Layer& layer, int64_t widest) {
+  const int64_t parts = (layer.fan_in() + widest - 1) / widest;
   std::vector<Block> blocks;
   for (int64_t group = 0; group < layer.groups(); ++group) {
     for (int64_t part = 0; part < parts; ++part) {
@@ -206,18 +205,18 @@ class Refiner {
         quantized_(emitted.model, samples, threads),
         threads_(threads) {}
 
-  void refine(NodeId id, size_t sample_count, bool clip) {
+  void refine(NodeId id, size_t sample_count, const RefinementOptions& options) {
     const Node& node = source_.nodes[id];
     const Node& twin = emitted_.model.main().nodes[emitted_.nodes[id]];
     exact_.advance(id, sample_count);
     quantized_.advance(emitted_.nodes[id], sample_count);
     const Layer layer = layer_for(node, exact_.stored(0, node.inputs[0]).shape);
-    const std::vector<Block> blocks = blocks_of(layer);
+    const std::vector<Block> blocks = blocks_of(layer, options.widest_block);
     LayerFit fit(layer, blocks, measure(node, twin, layer, blocks, sample_count),
                  RealLayer::read(source_, node), threads_);
     const LayerFormat format = format_of(source_, id, plan_);
     const std::vector<Grid> grids = has_adjustable_weights(source_, node, consumers_)
-                                        ? fit.refit_and_round(format, clip)
+                                        ? fit.refit_and_round(format, options.clip)
                                         : fit.round_to_nearest(format);
     fit.correct_bias();
     format.store(fit.result(), grids, emitted_.model.main(), twin);
@@ -230,7 +229,7 @@ class Refiner {
 
   std::vector<Moments> measure(const Node& node, const Node& twin, const Layer& layer,
                                const std::vector<Block>& blocks, size_t sample_count) const {
-    const int64_t wanted_rows = std::clamp<int64_t>(48 * layer.fan_in(), 4096, 24576);
+    const int64_t wanted_rows = std::clamp<int64_t>(48 * blocks[0].size, 4096, 24576);
     const int64_t per_sample = wanted_rows / static_cast<int64_t>(sample_count) + 1;
     std::vector<PatchMoments> shares(threads_, PatchMoments(layer, blocks));
     parallel_for(sample_count, threads_, [&](size_t sample, int worker) {
@@ -285,18 +284,18 @@ std::vector<size_t> sample_counts(const Model& model, const std::vector<NodeId>&
 
 }  // namespace
 
-void refine_layers(const Model& source, const Plan& plan, const Samples& samples, bool clip,
-                   int threads, Emitted& emitted) {
+void refine_layers(const Model& source, const Plan& plan, const Samples& samples,
+                   const RefinementOptions& options, Emitted& emitted) {
   const Subgraph& graph = source.main();
   std::vector<NodeId> layers;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (plan.nodes.is_quantized(id) && Layer::is_layer(graph.nodes[id])) layers.push_back(id);
   }
   const std::vector<size_t> counts = sample_counts(source, layers, samples);
-  Refiner refiner(source, plan, samples, threads, emitted);
+  Refiner refiner(source, plan, samples, options.threads, emitted);
   Progress progress("fitting layers", std::ssize(layers));
   for (int64_t i = 0; i < std::ssize(layers); ++i) {
-    refiner.refine(layers[i], counts[i], clip);
+    refiner.refine(layers[i], counts[i], options);
     progress.update(i + 1);
   }
 }

@@ -4,10 +4,18 @@
 
 namespace pare {
 
+struct RefinementOptions {
+  // Whether outlying weights may saturate.
+  bool clip = false;
+  // A layer with more inputs is solved in independent blocks of them. Work grows with their width.
+  int64_t widest_block = 0;
+  int threads = 1;
+};
+
 // Goes through the layers in order, feeding each what the quantized layers before it really give.
 // Refits its weights to the float model's output, rounds them so that their errors cancel, and
-// corrects its bias. Zero weights stay zero. With `clip`, outlying weights may saturate.
-void refine_layers(const Model& source, const Plan& plan, const Samples& samples, bool clip,
-                   int threads, Emitted& emitted);
+// corrects its bias. Zero weights stay zero.
+void refine_layers(const Model& source, const Plan& plan, const Samples& samples,
+                   const RefinementOptions& options, Emitted& emitted);
 
 }  // namespace pare

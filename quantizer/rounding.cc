@@ -16,7 +16,8 @@ using Square = Eigen::Map<const MatrixXf>;
 // rows per input, since errors would otherwise be pushed into directions that were just not seen.
 constexpr double kDamping = 0.003;
 constexpr double kDampingPerInput = 0.1;
-constexpr double kOwn = 0.1;
+// The same, as a share of each input's own variance.
+constexpr double kOwnDamping = 0.1;
 constexpr int kSweeps = 4;
 
 float nearest_step(float value, IntegerRange limits) {
@@ -77,8 +78,9 @@ Rounder::Rounder(const Moments& moments) : size_(std::ssize(moments.x_mean())), 
   // Dividing by the mean keeps floats in range, whatever the inputs' scale.
   const double unit = mean > 0 ? 1 / mean : 0;
   for (int64_t i = 0; i < size_; ++i) {
-    variances_.push_back(static_cast<float>(covariance[i * size_ + i] * (1 + kOwn * scarcity) +
-                                            mean * (kDamping + kDampingPerInput * scarcity)));
+    variances_.push_back(
+        static_cast<float>(covariance[i * size_ + i] * (1 + kOwnDamping * scarcity) +
+                           mean * (kDamping + kDampingPerInput * scarcity)));
   }
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::stable_sort(order_, {}, [&](int i) { return variances_[i]; });
@@ -116,7 +118,7 @@ std::vector<float> Rounder::round(std::span<const float> target, std::span<const
   VectorXf steps = round_in_turn(Square(factor_.data(), size_, size_), wanted, given, limits);
   const float error = descend(covariance, wanted, given, limits, steps);
   // Rounding in turn counts on later weights being free to move, which pruned ones are not.
-  if (std::ranges::count(original, 0.0F) > 0) {
+  if (std::ranges::count(original, 0.0F) * 8 > size_) {
     VectorXf plain = given.unaryExpr([&](float value) { return nearest_step(value, limits); });
     if (descend(covariance, wanted, given, limits, plain) < error) steps = plain;
   }

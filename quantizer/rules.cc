@@ -24,9 +24,9 @@ std::vector<OpRule> make_rules() {
   };
   add(kLayer, {}, {Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED, Op::TRANSPOSE_CONV});
   add(kFree, {},
-      {Op::ADD, Op::SUB, Op::MUL, Op::DIV, Op::PRELU, Op::LEAKY_RELU, Op::HARD_SWISH, Op::GELU,
-       Op::SUM, Op::ARG_MAX, Op::ARG_MIN, Op::EQUAL, Op::NOT_EQUAL, Op::LESS, Op::LESS_EQUAL,
-       Op::GREATER, Op::GREATER_EQUAL, Op::SHAPE, Op::RANK});
+      {Op::ADD, Op::SUB, Op::MUL, Op::PRELU, Op::LEAKY_RELU, Op::HARD_SWISH, Op::GELU, Op::SUM,
+       Op::ARG_MAX, Op::ARG_MIN, Op::EQUAL, Op::NOT_EQUAL, Op::LESS, Op::LESS_EQUAL, Op::GREATER,
+       Op::GREATER_EQUAL, Op::SHAPE, Op::RANK});
   add(kFree, DataType::kInt8,
       {Op::ABS, Op::BATCH_MATMUL, Op::ELU, Op::EXP, Op::LOG, Op::RSQRT, Op::SQRT,
        Op::SQUARED_DIFFERENCE});
@@ -53,6 +53,8 @@ const OpRule* find_rule(Op op) {
 }
 
 std::optional<std::string> obstacle_to_quantizing(const Subgraph& graph, const Node& node) {
+  // Stock divides by the stored integer, and stops or traps if that is zero.
+  if (node.op == Op::DIV) return "its divisor could round to zero";
   if (find_rule(node.op) == nullptr) return "stock LiteRT has no 8-bit form of it";
   if (node.activation() == Activation::TANH || node.activation() == Activation::SIGN_BIT)
     return "its fused activation has no 8-bit form";
@@ -63,8 +65,7 @@ std::optional<std::string> obstacle_to_quantizing(const Subgraph& graph, const N
     if (!is_constant(node.input(slots->weights)) || !is_constant(node.input(slots->bias)))
       return "its weights or biases are computed at run time";
   }
-  // Stock divides by the stored integer, and stops or traps if that is zero.
-  if (node.op == Op::DIV) return "its divisor could round to zero";
+
   const auto is_state = [&](TensorId id) { return graph.tensors[id].is_variable; };
   if (std::ranges::any_of(float_tensors(graph, node.inputs), is_state))
     return "it reads a variable";

@@ -42,11 +42,13 @@ struct LayerFormat {
   Grid output;
   // No channel's scale is less than this share of the greatest.
   float least_scale_share = 0;
+  // Whether pruned weights are going to be stored sparse.
+  bool sparse = false;
 
   // Whether the weights need zero in the middle of their grid. Sparse uint8 weights do, as they are
   // stored as int8 distances from it.
   bool is_centred(std::span<const float> weights) const {
-    return type == DataType::kInt8 || is_pruned(weights);
+    return type == DataType::kInt8 || (sparse && is_pruned(weights));
   }
   // One grid per output channel; they are all the same unless `per_channel`. They span the weights
   // as far as `limit`, and are never so fine that a sum could overflow 32 bits.

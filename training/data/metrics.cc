@@ -15,7 +15,9 @@ bool holds_classes(const Subgraph& graph) {
   if (graph.outputs.empty()) return false;
   const Tensor& output = graph.tensors[graph.outputs[0]];
   if (is_index(output.type) || class_count(graph)) return true;
+  const bool has_planes = output.shape.size() == 4 && output.shape[1] <= kMostPictureChannels;
   const bool has_softmax = std::ranges::count(graph.nodes, Op::SOFTMAX, &Node::op) > 0;
+  if (has_planes && !has_softmax) return false;
   return !output.shape.empty() && output.shape.back() > (has_softmax ? 1 : kMostPictureChannels) &&
          (graph.outputs.size() == 1 || output.shape.back() > kMostPictureChannels);
 }
