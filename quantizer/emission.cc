@@ -155,7 +155,7 @@ LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   const Node& node = graph.nodes[layer];
   const TensorId input = node.inputs[LayerSlots::of(node).value_or(LayerSlots{}).input];
   return {plan.nodes.types[layer],
-          plan.has_channel_scales(node),
+          plan.has_channel_scales(graph, node),
           graph.tensors[input].is_constant() ? constant_grid(graph.tensors[input], node.op)
                                              : grid_of(plan, input),
           grid_of(plan, node.outputs[0]),

@@ -5,9 +5,6 @@
 namespace pare {
 namespace {
 
-// Training should only tip weights over to a neighbouring step.
-constexpr double kDefaultRate = 5e-4;
-
 struct TunedLayer {
   NodeId node;
   LayerFormat format;
@@ -87,15 +84,13 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
   }
   round_activations(student.main(), candidate.plan);
 
-  TrainingOptions training = options;
-  training.rate = options.rate.value_or(kDefaultRate);
   const auto round_weights = [&](TensorId id, std::span<float> weights) {
     if (!by_weights.contains(id)) return;
     const TunedLayer& layer = layers[by_weights.at(id)];
     layer.round(weights,
                 LayerSlots::of(source.nodes[layer.node]).value_or(LayerSlots{}).channel_axis);
   };
-  curve = train(student, teacher, samples, training,
+  curve = train(student, teacher, samples, options,
                 {.map_weights = round_weights, .identity = "quantize"});
 
   // Layers that stay in float have been trained too, and kept their tensors' ids.

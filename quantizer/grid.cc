@@ -26,7 +26,10 @@ Grid Grid::covering(Range range) {
   range.include(0);
   const double width = double{range.max} - range.min;
   const double below_zero = width > 0 ? -range.min / width : 0;
-  return {scale_for(width, kSteps), static_cast<int32_t>(std::lround(below_zero * kSteps))};
+  // Under a range such as [-1, 1], every pixel value lies halfway between two steps. A hair more
+  // makes them all round the same way, whatever the precision of the arithmetic.
+  const double hair = range.min == -range.max ? 1 + 4e-7 : 1;
+  return {scale_for(width * hair, kSteps), static_cast<int32_t>(std::lround(below_zero * kSteps))};
 }
 
 Grid Grid::symmetric(float peak) { return {scale_for(peak, kSteps - kMiddle), kMiddle}; }

@@ -56,7 +56,8 @@ struct QuantizeOptions {
   Use equalize = Use::kAuto;
   Use search_ranges = Use::kAuto;
   // Fine-tuning with fake quantization, if it has steps. Its seed and threads are those below.
-  TrainingOptions training;
+  // The rate is low, as training should only tip weights over to a neighbouring step.
+  TrainingOptions training = {.rate = 5e-4};
   // In points of top-1 if the samples have labels, and else of agreement or of output error.
   std::optional<double> max_drop;
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "quantizer/rules.h"
+#include "quantizer/weights.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/conversion.h"
 
@@ -274,7 +274,7 @@ class Planner {
     float least = 0;
     if (const auto slots = LayerSlots::of(node)) {
       least = scale_of(node.inputs[slots->input]) * scale_of(node.inputs[slots->weights]) *
-              (plan_.has_channel_scales(node) ? 1 / kMostGain : 1.01F);
+              (plan_.has_channel_scales(graph_, node) ? 1 / kMostGain : 1.01F);
     } else if (node.op == Op::MUL || node.op == Op::BATCH_MATMUL) {
       least = scale_of(inputs[0]) * scale_of(inputs[1]) / kMostGain;
     } else if (node.op == Op::ADD || node.op == Op::SUB) {
@@ -314,6 +314,13 @@ class Planner {
 };
 
 }  // namespace
+
+bool Plan::has_channel_scales(const Subgraph& graph, const Node& layer) const {
+  if (!per_channel || layer.op != Op::FULLY_CONNECTED) return per_channel;
+  // Stock's XNNPACK delegate can load a dense layer's sparse weights only if they have one scale.
+  if (sparse && is_pruned(graph.tensors[layer.inputs[1]].data.as<float>())) return false;
+  return !target || HexagonTarget::per_channel_dense();
+}
 
 Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>& measured,
                 const QuantizeOptions& options) {

@@ -17,10 +17,7 @@ struct Plan {
   std::optional<HexagonTarget> target;
   std::vector<std::string> warnings;
 
-  bool has_channel_scales(const Node& layer) const {
-    return per_channel &&
-           (layer.op != Op::FULLY_CONNECTED || !target || HexagonTarget::per_channel_dense());
-  }
+  bool has_channel_scales(const Subgraph& graph, const Node& layer) const;
 
   // `measured` has a range for each tensor, or is empty if there are no samples. Ranges come from
   // the options and FakeQuant nodes first, then from `measured`, then from the ops themselves.

@@ -19,6 +19,9 @@ constexpr size_t kFewestSamples = 8;
 // Patches are gathered this many values at a time.
 constexpr int64_t kBatchValues = 1 << 19;
 
+// Each thread that gathers patches has moments of its own, which are large.
+constexpr int kMostLanes = 8;
+
 // Inputs of one group that are refitted and rounded together.
 struct Block {
   int64_t group;
@@ -81,7 +84,14 @@ class PatchMoments {
   std::vector<Moments> moments_;
 };
 
-// The part of a weight matrix that one block covers.
+// By block.
+struct LayerMoments {
+  std::vector<Moments> all;
+  // Of every other sample.
+  std::vector<Moments> half;
+};
+
+// Walks a weight matrix in the parts that the blocks cover.
 class BlockRows {
  public:
   BlockRows(const Layer& layer, const std::vector<Block>& blocks)
@@ -108,7 +118,7 @@ class BlockRows {
 // One layer's weights and bias, from the moments of its inputs.
 class LayerFit {
  public:
-  LayerFit(const Layer& layer, const std::vector<Block>& blocks, std::vector<Moments> moments,
+  LayerFit(const Layer& layer, const std::vector<Block>& blocks, LayerMoments moments,
            RealLayer original, int threads)
       : blocks_(blocks),
         rows_(layer, blocks),
@@ -122,7 +132,7 @@ class LayerFit {
   std::vector<Grid> refit_and_round(const LayerFormat& format, bool clip) {
     std::vector<std::optional<Rounder>> rounders(blocks_.size());
     parallel_for(blocks_.size(), threads_,
-                 [&](size_t i, int) { rounders[i].emplace(moments_[i]); });
+                 [&](size_t i, int) { rounders[i].emplace(moments_.all[i], moments_.half[i]); });
     Matrix target = original_.weights;
     Matrix importance = target;
     rows_.for_each(threads_, [&](int64_t, size_t block, size_t offset) {
@@ -169,8 +179,8 @@ class LayerFit {
   // Makes each channel's mean before the activation what it is in the float model.
   void correct_bias() {
     rows_.for_each(1, [&](int64_t channel, size_t block, size_t offset) {
-      const std::vector<double> input = moments_[block].x_mean();
-      const std::vector<double> error = moments_[block].y_mean();
+      const std::vector<double> input = moments_.all[block].x_mean();
+      const std::vector<double> error = moments_.all[block].y_mean();
       double shift = 0;
       for (size_t i = 0; i < input.size(); ++i) {
         shift += original_.weights.values[offset + i] * (input[i] + error[i]) -
@@ -187,7 +197,7 @@ class LayerFit {
 
   const std::vector<Block>& blocks_;
   BlockRows rows_;
-  std::vector<Moments> moments_;
+  LayerMoments moments_;
   RealLayer original_;
   RealLayer fitted_;
   int threads_;
@@ -227,12 +237,14 @@ class Refiner {
     return Layer::of(node, input, source_.tensors[node.inputs[1]].shape);
   }
 
-  std::vector<Moments> measure(const Node& node, const Node& twin, const Layer& layer,
-                               const std::vector<Block>& blocks, size_t sample_count) const {
+  LayerMoments measure(const Node& node, const Node& twin, const Layer& layer,
+                       const std::vector<Block>& blocks, size_t sample_count) const {
     const int64_t wanted_rows = std::clamp<int64_t>(48 * blocks[0].size, 4096, 24576);
     const int64_t per_sample = wanted_rows / static_cast<int64_t>(sample_count) + 1;
-    std::vector<PatchMoments> shares(threads_, PatchMoments(layer, blocks));
-    parallel_for(sample_count, threads_, [&](size_t sample, int worker) {
+    const int lanes =
+        std::min(threads_ + threads_ % 2, kMostLanes);  // even ones get the even samples
+    std::vector<PatchMoments> shares(lanes, PatchMoments(layer, blocks));
+    const auto gather = [&](size_t sample, size_t lane) {
       const Array exact = exact_.real(sample, node.inputs[0]);
       const Array quantized = quantized_.real(sample, twin.inputs[0]);
       if (exact.shape != quantized.shape) return;  // a size that depends on the values
@@ -242,17 +254,21 @@ class Refiner {
       for (int64_t i = 0; i < count; ++i) {  // one position from each of `count` stretches
         const int64_t first = sized.positions() * i / count;
         const uint64_t length = sized.positions() * (i + 1) / count - first;
-        shares[worker].add(sized, quantized.as<float>().data(), exact.as<float>().data(),
-                           first + static_cast<int64_t>(random() % length));
+        shares[lane].add(sized, quantized.as<float>().data(), exact.as<float>().data(),
+                         first + static_cast<int64_t>(random() % length));
       }
+    };
+    parallel_for(lanes, threads_, [&](size_t lane, int) {
+      for (size_t sample = lane; sample < sample_count; sample += lanes) gather(sample, lane);
+      shares[lane].flush();
     });
-    parallel_for(shares.size(), threads_, [&](size_t i, int) { shares[i].flush(); });
-    std::vector<Moments>& total = shares[0].flush();
-    for (size_t worker = 1; worker < shares.size(); ++worker) {
-      const std::vector<Moments>& share = shares[worker].flush();
-      for (size_t i = 0; i < total.size(); ++i) total[i].merge(share[i]);
+    LayerMoments total{std::move(shares[1].flush()), std::move(shares[0].flush())};
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      for (int lane = 2; lane < lanes; ++lane)
+        (lane % 2 == 0 ? total.half : total.all)[i].merge(shares[lane].flush()[i]);
+      total.all[i].merge(total.half[i]);
     }
-    return std::move(total);
+    return total;
   }
 
   const Subgraph& source_;

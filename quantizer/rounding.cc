@@ -67,9 +67,11 @@ VectorXf in_order(std::span<const float> values, const std::vector<int>& order) 
 
 }  // namespace
 
-Rounder::Rounder(const Moments& moments) : size_(std::ssize(moments.x_mean())), order_(size_) {
+Rounder::Rounder(const Moments& moments, const Moments& half)
+    : size_(std::ssize(moments.x_mean())), order_(size_) {
   const std::vector<double> covariance = moments.covariance();
   const std::vector<double> cross = moments.cross_covariance();
+  const std::vector<double> half_cross = half.cross_covariance();
   double mean = 0;
   for (int64_t i = 0; i < size_; ++i)
     mean += covariance[i * size_ + i] / static_cast<double>(size_);
@@ -88,7 +90,9 @@ Rounder::Rounder(const Moments& moments) : size_(std::ssize(moments.x_mean())), 
     for (const int row : order_) {
       const double entry = row == column ? variances_[row] : covariance[row * size_ + column];
       covariance_.push_back(mean > 0 ? static_cast<float>(entry * unit) : row == column);
-      cross_covariance_.push_back(static_cast<float>(cross[row * size_ + column] * unit));
+      const int64_t at = row * size_ + column;
+      cross_covariance_.push_back(static_cast<float>(cross[at] * unit));
+      cross_noise_.push_back(static_cast<float>((half_cross[at] - cross[at]) * unit));
     }
   }
   const Eigen::LLT<MatrixXf> cholesky(Square(covariance_.data(), size_, size_));
@@ -98,11 +102,20 @@ Rounder::Rounder(const Moments& moments) : size_(std::ssize(moments.x_mean())), 
 void Rounder::refit(std::span<float> weights) const {
   const Square factor(factor_.data(), size_, size_);
   const VectorXf sorted = in_order(weights, order_);
-  VectorXf change = Square(cross_covariance_.data(), size_, size_) * sorted;
-  for (int64_t k = 0; k < size_; ++k) {
-    change[k] /= factor(k, k);
-    change.tail(size_ - 1 - k) -= change[k] * factor.col(k).tail(size_ - 1 - k);
-  }
+  const auto whitened = [&](const std::vector<float>& cross) {
+    VectorXf values = Square(cross.data(), size_, size_) * sorted;
+    for (int64_t k = 0; k < size_; ++k) {
+      values[k] /= factor(k, k);
+      values.tail(size_ - 1 - k) -= values[k] * factor.col(k).tail(size_ - 1 - k);
+    }
+    return values;
+  };
+  // Only the share of the gain that both halves of the samples agree on will hold for new ones.
+  VectorXf change = whitened(cross_covariance_);
+  const float gain = change.squaredNorm();
+  const float chance = whitened(cross_noise_).squaredNorm();
+  if (gain <= chance) return;
+  change *= 1 - chance / gain;
   for (int64_t k = size_ - 1; k >= 0; --k) {
     change[k] -= factor.col(k).tail(size_ - 1 - k).dot(change.tail(size_ - 1 - k));
     change[k] /= factor(k, k);

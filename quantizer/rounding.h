@@ -13,9 +13,11 @@ namespace pare {
 class Rounder {
  public:
   // x is the layer's input in the quantized model, and y the float model's input minus x.
-  explicit Rounder(const Moments& moments);
+  // `half` holds the rows of every other sample, which shows how much of a fit is chance.
+  Rounder(const Moments& moments, const Moments& half);
 
-  // Changes `weights` so that they give on x what they gave on the float input, as far as can be.
+  // Changes `weights` so that they give on x what they gave on the float input, as far as the
+  // samples can tell.
   void refit(std::span<float> weights) const;
 
   // Whole steps within `limits` that act most like `target`, which is in steps too. They are zero
@@ -33,6 +35,8 @@ class Rounder {
   std::vector<int> order_;
   std::vector<float> covariance_;
   std::vector<float> cross_covariance_;
+  // How far that of the half is from it.
+  std::vector<float> cross_noise_;
   // Lower triangular; times its transpose it gives the covariance.
   std::vector<float> factor_;
 };

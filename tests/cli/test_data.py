@@ -213,7 +213,9 @@ def test_bad_samples_are_named(classifier, photos, tmp_path):
 def test_preprocessing_is_stored(classifier, photos, tmp_path):
     small = tmp_path / "small.tflite"
     pare("quantize", classifier, "-o", small, "--type=float16", "--range=-1,1", "--bgr")
-    (tmp_path / "bgr.txt").write_text("".join(f"{n} {2 - c}\n" for n, c in zip(NAMES, CLASSES, strict=True)))
+    (tmp_path / "bgr.txt").write_text(
+        "".join(f"{n} {2 - c}\n" for n, c in zip(NAMES, CLASSES, strict=True))
+    )
     assert pare_json("eval", small, "--data", photos, "--labels", tmp_path / "bgr.txt")["top1"] == 1
 
 
@@ -224,7 +226,9 @@ def test_memory_does_not_grow_with_the_samples(classifier, tmp_path):
         command = [PARE, "eval", classifier, "--against", classifier, "--data", path]
         # A child's peak starts at its parent's size, so a small shell has to be the parent.
         script = '"$@" >/dev/null & p=$!; while grep VmHWM /proc/$p/status; do sleep .01; done'
-        shown = subprocess.run(["sh", "-c", script + "; wait $p", "-", *command], capture_output=True)
+        shown = subprocess.run(
+            ["sh", "-c", script + "; wait $p", "-", *command], capture_output=True
+        )
         assert shown.returncode == 0
         return int(shown.stdout.split()[-2])
 

@@ -5,6 +5,8 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/data_flags.h"
+#include "tools/commands/recipe.h"
+#include "tools/commands/training_flags.h"
 #include "tools/report/hexagon_placement.h"
 #include "tools/report/quantize_report.h"
 
@@ -16,22 +18,11 @@ constexpr size_t kLayersShown = 10;
 template <typename T>
 using Choices = std::vector<std::pair<std::string, T>>;
 
-template <typename T, typename Target>
-void add_choice(Flags& flags, const std::string& name, Target& target, const Choices<T>& choices,
-                const std::string& help) {
-  std::vector<std::string> names;
-  for (const auto& choice : choices) names.push_back(choice.first);
-  const auto store = [&target, choices](const std::string& text) {
-    for (const auto& [word, value] : choices)
-      if (word == text) target = value;
-  };
-  flags.add_parsed(name, store, help).one_of(names);
-}
-
 class Quantize final : public Command {
  public:
   void declare(Flags& flags) override {
     flags.example("pare quantize model.pb -o small.tflite --type uint8 --data photos --range=-1,1");
+    declare_recipe(flags);
     declare_model(flags, model_path_);
     declare_output(flags, output_path_, "The .tflite file to write");
     declare_types(flags);
@@ -41,6 +32,7 @@ class Quantize final : public Command {
     declare_threads(flags, options_.threads);
     declare_json(flags, json_);
     declare_accuracy(flags);
+    declare_training(flags, options_.training);
     declare_data(flags, data_, "Typical samples to calibrate on");
     declare_source(flags, source_);
   }
@@ -77,7 +69,7 @@ class Quantize final : public Command {
 
  private:
   void declare_types(Flags& flags) {
-    add_choice<Scheme>(
+    declare_choice<std::optional<Scheme>, Scheme>(
         flags, "--type", scheme_,
         {{"uint8", Scheme::kUInt8},
          {"int8", Scheme::kInt8},
@@ -88,8 +80,8 @@ class Quantize final : public Command {
                                      {"float32", DataType::kFloat32},
                                      {"uint8", DataType::kUInt8},
                                      {"int8", DataType::kInt8}};
-    add_choice(flags, "--input-type", options_.input_type, types, "As --type by default");
-    add_choice(flags, "--output-type", options_.output_type, types, "As --type by default");
+    declare_choice(flags, "--input-type", options_.input_type, types, "As --type by default");
+    declare_choice(flags, "--output-type", options_.output_type, types, "As --type by default");
     flags
         .add("--target", target_,
              "Keep the graph on this DSP delegate; --type is then uint8 by default")
@@ -109,18 +101,15 @@ class Quantize final : public Command {
              "Exit 1 if more top-1 is lost; without labels, more agreement")
         .shown_as("POINTS")
         .within(0, 100);
-    flags.add("--steps", options_.training.steps, "Steps of fine-tuning with fake quantization")
-        .shown_as("N")
-        .within(0, INT32_MAX);
     flags
         .add("--samples", options_.most_samples,
              "Calibrate on at most this many; by default 48 to 1024, by the model's size")
         .shown_as("N")
         .within(1, INT32_MAX);
-    add_choice(flags, "--equalize", options_.equalize, uses,
-               "Cross-layer equalization; auto tries it on held-out samples");
-    add_choice(flags, "--range-search", options_.search_ranges, uses,
-               "Clipping of outliers; auto tries it on held-out samples");
+    declare_choice(flags, "--equalize", options_.equalize, uses,
+                   "Cross-layer equalization; auto tries it on held-out samples");
+    declare_choice(flags, "--range-search", options_.search_ranges, uses,
+                   "Clipping of outliers; auto tries it on held-out samples");
     flags.add("--plain", plain_, "Only measure ranges, and round each weight to the nearest step");
   }
 
