@@ -82,7 +82,8 @@ class StockRules {
     const bool uniform = input == weights && (input == DataType::kFloat32 || is_8bit(input));
     // The delegate fails on a convolution of floats with unpacked int8 weights.
     if (node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D) return uniform;
-    return node.op == Op::FULLY_CONNECTED &&
+    // It also fails on a dense layer whose unpacked weights have a scale per channel.
+    return node.op == Op::FULLY_CONNECTED && !graph_.tensors[id].quantization.per_channel() &&
            (uniform || (input == DataType::kFloat32 && weights == DataType::kInt8));
   }
 

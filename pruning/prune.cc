@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "converter/graph/edit.h"
+#include "pruning/classifier.h"
 #include "pruning/encoding.h"
 #include "pruning/float16_weights.h"
 #include "pruning/gradual.h"
@@ -22,6 +23,8 @@ using Method = PruneReport::Method;
 // A tenth of the samples is held out, within these bounds.
 constexpr size_t kFewestHeldOut = 100;
 constexpr size_t kMostHeldOut = 2000;
+// Each refit repairs part of the error before it, but none follows the last.
+constexpr double kLastLayerWeight = 1.5;
 // The search tries multiples of one in this many.
 constexpr int kSearchGrid = 100;
 
@@ -99,6 +102,8 @@ class Pruner {
       result.report.curve = fine_tune(model, zeros, sparsity);
     } else {
       prune_in_order(model, zeros);
+      if (method_ == Method::kRefit)
+        undo_shrinkage(model, dense_, layers_.back(), *views_, threads_);
     }
     for (const PrunableLayer& layer : layers_) {
       result.report.layers.push_back(
@@ -149,6 +154,8 @@ class Pruner {
     const std::vector<Sensitivity> curves =
         measure_sensitivity(dense_, layers_, importance_, options_.pattern, *views_, threads_);
     for (size_t i = 0; i < curves.size(); ++i) budgets_[i].sensitivity = curves[i];
+    if (method_ != Method::kRefit) return;
+    for (double& loss : budgets_.back().sensitivity.losses) loss *= kLastLayerWeight;
   }
 
   std::vector<int64_t> zeros_for(double sparsity) const {

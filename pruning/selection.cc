@@ -9,22 +9,6 @@
 namespace pare {
 namespace {
 
-std::vector<PrunableLayer> all_layers(const Subgraph& graph) {
-  const Constants constants(graph);
-  std::vector<PrunableLayer> layers;
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    const Node& node = graph.nodes[id];
-    if (!Layer::is_layer(node) || !constants.contains(node.inputs[1])) continue;
-    auto layer = std::ranges::find(layers, node.inputs[1], &PrunableLayer::weights);
-    if (layer == layers.end())
-      layer =
-          layers.insert(layer, {graph.name_of(node), node.inputs[1], {}, Layer::of(graph, node)});
-    layer->nodes.push_back(id);
-    layer->multiplies += multiplies_of(graph, node);
-  }
-  return layers;
-}
-
 std::vector<bool> matching(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
                            const std::vector<std::string>& patterns) {
   std::vector<bool> result(layers.size());
@@ -60,6 +44,22 @@ Matrix PrunableLayer::read(const Subgraph& graph) const {
 
 void PrunableLayer::write(Subgraph& graph, const Matrix& values) const {
   graph.tensors[weights].data = layer.weight_array(values).data;
+}
+
+std::vector<PrunableLayer> all_layers(const Subgraph& graph) {
+  const Constants constants(graph);
+  std::vector<PrunableLayer> layers;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    if (!Layer::is_layer(node) || !constants.contains(node.inputs[1])) continue;
+    auto layer = std::ranges::find(layers, node.inputs[1], &PrunableLayer::weights);
+    if (layer == layers.end())
+      layer =
+          layers.insert(layer, {graph.name_of(node), node.inputs[1], {}, Layer::of(graph, node)});
+    layer->nodes.push_back(id);
+    layer->multiplies += multiplies_of(graph, node);
+  }
+  return layers;
 }
 
 std::vector<PrunableLayer> select_layers(const Subgraph& graph, const LayerChoice& choice) {

@@ -25,6 +25,10 @@ struct PrunableLayer {
   void write(Subgraph& graph, const Matrix& values) const;
 };
 
+// All convolutions and dense layers with constant weights of any type, in the order in which they
+// run.
+std::vector<PrunableLayer> all_layers(const Subgraph& graph);
+
 struct LayerChoice {
   // Name patterns.
   std::vector<std::string> wanted;

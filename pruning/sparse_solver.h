@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pruning/eigenbasis.h"
+#include "pruning/linear_algebra.h"
 #include "pruning/masks.h"
 #include "training/moments.h"
 

@@ -1,6 +1,7 @@
-#include "pruning/eigenbasis.h"
+#include "pruning/linear_algebra.h"
 
 #include <Eigen/Eigenvalues>
+#include <Eigen/LU>
 
 #include "runtime/base/error.h"
 
@@ -17,6 +18,16 @@ Eigenbasis Eigenbasis::of(const Matrix& symmetric) {
   for (int64_t i = 0; i < size; ++i)
     result.values.push_back(std::max(solver.eigenvalues()[i], 0.0F));
   return result;
+}
+
+// Eigen stores by columns, so it sees each of these matrices transposed.
+Matrix divide(Matrix rows, const Matrix& square) {
+  const Eigen::PartialPivLU<Eigen::MatrixXf> factors(
+      Eigen::Map<const Eigen::MatrixXf>(square.values.data(), square.rows, square.rows)
+          .transpose());
+  Eigen::Map<Eigen::MatrixXf> columns(rows.values.data(), rows.columns, rows.rows);
+  columns = factors.solve(columns).eval();
+  return rows;
 }
 
 }  // namespace pare

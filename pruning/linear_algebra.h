@@ -15,4 +15,7 @@ struct Eigenbasis {
   static Eigenbasis of(const Matrix& symmetric);
 };
 
+// The x for which x * square' = rows.
+Matrix divide(Matrix rows, const Matrix& square);
+
 }  // namespace pare

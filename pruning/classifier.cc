@@ -1,0 +1,62 @@
+#include "pruning/classifier.h"
+
+#include <algorithm>
+
+#include "pruning/layer_rows.h"
+#include "pruning/linear_algebra.h"
+#include "training/data/metrics.h"
+
+namespace pare {
+namespace {
+
+constexpr int64_t kRows = 1024;
+constexpr int64_t kMostFeatures = 4096;
+// Features that have shrunk more than this hold too little to be worth amplifying.
+constexpr double kMostShrinkage = 2;
+
+// Weights that were once stored in 8 bits have a few zeros without being pruned.
+bool is_dense_classifier(const Subgraph& graph, const PrunableLayer& last) {
+  const Tensor& weights = graph.tensors[last.weights];
+  return class_count(graph) == last.layer.outputs() && last.layer.fan_in() <= kMostFeatures &&
+         weights.is_constant() && weights.type == DataType::kFloat32 &&
+         LayerRows::suits(graph, last) &&
+         std::ranges::count(weights.data.as<float>(), 0.0F) < last.size() / 10;
+}
+
+double trace_of(const Matrix& matrix) {
+  double sum = 0;
+  for (int64_t i = 0; i < matrix.rows; ++i) sum += matrix.row(i)[i];
+  return sum;
+}
+
+}  // namespace
+
+void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
+                    const Views& views, int threads) {
+  const PrunableLayer last = all_layers(model.main()).back();
+  if (last.weights == last_pruned.weights || !is_dense_classifier(model.main(), last)) return;
+  const int64_t features = last.layer.fan_in();
+  const LayerRows before = LayerRows::collect(dense, nullptr, last, views, kRows, threads);
+  const LayerRows after = LayerRows::collect(model, nullptr, last, views, kRows, threads);
+  const MatrixView wanted = before.inputs.view().column_range(0, features);
+  Matrix own = product(wanted.transposed(), wanted, threads);
+  Matrix cross =
+      product(wanted.transposed(), after.inputs.view().column_range(0, features), threads);
+  const double shrinkage = trace_of(own) / trace_of(cross);
+  if (!(shrinkage > 1 && shrinkage <= kMostShrinkage)) return;
+
+  // The map is inverse(own) * cross, drawn towards the same shrinkage in all directions.
+  const double ridge = trace_of(own) / static_cast<double>(features);
+  for (int64_t i = 0; i < features; ++i) {
+    own.row(i)[i] += static_cast<float>(ridge);
+    cross.row(i)[i] += static_cast<float>(ridge / shrinkage);
+  }
+  Matrix weights = before.read(model.main(), last);
+  const Matrix corrected =
+      divide(product(weights.view().column_range(0, features), own.view(), threads), cross);
+  for (int64_t i = 0; i < weights.rows; ++i)
+    std::copy_n(corrected.row(i), features, weights.row(i));
+  after.write(model.main(), last, weights);
+}
+
+}  // namespace pare
