@@ -70,6 +70,37 @@ Wires to_plain_pool(Wire y, const Node& node) {
                    o.activation())};
 }
 
+// Takes a part off a large window, for a pool of its own at stride 1, and returns that part's size.
+// A maximum of maxima has the window of both, and the two share the padding.
+int32_t peel(Window& window) {
+  constexpr int32_t kLargest = HexagonTarget::kLargestPaddedStockPool;
+  const int32_t reach = std::clamp((window.size - kLargest + 1) / 2, 0,
+                                   std::min(window.pad_before, (kLargest - 1) / 2));
+  window.size -= 2 * reach;
+  window.pad_before -= reach;
+  return 2 * reach + 1;
+}
+
+Wires to_small_pools(Wire y, const Node& node) {
+  Wire x = y.in(0);
+  if (x.dim(1) == kDynamic || x.dim(2) == kDynamic) return to_plain_pool(y, node);
+  Geometry g = pooling_geometry(node, x.shape());
+  const auto pool = [&](int32_t height, int32_t width, int32_t down, int32_t across) {
+    return emit(Op::MAX_POOL_2D, {x},
+                Options::make(fb::CreatePoolOptions, Padding::SAME, across, down, width, height,
+                              Activation::NONE));
+  };
+  while (true) {
+    const int32_t height = peel(g.height);
+    const int32_t width = peel(g.width);
+    if (height == 1 && width == 1) break;
+    x = pool(height, width, 1, 1);
+  }
+  if (x == y.in(0)) return to_plain_pool(y, node);
+  return {activate(pool(g.height.size, g.width.size, g.height.stride, g.width.stride),
+                   node.activation())};
+}
+
 // MediaPipe's custom op has no 8-bit form.
 Wires to_builtin_transposed(Wire y, const Node& node) {
   if (node.custom_name != kMediaPipeTransposedConvolution || !is_static(y.shape())) return {};
@@ -216,10 +247,12 @@ struct Row {
   bool is_for_stock_only = false;
 };
 
+// The first that fits a node applies.
 constexpr Row kRows[] = {
     {Op::SQUEEZE, to_reshape},
     {Op::EXPAND_DIMS, to_reshape},
     {Op::AVERAGE_POOL_2D, to_plain_pool},
+    {Op::MAX_POOL_2D, to_small_pools, true},
     {Op::MAX_POOL_2D, to_plain_pool},
     {Op::CUSTOM, to_builtin_transposed},
     {Op::FULLY_CONNECTED, to_plain_dense},
@@ -267,8 +300,10 @@ void HexagonTarget::rewrite(Model& model) const {
   edit(model, 0, [&](Builder& builder) {
     for (NodeId id = 0, end = builder.node_count(); id < end; ++id) {
       if (!builder.node(id)) continue;
-      const Row* row = std::ranges::find(kRows, builder.node(id)->op, &Row::op);
-      if (row != std::end(kRows) && (is_stock || !row->is_for_stock_only)) apply(*row, builder, id);
+      const Row* row = std::ranges::find_if(kRows, [&](const Row& candidate) {
+        return candidate.op == builder.node(id)->op && (is_stock || !candidate.is_for_stock_only);
+      });
+      if (row != std::end(kRows)) apply(*row, builder, id);
     }
   });
 }

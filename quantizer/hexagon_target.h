@@ -9,6 +9,9 @@ namespace pare {
 
 // A delegate for the Hexagon DSP, and what it asks of a quantized model.
 struct HexagonTarget {
+  // The side of the largest window that the stock delegate's MAX_POOL_2D takes with SAME padding.
+  static constexpr int32_t kLargestPaddedStockPool = 12;
+
   // TFLite's own delegate, and not Pare's.
   bool is_stock = false;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "runtime/base/text.h"
 #include "runtime/delegates/hexagon/hexagon_delegate.h"
 
 namespace pare::testing {
@@ -101,7 +102,7 @@ void require_exact(int count, const std::function<void(RandomCase&)>& make) {
       INFO(skel->device());
       Interpreter interpreter(model, {{skel}});
       for (const NodeReport& report : interpreter.placement())
-        REQUIRE(report.refusals == std::vector<std::string>());
+        REQUIRE(report.backend + join(report.refusals) == "hexagon");
       REQUIRE(interpreter.placement().size() == model->main().nodes.size());
       const std::vector<Array> got = interpreter.run(example.inputs);
       if (!std::ranges::equal(got, expected, same_bytes)) require_close(got, expected, 0);

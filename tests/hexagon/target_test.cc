@@ -71,6 +71,18 @@ TEST_CASE("SAME pooling becomes VALID only where it pads nothing") {
         (height == 9 ? Padding::VALID : Padding::SAME));
 }
 
+TEST_CASE("for the stock target, a large padded maximum becomes several small ones") {
+  const int size = GENERATE(13, 14, 31);
+  const int stride = GENERATE(1, 2, 3);
+  const Model model = rewritten(kStock, [&](Wire x) -> Wires {
+    return {emit(Op::MAX_POOL_2D, {reshape(x, {1, 72, 6, 1})},
+                 Options::make(fb::CreatePoolOptions, Padding::SAME, 2, stride, 2, size,
+                               Activation::RELU6))};
+  });
+  for (const Node& node : model.main().nodes)
+    CHECK(node.options.as<fb::PoolOptions>().filter_h() <= 12);
+}
+
 TEST_CASE("MediaPipe's transposed convolution becomes the builtin one") {
   const int32_t padding = GENERATE(1, 2);
   const int32_t size = GENERATE(2, 3);

@@ -135,7 +135,7 @@ class NodeRules {
   }
 
   void check_pool() const {
-    constexpr int kLargestPaddedWindow = 12;
+    constexpr int kLargestPaddedWindow = HexagonTarget::kLargestPaddedStockPool;
     check_data(0);
     require(node_.activation() == Activation::NONE, "it may not have a fused activation");
     const auto& o = node_.options.as<fb::PoolOptions>();

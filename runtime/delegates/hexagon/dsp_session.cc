@@ -25,16 +25,20 @@ struct DspSession::Library {
     return emulator;
   }
 
-  template <typename Function>
-  Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(dlsym(file, name));
-  }
-  template <typename Function>
-  Function* need(const char* name) const {
-    Function* function = find<Function>(name);
-    require(function != nullptr, "{} lacks {}, so this device's FastRPC is too old", kDeviceFile,
-            name);
-    return function;
+  // Becomes a pointer to whichever function it is assigned to.
+  struct Symbol {
+    void* address;
+    template <typename Function>
+    operator Function*() const {  // NOLINT(google-explicit-constructor)
+      return reinterpret_cast<Function*>(address);
+    }
+  };
+  Symbol find(const char* name) const { return {dlsym(file, name)}; }
+  Symbol need(const char* name) const {
+    const Symbol symbol = find(name);
+    require(symbol.address != nullptr, "{} lacks {}, so this device's FastRPC is too old",
+            kDeviceFile, name);
+    return symbol;
   }
 
   // What the emulator has to say about the last call outranks a bare error code.
@@ -53,18 +57,15 @@ struct DspSession::Library {
 
   void* file;
 
-#define PARE_IMPORT(member, lookup, scope, name) \
-  decltype(scope::name)* member = lookup<decltype(scope::name)>(#name)
-  PARE_IMPORT(open, need, fastrpc, remote_handle64_open);
-  PARE_IMPORT(invoke, need, fastrpc, remote_handle64_invoke);
-  PARE_IMPORT(close, need, fastrpc, remote_handle64_close);
-  PARE_IMPORT(allocate, need, fastrpc, rpcmem_alloc);
-  PARE_IMPORT(release, need, fastrpc, rpcmem_free);
-  PARE_IMPORT(control, find, fastrpc, remote_handle_control);
-  PARE_IMPORT(configure, find, fastrpc, remote_session_control);
-  PARE_IMPORT(counts, find, hexagon, pare_emulator_counts);
-  PARE_IMPORT(error, find, hexagon, pare_emulator_error);
-#undef PARE_IMPORT
+  decltype(&fastrpc::remote_handle64_open) open = need("remote_handle64_open");
+  decltype(&fastrpc::remote_handle64_invoke) invoke = need("remote_handle64_invoke");
+  decltype(&fastrpc::remote_handle64_close) close = need("remote_handle64_close");
+  decltype(&fastrpc::rpcmem_alloc) allocate = need("rpcmem_alloc");
+  decltype(&fastrpc::rpcmem_free) release = need("rpcmem_free");
+  decltype(&fastrpc::remote_handle_control) control = find("remote_handle_control");
+  decltype(&fastrpc::remote_session_control) configure = find("remote_session_control");
+  decltype(&pare_emulator_counts) counts = find("pare_emulator_counts");
+  decltype(&pare_emulator_error) error = find("pare_emulator_error");
 };
 
 DspSession::DspSession() {

@@ -118,7 +118,7 @@ Program ProgramBuilder::finish() && {
   std::array<size_t, kSpaceCount>& sizes = program_.space_bytes;
   sizes[kPlan] = program_.plan.size();
   for (size_t& size : sizes) size = round_up(size, kVectorBytes) + kVectorBytes;
-  require_room(std::accumulate(sizes.begin(), sizes.end(), int64_t{0}));
+  require_room(static_cast<int64_t>(std::accumulate(sizes.begin(), sizes.end(), size_t{0})));
   return std::move(program_);
 }
 
