@@ -40,6 +40,16 @@ TEST_CASE("Arithmetic broadcasts over pixels and channels, from either side") {
   });
 }
 
+TEST_CASE("Fake quantization matches the reference in every bit") {
+  Network n(DataType::kFloat32);
+  const TensorId x = n.input({2, 9, 13, 5});
+  const auto rounded = [&](float min, float max, int bits) {
+    return n.compute(Op::FAKE_QUANT, {x},
+                     Options::make(fb::CreateFakeQuantOptions, min, max, bits, false));
+  };
+  check(n.model({rounded(-1.3F, 1.7F, 8), rounded(0, 0.51F, 8), rounded(-1, 1, 3)}), 0);
+}
+
 TEST_CASE("NaN and extreme values come through activations as in the reference") {
   Network n(DataType::kFloat32);
   const TensorId x = n.input({1, 1, 8, 1});

@@ -96,6 +96,18 @@ TEST_CASE("Dense layers are right for any batch") {
   });
 }
 
+TEST_CASE("The steps of an unrolled recurrent network share their weights") {
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input({1, 1, 1, 12});
+    const TensorId first = n.conv(n.concat({x, x}), 24);
+    const Node step = n.model({})->main().nodes.back();
+    const TensorId state = n.split(first, 2)[1];
+    const TensorId second = n.compute(
+        step.op, {n.concat({state, state}), step.inputs[1], step.inputs[2]}, step.options);
+    check(n.model({first, second}), 2);
+  });
+}
+
 TEST_CASE("Hybrid layers round their inputs as the reference does") {
   Network n(DataType::kFloat32);
   n.use_hybrid_weights();

@@ -45,7 +45,8 @@ double xnnpack_cycles(const OpContext& context, const Kernels& kernels) {
   if (op == Op::CONV_2D || op == Op::FULLY_CONNECTED) {
     // Its AVX-512 kernels are one vector wide and reach 3/4 of the peak; the others come closer.
     // It has 8-bit dot products on Arm only.
-    const double on_floats = kernels.lanes == 16 ? 0.68 : 0.55;
+    const bool is_cached_window = terms > context.in().dim(-1) && context.in(1).bytes() < 200 << 10;
+    const double on_floats = kernels.lanes < 16 ? 0.55 : is_cached_window ? 0.62 : 0.68;
     const bool has_dot_product = kernels.has_dot_product && kernels.input_offset != 0;
     const double per_term = !quantized ? on_floats : has_dot_product ? 0.14 : 0.55;
     const double streaming = static_cast<double>(context.in(1).bytes()) / 24;

@@ -161,6 +161,19 @@ class Elementwise {
 
 bool is_elementwise(Op op) { return std::ranges::find(kRows, op, &Row::op) != kRows.end(); }
 
+void lower_fake_quant(Lowering& lowering) {
+  const auto& o = lowering.context().options<fb::FakeQuantOptions>();
+  const FakeQuantGrid grid = FakeQuantGrid::of(o.min(), o.max(), o.bits(), o.narrow_range());
+  const LayerId source = lowering.input(0);
+  const Image image = lowering.layer(source).image;
+  require(grid.scale > 0 && !image.is_8bit, "it needs floats, and a range that is not empty");
+  const auto run = [grid, kernel = lowering.kernels().fake_quantize](const Job& job, int32_t) {
+    kernel(grid, job.inputs[0], job.output, job.part);
+  };
+  lowering.set_output(lowering.add({{source}, image, lowering.cycles_for(image, 3), run}),
+                      "elementwise");
+}
+
 void lower_elementwise(Lowering& lowering) {
   const Row& row = *std::ranges::find(kRows, lowering.node().op, &Row::op);
   const Value& output = lowering.context().out();
@@ -168,10 +181,8 @@ void lower_elementwise(Lowering& lowering) {
   const Finish finish =
       finish_of(output, lowering.node().options.activation().value_or(row.activation));
   if (fold_into_producer(lowering, row.function, finish)) return;
-  const Image flat{1, image.planes(), 1};
   Layer layer{.image = image,
-              .cycles = lowering.cycles_for(image.pixels() == 1 ? flat : image,
-                                            image.is_8bit ? 4 * row.cycles + 6 : row.cycles),
+              .cycles = lowering.cycles_for(image, image.is_8bit ? 4 * row.cycles + 6 : row.cycles),
               .finish = finish,
               .applies_finish = true};
   layer.run = Elementwise(lowering, row.function, layer);

@@ -60,7 +60,8 @@ Kernels kernels(const char* name) {
           unfold,
           to_planes,
           from_planes,
-          extent};
+          extent,
+          fake_quantize};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/conversion.h"
 #include "runtime/ops/window.h"
 
 // The vector kernels, which all work on planes of 32-bit cells. A float cell is one channel of one
@@ -61,6 +62,8 @@ struct Tile {
   int32_t rows;
   // Of the last vector.
   int32_t last_pixels;
+  // Whether every block has every column, once.
+  bool is_full;
   View input;
   // Float only, and may be absent.
   View addend;
@@ -205,6 +208,7 @@ struct Kernels {
   void (*from_planes)(const Interleaving&, const View&, Range rows, std::byte* pixels);
   // The least and the greatest of zero and all float cells.
   Clamp (*extent)(const View& input, int32_t planes, int32_t pixels);
+  void (*fake_quantize)(FakeQuantGrid, View input, View output, Part);
 };
 
 // One for each instruction set that this CPU has, best first. Empty below SSE4.

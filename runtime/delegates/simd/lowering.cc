@@ -33,6 +33,8 @@ void lower_node(Lowering& lowering) {
     case Op::AVERAGE_POOL_2D:
     case Op::MAX_POOL_2D:
       return lower_pooling(lowering);
+    case Op::FAKE_QUANT:
+      return lower_fake_quant(lowering);
     case Op::MEAN:
       return lower_mean(lowering);
     case Op::RESIZE_BILINEAR:
@@ -215,8 +217,7 @@ LayerId Lowering::unfold(LayerId source, const Window& height, const Window& wid
   const int64_t taps = int64_t{height.size} * width.size;
   const int32_t channels =
       taps == 1 ? image.channels : to_dimension(taps * image.planes() * image.channels_per_cell());
-  Layer unfolding =
-      sweeping_layer(source, sweep, channels, width.stride > 2 ? kernels_.lanes : 2.5);
+  Layer unfolding = sweeping_layer(source, sweep, channels, width.stride > 2 ? kernels_.lanes : 4);
   unfolding.plane_step = 0;
   unfolding.run = [sweep, kernel = kernels_.unfold](const Job& job, int32_t) {
     kernel(sweep, job.inputs[0], job.output, {{0, sweep.multiplier}, job.part.rows});
@@ -224,7 +225,16 @@ LayerId Lowering::unfold(LayerId source, const Window& height, const Window& wid
   return add(std::move(unfolding));
 }
 
+std::shared_ptr<Product>& Lowering::shared_product(int32_t pixels) {
+  // An 8-bit layer's bias and scales depend on its input and output too.
+  const NodeId owner = is_8bit(context().in().type) ? node_ : kAbsent;
+  return products_[{node().inputs[1], node().input(2), static_cast<int32_t>(node().op), pixels,
+                    owner}];
+}
+
 double Lowering::cycles_for(const Image& image, double each) const {
+  // Planes of one cell pass for one row.
+  if (image.pixels() == 1) return 40 + each * divide_up(image.planes(), kernels_.lanes);
   return image.planes() * (4 + each * divide_up(image.pixels(), kernels_.lanes));
 }
 

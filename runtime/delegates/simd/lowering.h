@@ -24,6 +24,8 @@ class Wiring {
   std::vector<bool> is_output_;
 };
 
+struct Product;
+
 // Turns the nodes of one region into a program.
 class Lowering {
  public:
@@ -72,6 +74,10 @@ class Lowering {
   // Puts each tap of a window into planes of its own.
   LayerId unfold(LayerId source, const Window& height, const Window& width);
 
+  // The node's weights for images of this size. Steps of an unrolled RNN get the same, so that they
+  // are packed once and stay in the cache.
+  std::shared_ptr<Product>& shared_product(int32_t pixels);
+
   // Cycles for a pass over an image, at `each` per vector.
   double cycles_for(const Image& image, double each) const;
 
@@ -87,6 +93,7 @@ class Lowering {
   Program program_;
   std::map<TensorId, LayerId> layers_;
   std::map<NodeId, Remark> remarks_;
+  std::map<std::array<int32_t, 5>, std::shared_ptr<Product>> products_;
 };
 
 // The byte that stands for zero in an 8-bit tensor's cells.
@@ -109,6 +116,7 @@ void lower_split(Lowering& lowering);
 void lower_slice(Lowering& lowering);
 void lower_pad(Lowering& lowering);
 void lower_reshape(Lowering& lowering);
+void lower_fake_quant(Lowering& lowering);
 void lower_elementwise(Lowering& lowering);
 bool is_elementwise(Op op);
 

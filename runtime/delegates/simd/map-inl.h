@@ -104,6 +104,21 @@ void map(const Map& map, const Part& part) {
   map_with<Cells, Function::kIdentity>(map, part);
 }
 
+void fake_quantize(const FakeQuantGrid grid, const View input, const View output, const Part part) {
+  const Vector low = splat(grid.min);
+  const int pixels = part.rows.size() * output.width;
+  for (int plane = part.planes.begin; plane < part.planes.end; ++plane) {
+    const Cell* x = input.at(plane, part.rows.begin);
+    Cell* y = output.at(plane, part.rows.begin);
+    for (int pixel = 0; pixel < pixels; pixel += kLanes) {
+      const Vector above = clamped(load(x + pixel), low, splat(grid.max)) - low;
+      const Vector steps = hn::Floor(rounded_product(above, splat(1 / grid.scale)) + splat(0.5F));
+      store_first(rounded_product(steps, splat(grid.scale)) + low, y + pixel,
+                  std::min(kLanes, pixels - pixel));
+    }
+  }
+}
+
 // Picks a strip's columns from a row. In an enlargement they lie within one vector.
 class ColumnPicker {
  public:
@@ -138,8 +153,9 @@ void resize(const Resize& resize, const View input, const View output, const Par
       const Vector across = load(&resize.columns.weight[strip]);
       const int pixels = std::min(kLanes, output.width - strip);
       // Input rows, blended across. Neighbouring output rows share them.
-      Vector top[kChannels] = {};
-      Vector bottom[kChannels] = {};
+      Vector top[kChannels];
+      Vector bottom[kChannels];
+      PARE_UNROLL for (int c = 0; c < kChannels; ++c) top[c] = bottom[c] = splat(0);
       Range held{-1, -1};
       const auto blend_across = [&](int row, Vector* values) PARE_INLINE_LAMBDA {
         const Vector a = left(input.at(plane, row));
@@ -168,11 +184,6 @@ void resize(const Resize& resize, const View input, const View output, const Par
       }
     }
   }
-}
-
-// Zero past the end.
-HWY_INLINE Vector load_up_to(const Cell* cells, int count) {
-  return hn::IfThenElseZero(hn::FirstN(Floats(), std::min(count, kLanes)), load(cells));
 }
 
 template <class Cells>

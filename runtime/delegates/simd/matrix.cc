@@ -37,12 +37,13 @@ int32_t lone_pixels(const BlockKernels& kernels, int32_t lanes, int32_t pixels) 
 double cycles_per_entry(const DenseMatrix& matrix, const Kernels& all, const BlockKernels& block,
                         int32_t pixels) {
   const int32_t lone = lone_pixels(block, all.lanes, pixels);
+  const double indexing = pixels == 1 && block.rows == 8 ? 0.1 : 0.6;
   const double vectors = divide_up(pixels - lone, all.lanes);
   // Two multiplications a cycle, unless each needs a load of its own.
   const double multiply = block.rows == 1 ? 0.8 : block.rows == 4 ? 2.2 : 4.1;
   const double widening = matrix.is_8bit && !all.has_dot_product ? 3 : 1;
-  constexpr double kCachedBytesPerCycle = 24;
-  return std::max(widening * (vectors * multiply + (lone > 0 ? 0.7 : 0)) + 0.6,
+  constexpr double kCachedBytesPerCycle = 40;
+  return std::max(widening * (vectors * multiply + (lone > 0 ? 0.7 : 0)) + indexing,
                   block.rows * kBytesPerCell / kCachedBytesPerCycle);
 }
 
@@ -78,6 +79,8 @@ PackedMatrix::PackedMatrix(DenseMatrix matrix, const BlockChoice& choice, int32_
       lanes_(lanes),
       rows_(matrix.rows),
       rows_per_plane_(matrix.is_8bit ? kBytesPerCell : 1),
+      is_full_(matrix.terms.size() == 1 &&
+               choice.entries == int64_t{divide_up(rows_, kernels_.rows)} * matrix.columns),
       columns_(memory.allocate<uint16_t>(choice.entries)),
       weights_(memory.allocate<Cell>(choice.entries * kernels_.rows)),
       bias_(std::move(matrix.bias)),
@@ -153,6 +156,7 @@ void PackedMatrix::multiply_tile(const Job& job, TileKernel kernel, Range rows, 
             .scales = &scales_[rows.begin],
             .rows = rows.size(),
             .last_pixels = last_pixels,
+            .is_full = is_full_,
             .input = from(job.inputs[0], 0),
             .addend = job.inputs.size() > 1 ? from(job.inputs[1], rows.begin) : View(),
             .output = from(job.output, rows.begin / rows_per_plane_)};

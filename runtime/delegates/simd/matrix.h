@@ -51,6 +51,7 @@ class PackedMatrix {
   int32_t rows_;
   int32_t rows_per_plane_;
 
+  bool is_full_;
   // Columns go in slices, so that a tile's inputs stay in the first cache.
   int32_t slices_ = 1;
   // Rows go in chunks, so that their weights stay in the second cache from tile to tile.

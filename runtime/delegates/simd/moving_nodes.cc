@@ -24,6 +24,8 @@ LayerId arrange_channels(Lowering& lowering, const Value& output,
   struct Origin {
     int32_t input = -1;
     int32_t plane = 0;
+    // Planes to the end of its piece, which lie side by side if each is one cell.
+    int32_t following = 0;
   };
   std::vector<Origin> origins(layer.image.planes());
   for (const auto& [source, from, to, count] : pieces) {
@@ -32,7 +34,7 @@ LayerId arrange_channels(Lowering& lowering, const Value& output,
             "8-bit channels move only in groups of four");
     for (int32_t plane = 0; plane < divide_up(count, group); ++plane)
       origins[to / group + plane] = {static_cast<int32_t>(layer.inputs.size()),
-                                     from / group + plane};
+                                     from / group + plane, divide_up(count, group) - plane};
     layer.inputs.push_back(source);
   }
   layer.run = [origins, zero = zero_cell(output)](const Job& job, int32_t) {
@@ -41,6 +43,11 @@ LayerId arrange_channels(Lowering& lowering, const Value& output,
     for (int32_t plane = job.part.planes.begin; plane < job.part.planes.end; ++plane) {
       if (const Origin& origin = origins[plane]; origin.input < 0) {
         std::fill_n(job.output.at(plane, row), cells, zero);
+      } else if (job.output.stride == 1 && job.inputs[origin.input].stride == 1) {
+        const int32_t count = std::min(origin.following, job.part.planes.end - plane);
+        std::copy_n(job.inputs[origin.input].at(origin.plane, row), count,
+                    job.output.at(plane, row));
+        plane += count - 1;
       } else {
         std::copy_n(job.inputs[origin.input].at(origin.plane, row), cells,
                     job.output.at(plane, row));

@@ -153,6 +153,37 @@ HWY_INLINE void finish_one_pixel(const Tile& tile, int row, Cell sum) {
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+// A full block of eight rows streams its weights two entries to a vector.
+template <class Product>
+HWY_INLINE auto multiply_full_block(const Tile& tile, int block) {
+  constexpr int kRows = kLanes / 2;
+  constexpr int kChains = 4;
+  const int count = static_cast<int>(tile.starts[block + 1] - tile.starts[block]);
+  const Cell* weights = tile.weights + size_t{tile.starts[block]} * kRows;
+  Vector sums[kChains];
+  PARE_UNROLL for (Vector& sum : sums) sum = splat(0);
+  const auto add_pair = [&](Vector x, int pair, Vector w, Vector& sum) PARE_INLINE_LAMBDA {
+    const auto lanes = hn::ShiftRight<3>(iota()) + hn::Set(Unsigneds(), 2 * pair);
+    sum = Product::add(sum, hn::TableLookupLanes(x, hn::IndicesFromVec(Floats(), lanes)), w);
+  };
+  int column = 0;
+  for (; column + kLanes <= count; column += kLanes) {
+    const Vector x = load(tile.input.data + column);
+    PARE_UNROLL for (int pair = 0; pair < kLanes / 2; ++pair, weights += kLanes)
+        add_pair(x, pair, load(weights), sums[pair % kChains]);
+  }
+  for (; column < count; column += 2, weights += kLanes) {
+    add_pair(load_up_to(tile.input.data + column, count - column), 0,
+             load_up_to(weights, (count - column) * kRows), sums[0]);
+  }
+  PARE_UNROLL for (int chain = 1; chain < kChains; ++chain) sums[0] =
+      add_sums<Product>(sums[0], sums[chain]);
+  const hn::Half<Floats> half;
+  return add_sums<Product>(hn::LowerHalf(half, sums[0]), hn::UpperHalf(half, sums[0]));
+}
+#endif
+
 template <class Product, int kRows>
 void multiply_one_pixel(const Tile& shared) {
   constexpr int kChains = 4;
@@ -161,12 +192,21 @@ void multiply_one_pixel(const Tile& shared) {
   for (int row = 0; row < tile.rows; row += kRows) {
     hn::Vec<decltype(d)> sums[kChains];
     PARE_UNROLL for (auto& sum : sums) sum = hn::Zero(d);
-    for_each_entry<kRows, kChains>(
-        tile, row / kRows,
-        [&](const Cell* cell, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
-          sums[chain] = Product::add(sums[chain], hn::Set(d, *cell),
-                                     kRows == 1 ? hn::Set(d, *weights) : hn::LoadU(d, weights));
-        });
+    bool is_done = false;
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (kRows == 8) {
+      is_done = tile.is_full && tile.input.stride == 1;
+      if (is_done) sums[0] = multiply_full_block<Product>(tile, row / kRows);
+    }
+#endif
+    if (!is_done) {
+      for_each_entry<kRows, kChains>(
+          tile, row / kRows,
+          [&](const Cell* cell, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
+            sums[chain] = Product::add(sums[chain], hn::Set(d, *cell),
+                                       kRows == 1 ? hn::Set(d, *weights) : hn::LoadU(d, weights));
+          });
+    }
     PARE_UNROLL for (int chain = 1; chain < kChains; ++chain) sums[0] =
         add_sums<Product>(sums[0], sums[chain]);
     Cell totals[hn::MaxLanes(d)];

@@ -24,6 +24,11 @@ constexpr int kLanes = hn::MaxLanes(Floats());
 
 HWY_INLINE Vector splat(Cell cell) { return hn::Set(Floats(), cell); }
 HWY_INLINE Vector load(const Cell* cells) { return hn::LoadU(Floats(), cells); }
+// Zero past the end.
+HWY_INLINE Vector load_up_to(const Cell* cells, int count) {
+  return hn::IfThenElseZero(hn::FirstN(Floats(), std::min(count, kLanes)), load(cells));
+}
+
 // Four cells, repeated.
 HWY_INLINE Vector load_quad(const Cell* cells) { return hn::LoadDup128(Floats(), cells); }
 
@@ -64,6 +69,17 @@ HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) {
 #else
   return Vector(vminq_f32(vmaxq_f32(v.raw, low.raw), high.raw));
 #endif
+}
+
+// A product that the compiler cannot fuse with a sum, for results that must match in every bit.
+HWY_INLINE Vector rounded_product(Vector a, Vector b) {
+  Vector product = a * b;
+#ifdef PARE_X86
+  asm("" : "+v"(product.raw));
+#else
+  asm("" : "+w"(product.raw));
+#endif
+  return product;
 }
 
 // Rounds to bytes, saturating. Each 128 bits get four lanes of the first vector, then of the next.

@@ -8,6 +8,12 @@
 #include "runtime/delegates/simd/matrix.h"
 
 namespace pare::simd {
+
+struct Product {
+  BlockChoice choice;
+  std::optional<PackedMatrix> packed;
+};
+
 namespace {
 
 // Takes as much of a weight as fits a signed byte, and leaves the rest.
@@ -181,18 +187,21 @@ void lower_product(Lowering& lowering, const Window& height, const Window& width
               .takes_addend = !input.is_8bit};
   std::string name;
   if (lowering.depth() != Lowering::Depth::kCheck) {
-    DenseMatrix matrix = matrix_of(parameters, input, static_cast<int32_t>(taps), channels,
-                                   lowering.node().op == Op::DEPTHWISE_CONV_2D);
     const int32_t pixels = layer.image.pixels();
-    const BlockChoice choice = BlockChoice::of(matrix, lowering.kernels(), pixels);
-    layer.cycles = choice.cycles;
-    name = (unfolds ? "unfold, " : "") + choice.name;
-    lowering.set_why_dense(choice.why_dense);
-    if (lowering.depth() == Lowering::Depth::kPack) {
-      layer.run = [packed = PackedMatrix(std::move(matrix), choice, lowering.kernels().lanes,
-                                         pixels, lowering.program().memory)](
-                      const Job& job, int32_t) { packed.multiply(job); };
+    std::shared_ptr<Product>& product = lowering.shared_product(pixels);
+    if (!product) {
+      DenseMatrix matrix = matrix_of(parameters, input, static_cast<int32_t>(taps), channels,
+                                     lowering.node().op == Op::DEPTHWISE_CONV_2D);
+      product =
+          std::make_shared<Product>(Product{BlockChoice::of(matrix, lowering.kernels(), pixels)});
+      if (lowering.depth() == Lowering::Depth::kPack)
+        product->packed.emplace(std::move(matrix), product->choice, lowering.kernels().lanes,
+                                pixels, lowering.program().memory);
     }
+    layer.cycles = product->choice.cycles;
+    layer.run = [product](const Job& job, int32_t) { product->packed->multiply(job); };
+    name = (unfolds ? "unfold, " : "") + product->choice.name;
+    lowering.set_why_dense(product->choice.why_dense);
   }
   lowering.set_output(lowering.add(std::move(layer)), name);
 }
