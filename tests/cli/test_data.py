@@ -4,6 +4,7 @@ import gzip
 import io
 import struct
 import subprocess
+import unicodedata
 
 import numpy as np
 import pytest
@@ -125,6 +126,7 @@ def lines(form, end="\n"):
     "text",
     [
         lines("{} {} some name").encode(),
+        unicodedata.normalize("NFD", lines("{} {}")).encode(),
         lines("{} {}", "\r\n").encode("utf-8-sig"),
         lines("{}\t{}\tname", "\r").encode("utf-16"),
         lines("{};{};", "\n\n").encode("cp1252"),

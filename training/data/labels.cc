@@ -110,13 +110,13 @@ class FileIndex {
   explicit FileIndex(const std::vector<std::string>& files) {
     for (size_t i = 0; i < files.size(); ++i) {
       exact_[files[i]] = i;
-      for (const std::string& tail : tails(lower_case(files[i]))) {
+      for (const std::string& tail : tails(folded(files[i]))) {
         for (const std::string& key : {tail, tail.substr(0, tail.rfind('.'))}) {
           size_t& found = loose_.try_emplace(key, i).first->second;
           if (found != i) found = kAmbiguous;
         }
       }
-      whole_[lower_case(files[i])] = loose_[lower_case(files[i])];
+      whole_[folded(files[i])] = loose_[folded(files[i])];
     }
   }
 
@@ -125,8 +125,7 @@ class FileIndex {
     for (const std::string& tail : tails(name)) {
       if (exact_.contains(tail)) return exact_.at(tail);
       const auto& index = tail.size() == name.size() ? loose_ : whole_;
-      if (const auto found = index.find(lower_case(tail)); found != index.end())
-        return found->second;
+      if (const auto found = index.find(folded(tail)); found != index.end()) return found->second;
     }
     return std::nullopt;
   }

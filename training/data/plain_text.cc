@@ -52,4 +52,29 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+std::string folded(std::string_view text) {
+  // The base letters of U+00C0 to U+017F, with a dot for those that have none.
+  constexpr std::string_view kBases =
+      "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.y"
+      "aaaaaaccccccccdd..eeeeeeeeeegggggggghh..iiiiiiiii...jjkk.llllll."
+      "...nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
+  constexpr unsigned kFirstAccented = 0xC0;
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto lead = static_cast<uint8_t>(text[i]);
+    const bool is_pair = (lead & 0xE0) == 0xC0 && i + 1 < text.size();
+    const unsigned code = is_pair ? (lead & 0x1FU) << 6 | (text[i + 1] & 0x3FU) : 0;
+    const size_t index = code - kFirstAccented;
+    if (code >= 0x300 && code < 0x370) {  // a combining accent
+      ++i;
+    } else if (index < kBases.size() && kBases[index] != '.') {
+      result += kBases[index];
+      ++i;
+    } else {
+      result += text[i];
+    }
+  }
+  return lower_case(result);
+}
+
 }  // namespace pare

@@ -12,5 +12,8 @@ std::string decode_text(const Buffer& file);
 
 // Of ASCII letters only.
 std::string lower_case(std::string text);
+// Lower case, with Latin letters bare of accents. macOS stores those apart from their letters, and
+// other systems do not, so the same name can differ in its bytes.
+std::string folded(std::string_view text);
 
 }  // namespace pare
