@@ -58,9 +58,19 @@ class StockRules {
   bool may_be_sparse(TensorId id) const {
     const Tensor& tensor = graph_.tensors[id];
     return constants_.stored_as(id) == id && tensor.shape.size() >= 2 && !tensor.data.empty() &&
-           !tensor.extras && all_readers(id, [&](const Node& node) {
+           !tensor.extras && (!needs_quantize(id) || tensor.quantization.scales.size() == 1) &&
+           all_readers(id, [&](const Node& node) {
              return node.op == Op::DEQUANTIZE ? takes_dequantized(node) : takes_directly(node, id);
            });
+  }
+
+  // Whether QUANTIZE must follow DENSIFY. Besides uint8 weights, those of an int8 dense layer need
+  // it, on an unchanged grid: the delegate fails if that layer reads DENSIFY's result itself.
+  bool needs_quantize(TensorId id) const {
+    const DataType type = graph_.tensors[id].type;
+    return type == DataType::kUInt8 ||
+           (type == DataType::kInt8 &&
+            !all_readers(id, [](const Node& node) { return node.op != Op::FULLY_CONNECTED; }));
   }
 
  private:
@@ -79,12 +89,10 @@ class StockRules {
     if (!has_weights(node, id)) return false;
     const DataType input = graph_.tensors[node.inputs[0]].type;
     const DataType weights = graph_.tensors[id].type;
-    const bool uniform = input == weights && (input == DataType::kFloat32 || is_8bit(input));
-    // The delegate fails on a convolution of floats with unpacked int8 weights.
-    if (node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D) return uniform;
-    // It also fails on a dense layer whose unpacked weights have a scale per channel.
-    return node.op == Op::FULLY_CONNECTED && !graph_.tensors[id].quantization.per_channel() &&
-           (uniform || (input == DataType::kFloat32 && weights == DataType::kInt8));
+    // The delegate fails on a layer of floats with unpacked int8 weights.
+    if (input != weights || (input != DataType::kFloat32 && !is_8bit(input))) return false;
+    return node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D ||
+           node.op == Op::FULLY_CONNECTED;
   }
 
   // The delegate claims DENSIFY and DEQUANTIZE, and when it then refuses their reader it hands back
@@ -115,7 +123,6 @@ class StockRules {
 // int8 distances from their zero point, which QUANTIZE adds again.
 std::optional<Array> values_to_store(const Tensor& tensor) {
   if (tensor.type != DataType::kUInt8) return tensor.values();
-  if (tensor.quantization.scales.size() != 1) return std::nullopt;
   std::vector<int8_t> distances;
   for (const uint8_t value : tensor.data.as<uint8_t>()) {
     const int32_t distance = value - tensor.quantization.zero_point();
@@ -126,12 +133,12 @@ std::optional<Array> values_to_store(const Tensor& tensor) {
 }
 
 // Nothing unless it makes the file smaller.
-std::optional<Tensor> sparse_form(const Tensor& tensor, ZeroSigns& signs) {
+std::optional<Tensor> sparse_form(const Tensor& tensor, bool quantizes, ZeroSigns& signs) {
   const size_t budget = tensor.data.size();
   const std::optional<Array> values = values_to_store(tensor);
   if (!values) return std::nullopt;
   const size_t element_size = size_of(values->type);
-  const size_t steps = tensor.type == DataType::kUInt8 ? 2 : 1;
+  const size_t steps = quantizes ? 2 : 1;
   const size_t overhead = kLevelTableBytes + steps * (kStepTableBytes + tensor.name.size());
   const std::vector<uint8_t> nonzero = find_nonzeros(*values, false);
   const auto zeros = static_cast<size_t>(std::ranges::count(nonzero, 0));
@@ -152,13 +159,16 @@ std::optional<Tensor> sparse_form(const Tensor& tensor, ZeroSigns& signs) {
 }
 
 // Makes the constant `id` the result of nodes that unpack `sparse`, and appends those to `nodes`.
-void unpack_into(Subgraph& graph, TensorId id, Tensor sparse, std::vector<Node>& nodes) {
+void unpack_into(Subgraph& graph, TensorId id, Tensor sparse, bool quantizes,
+                 std::vector<Node>& nodes) {
   graph.tensors[id].data = {};
   const Tensor dense = graph.tensors[id];
   sparse.name = dense.name + std::string(kSparseSuffix);
   TensorId unpacked = id;
-  if (dense.type == DataType::kUInt8) {
-    sparse.quantization = Quantization::per_tensor(dense.quantization.scale(), 0);
+  if (quantizes) {
+    sparse.quantization = Quantization::per_tensor(
+        dense.quantization.scale(),
+        dense.type == DataType::kUInt8 ? 0 : dense.quantization.zero_point());
     unpacked = graph.add_tensor({.name = dense.name + std::string(kSignedSuffix),
                                  .type = DataType::kInt8,
                                  .shape = dense.shape,
@@ -193,8 +203,9 @@ void store_sparse(Model& model) {
     for (TensorId id = 0; id < std::ssize(dense.tensors); ++id) {
       const Tensor& tensor = dense.tensors[id];
       if (!rules.may_be_sparse(id) || sharers[tensor.data.data()] > 1) continue;
-      if (auto sparse = sparse_form(tensor, signs))
-        unpack_into(graph, id, std::move(*sparse), unpacking);
+      const bool quantizes = rules.needs_quantize(id);
+      if (auto sparse = sparse_form(tensor, quantizes, signs))
+        unpack_into(graph, id, std::move(*sparse), quantizes, unpacking);
     }
     graph.nodes.insert(graph.nodes.begin(), unpacking.begin(), unpacking.end());
     changed |= !unpacking.empty();

@@ -1,0 +1,3 @@
+pare_suite(pruning
+  SOURCES pruning_test.cc
+  LINKS pare_pruning)
