@@ -23,8 +23,9 @@ pare_module(pare_ops
           ops/window.cc
   LINKS pare_model
   HEADERS_FROM pare_model)
-set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc ops/weighted_layer.cc
-                            PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc
+  ops/reduction.cc ops/weighted_layer.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 pare_module(pare_interpreter

@@ -18,26 +18,47 @@ using std::numbers::pi;
 constexpr int32_t kLongestTransform = 1 << 20;
 constexpr int32_t kMostBands = 4096;
 
-// In place, over `size` values that lie `step` apart; `size` is a power of two.
-void fourier_transform(Complex* values, size_t size, size_t step) {
-  for (size_t i = 1, reversed = 0; i < size; ++i) {
-    size_t bit = size / 2;
-    for (; reversed & bit; bit /= 2) reversed ^= bit;
-    reversed ^= bit;
-    if (i < reversed) std::swap(values[i * step], values[reversed * step]);
+// For a size that is a power of two.
+class FourierTransform {
+ public:
+  explicit FourierTransform(size_t size) : size_(size) {
+    for (size_t half = 1; half < size; half *= 2) {
+      for (size_t k = 0; k < half; ++k)
+        turns_.push_back(std::polar(1.0, -pi * static_cast<double>(k) / static_cast<double>(half)));
+    }
+    for (size_t i = 1, reversed = 0; i < size; ++i) {
+      size_t bit = size / 2;
+      for (; reversed & bit; bit /= 2) reversed ^= bit;
+      reversed ^= bit;
+      if (i < reversed) swaps_.emplace_back(i, reversed);
+    }
   }
-  for (size_t half = 1; half < size; half *= 2) {
-    for (size_t k = 0; k < half; ++k) {
-      const Complex turn =
-          std::polar(1.0, -pi * static_cast<double>(k) / static_cast<double>(half));
-      for (size_t i = k; i < size; i += 2 * half) {
-        const Complex odd = values[(i + half) * step] * turn;
-        values[(i + half) * step] = values[i * step] - odd;
-        values[i * step] += odd;
+
+  // In place, over values that lie `step` apart.
+  void operator()(Complex* values, size_t step = 1) const {
+    for (const auto& [a, b] : swaps_) std::swap(values[a * step], values[b * step]);
+    for (size_t half = 1; half < size_; half *= 2) {
+      for (size_t start = 0; start < size_; start += 2 * half) {
+        Complex* even = values + start * step;
+        Complex* odd = even + half * step;
+        for (const Complex& turn : std::span(turns_).subspan(half - 1, half)) {
+          // Spelled out, since std::complex's product checks for infinities.
+          const Complex turned(odd->real() * turn.real() - odd->imag() * turn.imag(),
+                               odd->real() * turn.imag() + odd->imag() * turn.real());
+          *odd = *even - turned;
+          *even += turned;
+          even += step;
+          odd += step;
+        }
       }
     }
   }
-}
+
+ private:
+  size_t size_;
+  std::vector<Complex> turns_;
+  std::vector<std::pair<size_t, size_t>> swaps_;
+};
 
 void infer_rfft(const OpContext& context) {
   const Shape lengths = context.shape_operand(1);
@@ -55,7 +76,8 @@ void infer_rfft(const OpContext& context) {
 Kernel prepare_rfft(const OpContext& context) {
   const Shape lengths = context.shape_operand(1);
   return [&x = context.in(), &y = context.out(), height = int64_t{lengths[0]},
-          width = int64_t{lengths[1]},
+          width = int64_t{lengths[1]}, down = FourierTransform(lengths[0]),
+          across = FourierTransform(lengths[1]),
           plane = std::vector<Complex>(element_count(lengths))]() mutable {
     auto* target = y.as<std::complex<float>>();
     for (int64_t n = 0, count = element_count(x.shape, 0, x.rank() - 2); n < count; ++n) {
@@ -63,10 +85,9 @@ Kernel prepare_rfft(const OpContext& context) {
       for (int64_t row = 0; row < std::min<int64_t>(height, x.dim(-2)); ++row) {
         std::copy_n(x.as<float>() + (n * x.dim(-2) + row) * x.dim(-1),
                     std::min<int64_t>(width, x.dim(-1)), &plane[row * width]);
-        fourier_transform(&plane[row * width], width, 1);
+        across(&plane[row * width]);
       }
-      for (int64_t column = 0; column < y.dim(-1); ++column)
-        fourier_transform(&plane[column], height, width);
+      for (int64_t column = 0; column < y.dim(-1); ++column) down(&plane[column], width);
       for (int64_t row = 0; row < height; ++row)
         target = std::copy_n(&plane[row * width], y.dim(-1), target);
     }
@@ -107,19 +128,32 @@ Kernel prepare_spectrogram(const OpContext& context) {
   std::vector<double> hann(framing.window);
   for (int32_t i = 0; i < framing.window; ++i)
     hann[i] = 0.5 - 0.5 * std::cos(2 * pi * i / framing.window);
-  return [&x = context.in(), &y = context.out(), framing, hann,
-          frame = std::vector<Complex>(framing.transform_size())]() mutable {
+  // Two frames go through one transform, as its real and its imaginary part.
+  const size_t size = framing.transform_size();
+  return [&x = context.in(), &y = context.out(), framing, hann, transform = FourierTransform(size),
+          pair = std::vector<Complex>(size)]() mutable {
     const int64_t channels = y.dim(0);
-    auto* target = y.as<float>();
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      for (int64_t index = 0; index < y.dim(1); ++index) {
-        std::ranges::fill(frame, 0);
-        for (int64_t i = 0; i < framing.window; ++i)
-          frame[i] = hann[i] * x.as<float>()[(index * framing.stride + i) * channels + channel];
-        fourier_transform(frame.data(), frame.size(), 1);
-        target = std::transform(frame.begin(), frame.begin() + y.dim(2), target, [&](Complex z) {
-          return static_cast<float>(framing.squared ? std::norm(z) : std::abs(z));
-        });
+    const int64_t frames = y.dim(1);
+    const int64_t bins = y.dim(2);
+    const auto samples_of = [&](int64_t row) {
+      return x.as<float>() + row % frames * framing.stride * channels + row / frames;
+    };
+    for (int64_t row = 0; row < channels * frames; row += 2) {
+      const int64_t partner = std::min(row + 1, channels * frames - 1);
+      const float* first = samples_of(row);
+      const float* second = samples_of(partner);
+      std::fill(pair.begin() + framing.window, pair.end(), 0);
+      for (int64_t i = 0; i < framing.window; ++i)
+        pair[i] = {hann[i] * first[i * channels], hann[i] * second[i * channels]};
+      transform(pair.data());
+      for (int64_t bin = 0; bin < bins; ++bin) {
+        const Complex mirrored = std::conj(pair[bin == 0 ? 0 : pair.size() - bin]);
+        for (const auto& [target, twice] :
+             {std::pair(partner, pair[bin] - mirrored), std::pair(row, pair[bin] + mirrored)}) {
+          const auto power =
+              static_cast<float>((twice.real() * twice.real() + twice.imag() * twice.imag()) / 4);
+          y.as<float>()[target * bins + bin] = framing.squared ? power : std::sqrt(power);
+        }
       }
     }
   };

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/ops/hybrid_grid.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/weighted_layer.h"
 
@@ -93,8 +94,7 @@ class Lstm {
       if (!weights || !weights->is_quantized()) continue;
       require(weights->data != nullptr, "its 8-bit weights must be constants");
       dequantized_[i].resize(weights->size());
-      dequantize_values(weights->data, weights->shape, *weights->quantization, DataType::kInt8,
-                        dequantized_[i].data());
+      HybridGrid::dequantize_weights(weights->data, *weights, dequantized_[i].data());
     }
   }
 
@@ -133,15 +133,17 @@ class Lstm {
     std::vector<float>& values = gates_[gate];
     const float* peephole =
         gate == kCellGate ? nullptr : operand(kPeepholes + std::min<size_t>(gate, 2));
+    const float* input_weights = operand(kInputWeights + gate);
+    const float* recurrent_weights = operand(kRecurrentWeights + gate);
+    const float* bias = operand(kBiases + gate);
     for (int64_t c = 0; c < l_.cells; ++c) {
-      values[c] =
-          FloatMath::dot(x, operand(kInputWeights + gate) + c * l_.inputs, l_.inputs) +
-          FloatMath::dot(output, operand(kRecurrentWeights + gate) + c * l_.outputs, l_.outputs) +
-          (peephole ? peephole[c] * cell[c] : 0);
+      values[c] = FloatMath::dot(x, input_weights + c * l_.inputs, l_.inputs) +
+                  FloatMath::dot(output, recurrent_weights + c * l_.outputs, l_.outputs) +
+                  (peephole ? peephole[c] * cell[c] : 0);
     }
     if (const float* gains = operand(kLayerNorms + gate)) normalize(values, gains);
     for (int64_t c = 0; c < l_.cells; ++c) {
-      const float sum = values[c] + operand(kBiases + gate)[c];
+      const float sum = values[c] + bias[c];
       values[c] = gate == kCellGate ? activate(sum) : 1 / (1 + std::exp(-sum));
     }
   }

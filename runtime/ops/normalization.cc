@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/ops/normalized_steps.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {
@@ -132,18 +133,6 @@ IntegerSoftmax IntegerSoftmax::of(const OpContext& context) {
         static_cast<uint32_t>(std::lround(kOne * std::exp(-step * static_cast<double>(i))));
   }
   return table;
-}
-
-int32_t normalized_steps(int32_t value, uint64_t sum_of_squares) {
-  if (value == 0) return 0;
-  // The largest k with (k - 1/2)^2 <= 128^2 * value^2 / sum, found bit by bit.
-  const uint64_t bound = uint64_t{65536} * static_cast<uint64_t>(value * value);
-  int32_t steps = 0;
-  for (int32_t bit = 128; bit > 0; bit /= 2) {
-    const uint64_t odd = 2 * (steps + bit) - 1;
-    if (odd * odd * sum_of_squares <= bound) steps += bit;
-  }
-  return value < 0 ? -steps : steps;
 }
 
 std::vector<OpDef> normalization_ops() {

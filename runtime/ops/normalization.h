@@ -16,8 +16,4 @@ struct IntegerSoftmax {
   static IntegerSoftmax of(const OpContext& context);
 };
 
-// Quantized L2_NORMALIZATION of one value of a row, both without the zero point: the nearest
-// integer to 128 * value / sqrt(sum_of_squares), with ties away from zero, worked out exactly.
-int32_t normalized_steps(int32_t value, uint64_t sum_of_squares);
-
 }  // namespace pare

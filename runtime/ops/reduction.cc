@@ -73,6 +73,12 @@ Kernel reduce(const OpContext& context, Total start, Finish finish) {
           totals = std::vector<Total>(context.out().size())]() mutable {
     std::ranges::fill(totals, start);
     loop.for_each_row([&](const StridedLoop::Offsets& at) {
+      if (fold == Fold::kSum && loop.row_steps()[1] == 1) {  // as a mean over time or space is
+        std::transform(
+            &totals[at[1]], &totals[at[1]] + loop.row_length(), x.as<T>() + at[0], &totals[at[1]],
+            [](Total total, T value) { return wrapping_add(total, static_cast<Total>(value)); });
+        return;
+      }
       for (int64_t i = 0; i < loop.row_length(); ++i) {
         Total& total = totals[at[1] + i * loop.row_steps()[1]];
         total = combine<Total>(fold, total, x.as<T>()[at[0] + i]);

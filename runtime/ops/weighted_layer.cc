@@ -1,7 +1,8 @@
 #include "runtime/ops/weighted_layer.h"
 
 #include <cmath>
-#include <numeric>
+
+#include "runtime/ops/hybrid_grid.h"
 
 namespace pare {
 
@@ -26,7 +27,7 @@ void LayerOperands::validate(const Value& output) const {
 }
 
 float FloatMath::dot(const float* x, const float* w, int64_t count) {
-  constexpr int64_t kLanes = 16;  // independent sums, which the compiler can keep in vectors
+  constexpr int64_t kLanes = 8;  // independent sums, which the compiler can keep in vectors
   int64_t i = 0;
   float sum = 0;
   if (count >= kLanes) {
@@ -34,7 +35,7 @@ float FloatMath::dot(const float* x, const float* w, int64_t count) {
     for (; i + kLanes <= count; i += kLanes) {
       for (int64_t lane = 0; lane < kLanes; ++lane) sums[lane] += x[i + lane] * w[i + lane];
     }
-    sum = std::accumulate(sums.begin(), sums.end(), 0.0F);
+    sum = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
   }
   for (; i < count; ++i) sum += x[i] * w[i];
   return sum;
@@ -45,34 +46,27 @@ HybridOperands::HybridOperands(const OpContext& context, const LayerOperands& la
       weights_(layer.weights),
       rounded_(input_.size()),
       real_weights_(weights_.size()) {
-  if (context.node->op == Op::FULLY_CONNECTED) {
-    asymmetric_ = context.options<fb::FullyConnectedOptions>().asymmetric_inputs();
-    row_length_ = weights_.dim(1);
-  } else {
-    asymmetric_ = context.node->op != Op::CONV_2D || weights_.quantization->per_channel();
-    row_length_ = element_count(input_.shape, 1, input_.rank());
-  }
+  asymmetric_ = HybridGrid::is_asymmetric(context);
+  row_length_ = context.node->op == Op::FULLY_CONNECTED
+                    ? weights_.dim(1)
+                    : element_count(input_.shape, 1, input_.rank());
 }
 
 const float* HybridOperands::rounded_input() {
   for (int64_t start = 0; start < std::ssize(rounded_); start += row_length_) {
     const std::span row(input_.as<float>() + start, row_length_);
     const auto [least, most] = std::ranges::minmax(row);
-    const float low = std::min(least, 0.0F);
-    const float high = std::max(most, 0.0F);
-    const float scale = asymmetric_ ? (high - low) / 255 : std::max(high, -low) / 127;
-    const float first = asymmetric_ ? std::round(low / scale) : -127;
+    const HybridGrid grid =
+        HybridGrid::of(std::min(least, 0.0F), std::max(most, 0.0F), asymmetric_);
     std::ranges::transform(row, rounded_.begin() + start, [&](float x) {
-      return scale > 0 ? scale * Clamp{first, first + 255}(std::round(x / scale)) : 0;
+      return grid.scale > 0 ? grid.scale * grid.steps(std::round(x / grid.scale)) : 0;
     });
   }
   return rounded_.data();
 }
 
 const float* HybridOperands::weights() {
-  // The oldest converters labelled these signed weights uint8.
-  dequantize_values(weights_.data, weights_.shape, *weights_.quantization, DataType::kInt8,
-                    real_weights_.data());
+  HybridGrid::dequantize_weights(weights_.data, weights_, real_weights_.data());
   return real_weights_.data();
 }
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/delegates/simd/hybrid_grid.h"
 #include "runtime/delegates/simd/lowering.h"
 #include "runtime/delegates/simd/matrix.h"
+#include "runtime/ops/hybrid_grid.h"
 
 namespace pare::simd {
 
