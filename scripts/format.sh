@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Formats the C++ sources in place.
+# Formats the C++ and Python sources in place. With --check, only says what would change.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' '*.c' | xargs -0 clang-format -i
+if [[ ${1:-} == --check ]]; then mode=(--dry-run --Werror); else mode=(-i); fi
+git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' | xargs -0 clang-format "${mode[@]}"
+if [[ -x build/venv/bin/ruff ]]; then build/venv/bin/ruff format --quiet "$@"; fi

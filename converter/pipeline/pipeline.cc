@@ -5,6 +5,7 @@
 #include "converter/lowering/lower.h"
 #include "converter/passes/passes.h"
 #include "converter/tensorflow/graph_index.h"
+#include "converter/tensorflow/node_def.h"
 #include "runtime/base/file.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/model/reader.h"
@@ -79,8 +80,10 @@ FrozenFile freeze_to_file(const std::string& path, SourceOptions options,
   FrozenGraph frozen =
       with_context(path, [&] { return freeze(load_source(path, options.tags), options); });
   FrozenFile file{0, frozen.graph.node_size()};
+  for (const End& input : frozen.ends.inputs) file.inputs.push_back(input.tensor);
   for (const tf::NodeDef& node : frozen.graph.node()) {
-    if (node.op() == "Placeholder") file.inputs.push_back(node.name());
+    const bool takes_data = node.op() == "Placeholder" || is_input_pipeline(node);
+    if (takes_data && std::ranges::count(file.inputs, node.name()) == 0) file.inputs.push_back(node.name());
   }
   for (const End& output : frozen.ends.outputs) file.outputs.push_back(output.tensor);
   const std::string bytes = with_context(path, [&] { return to_graph_def(std::move(frozen)); });

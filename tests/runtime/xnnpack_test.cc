@@ -25,5 +25,72 @@ TEST_CASE("XNNPACK runs convolutions of every padding, stride and dilation") {
   }));
 }
 
+TEST_CASE("XNNPACK runs pooling, elementwise ops and dense layers") {
+  require_delegated_and_right(build([](Builder& b) -> Wires {
+    const Wire x = float_input(b, {2, 7, 6, 4});
+    const Options window =
+        Options::make(fb::CreatePoolOptions, Padding::SAME, 2, 2, 3, 3, Activation::NONE);
+    Wires outputs = {
+        emit(Op::AVERAGE_POOL_2D, {x}, window),
+        emit(Op::MAX_POOL_2D, {x}, window),
+        reduce(Op::MEAN, x, {1, 2}),
+        fully_connected(x, random_weights(x, {5, 4})),
+        pad(x, {0, 0, 1, 2, 0, 3, 0, 0}),
+        binary(Op::PRELU, x, random_weights(x, {4})),
+        emit(Op::DEPTH_TO_SPACE, {x}, Options::make(fb::CreateDepthToSpaceOptions, 2))};
+    for (const Op op : {Op::ADD, Op::SUB, Op::MUL, Op::MAXIMUM, Op::SQUARED_DIFFERENCE})
+      outputs.push_back(binary(op, x, random_weights(x, {6, 1})));
+    for (const Op op : {Op::ABS, Op::ELU, Op::HARD_SWISH, Op::LOGISTIC, Op::RELU6})
+      outputs.push_back(unary(op, x));
+    for (const int mode : {0, 1, 2}) {
+      outputs.push_back(
+          emit(Op::RESIZE_BILINEAR, {x, ints(x, {9, 4})},
+               Options::make(fb::CreateResizeBilinearOptions, 0, 0, mode == 1, mode == 2)));
+    }
+    return outputs;
+  }));
+}
+
+TEST_CASE("XNNPACK takes float16 weights") {
+  require_delegated_and_right(build([](Builder& b) -> Wires {
+    const Wire x = float_input(b, {1, 5, 5, 3});
+    return {conv(
+        x,
+        unary(Op::DEQUANTIZE, constant(x, random_floats({4, 3, 3, 3}, 1).cast(DataType::kFloat16))),
+        {})};
+  }));
+}
+
+TEST_CASE("XNNPACK runs uint8 and int8 layers to within a step") {
+  const DataType type = GENERATE(DataType::kUInt8, DataType::kInt8);
+  const int32_t middle = range_of(type).min + 128;
+  require_delegated_and_right(
+      build([&](Builder& b) -> Wires {
+        const Wire x = b.add_input("x", type, {1, 6, 6, 4});
+        b.annotate(x).quantization = Quantization::per_tensor(0.01F, middle - 9);
+        const auto layer = [&](Op op, const Shape& shape, int axis, const Options& options) {
+          Quantization grid = Quantization::per_tensor(0.008F, middle);
+          if (type == DataType::kInt8) grid = {{0.008F, 0.01F, 0.02F, 0.009F}, {0, 0, 0, 0}, axis};
+          const Wire weights = constant(x, quantize(random_floats(shape, 2), grid, type));
+          b.annotate(weights).quantization = grid;
+          Tensor output{.type = type,
+                        .shape = x.shape(),
+                        .quantization = Quantization::per_tensor(0.03F, middle + 5)};
+          return b.add_opaque_node({.op = op, .options = options},
+                                   {x, weights, ints(x, {900, -4000, 0, 17})}, {output})[0];
+        };
+        return {layer(Op::CONV_2D, {4, 3, 3, 4}, 0,
+                      Options::make(fb::CreateConv2DOptions, Padding::SAME, 1, 1, Activation::RELU,
+                                    1, 1, 0)),
+                layer(Op::DEPTHWISE_CONV_2D, {1, 3, 3, 4}, 3,
+                      Options::make(fb::CreateDepthwiseOptions, Padding::SAME, 1, 1, 1,
+                                    Activation::NONE, 1, 1)),
+                layer(Op::FULLY_CONNECTED, {4, 4}, 0,
+                      Options::make(fb::CreateFullyConnectedOptions, Activation::NONE, 0, true,
+                                    false, 0))};
+      }),
+      1);
+}
+
 }  // namespace
 }  // namespace pare::testing

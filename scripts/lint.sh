@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Runs clang-format, ruff, mypy and clang-tidy on all code.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/setup.sh
+
+install_packages "${BUILD_PACKAGES[@]}" clang-format clang-tidy
+install_python_packages scripts/requirements-lint.txt
+
+scripts/format.sh --check
+build/venv/bin/ruff check
+build/venv/bin/mypy
+
+# A configuration of its own, since clang-tidy reads neither GCC's flags nor its precompiled headers.
+cmake --preset lint --log-level=WARNING >/dev/null
+cmake --build build/lint --target schema/graph.pb.cc schema/ops_generated.h >/dev/null
+log=build/lint/clang-tidy.log
+if ! run-clang-tidy -p build/lint -quiet -j "$(nproc)" "^$PWD/(?!build)" >"$log" 2>&1; then
+  grep -A2 -E 'error:|warning:' "$log"
+  exit 1
+fi
+echo "clang-tidy: $(grep -c 'clang-tidy.* -quiet' "$log") files are clean"
