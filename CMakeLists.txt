@@ -2,7 +2,11 @@ cmake_minimum_required(VERSION 3.25)
 project(pare VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Converts, prunes, quantizes and verifies TensorFlow Lite models")
 
-option(PARE_RUNTIME_ONLY "Build the runtime library alone, without protobuf" OFF)
+include(GNUInstallDirs)
+
+# A project that fetches Pare most likely wants to run models.
+string(COMPARE NOTEQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_embedded)
+option(PARE_RUNTIME_ONLY "Build the runtime library alone, without protobuf" ${is_embedded})
 option(PARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PARE_WERROR "Treat warnings as errors" OFF)
 set(PARE_SANITIZERS "" CACHE STRING "Passed to -fsanitize, such as address,undefined")
@@ -50,7 +54,11 @@ if(NOT PARE_RUNTIME_ONLY)
   add_subdirectory(tools)
 endif()
 
-if(PARE_TESTS)
+if(PROJECT_IS_TOP_LEVEL AND NOT PARE_RUNTIME_ONLY)
+  include(scripts/packaging.cmake)
+endif()
+
+if(PARE_TESTS AND NOT PARE_RUNTIME_ONLY)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -219,9 +219,9 @@ Result search(const Pruner& pruner, double max_drop) {
     const int middle = (passed + failed) / 2;
     const double sparsity = std::lerp(least, most, 1.0 * middle / kSearchGrid);
     Result result = pruner.run(sparsity);
-    trials.push_back({sparsity, *result.report.drop()});
+    trials.push_back({sparsity, result.report.scores->points_lost()});
     log_info("{:.0f}% sparsity loses {:.2f} points", 100 * sparsity, trials.back().drop);
-    (result.report.is_within(max_drop) ? passed : failed) = middle;
+    (result.report.scores->is_within(max_drop) ? passed : failed) = middle;
     if (passed == middle || passed == 0) best = std::move(result);
   }
   best->report.trials = std::move(trials);
@@ -249,14 +249,6 @@ double PruneReport::sparsity(Budget budget) const {
   }
   return total > 0 ? dropped / total : 0;
 }
-
-std::optional<double> PruneReport::drop() const {
-  if (!scores) return std::nullopt;
-  if (scores->top1) return 100 * (*scores->reference_top1 - *scores->top1);
-  return 100 * (scores->agreement ? 1 - *scores->agreement : *scores->relative_error);
-}
-
-bool PruneReport::is_within(double max_drop) const { return drop().value_or(0) <= max_drop + 1e-9; }
 
 PruneReport prune(Model& model, const std::optional<Samples>& samples,
                   const PruneOptions& options) {

@@ -75,9 +75,6 @@ struct PruneReport {
 
   // Over the pruned layers together.
   double sparsity(Budget budget = Budget::kWeights) const;
-  // The points of top-1 lost; without labels, of agreement; without classes, of relative error.
-  std::optional<double> drop() const;
-  bool is_within(double max_drop) const;
 };
 
 // Prunes the main graph and stores the result sparse. Without samples that is by magnitude, with

@@ -82,8 +82,7 @@ class Run {
     return evaluate(model, float_, samples_.held_out, {.threads = options_.threads});
   }
   bool is_within_budget(const Scores& scores) const {
-    constexpr double kRounding = 1e-9;
-    return !options_.max_drop || points_lost(scores) <= *options_.max_drop + kRounding;
+    return !options_.max_drop || scores.is_within(*options_.max_drop);
   }
 
   // The least count of nodes to leave in float, up to `most`, for which `meets_budget` holds. The
@@ -158,8 +157,8 @@ class Run {
     Emitted tuned = fine_tune(best, float_, training_samples_, training, tuning.curve);
     tuning.before = report_.scores.value_or(Scores{});
     tuning.after = score(tuned.model);
-    tuning.kept = std::pair(points_lost(tuning.after), tuning.after.relative_error) <
-                  std::pair(points_lost(tuning.before), tuning.before.relative_error);
+    tuning.kept = std::pair(tuning.after.points_lost(), tuning.after.relative_error) <
+                  std::pair(tuning.before.points_lost(), tuning.before.relative_error);
     if (!tuning.kept) return;
     best.emitted = std::move(tuned);
     report_.scores = tuning.after;
@@ -208,11 +207,6 @@ class Run {
 QuantizeResult quantize_model(const Model& source, const QuantizeOptions& options) {
   validate(options);
   return Run(source, options).finish();
-}
-
-double points_lost(const Scores& scores) {
-  if (scores.top1 && scores.reference_top1) return 100 * (*scores.reference_top1 - *scores.top1);
-  return 100 * (scores.agreement ? 1 - *scores.agreement : scores.relative_error.value_or(0));
 }
 
 }  // namespace pare

@@ -46,7 +46,4 @@ struct QuantizeResult {
 // The one entry point. Warnings are in the report, and not logged.
 QuantizeResult quantize_model(const Model& source, const QuantizeOptions& options);
 
-// What `max_drop` is compared with.
-double points_lost(const Scores& scores);
-
 }  // namespace pare

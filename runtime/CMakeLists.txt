@@ -38,8 +38,4 @@ pare_module(pare_interpreter
 add_subdirectory(delegates/hexagon)
 add_subdirectory(delegates/simd)
 add_subdirectory(delegates/xnnpack)
-
-pare_module(pare_backends
-  SOURCES api/backends.cc
-  LINKS pare_interpreter pare_hexagon pare_simd pare_xnnpack
-  HEADERS_FROM pare_model)
+add_subdirectory(api)

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds build/pare, and takes the Fashion-MNIST checkpoint through the
-# whole job. The files stay in build/demo.
+# whole job. The files stay in build/demo. With $PARE set, that executable is used, and none is built.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
-build pare
+[[ -n ${PARE:-} ]] || build pare pare_runtime
 
-pare=build/pare
+pare=${PARE:-build/pare}
 out=build/demo
 data=/usr/share/datasets/fashion-mnist
 train=(--data "$data/train-images-idx3-ubyte.gz" --labels "$data/train-labels-idx1-ubyte.gz")

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
 
-install_packages "${BUILD_PACKAGES[@]}" clang-format clang-tidy
+install_packages "${BUILD_PACKAGES[@]}" clang-format clang-tidy-22
 install_python_packages scripts/requirements-lint.txt
 
 scripts/format.sh --check
@@ -15,7 +15,8 @@ build/venv/bin/mypy
 cmake --preset lint --log-level=WARNING >/dev/null
 cmake --build build/lint --target schema/graph.pb.cc schema/ops_generated.h >/dev/null
 log=build/lint/clang-tidy.log
-if ! run-clang-tidy -p build/lint -quiet -j "$(nproc)" "^$PWD/(?!build)" >"$log" 2>&1; then
+# Older versions also walk the system's headers, which takes several times as long.
+if ! run-clang-tidy-22 -p build/lint -quiet -j "$(nproc)" "^$PWD/(?!build)" >"$log" 2>&1; then
   grep -A2 -E 'error:|warning:' "$log"
   exit 1
 fi

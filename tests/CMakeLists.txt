@@ -34,5 +34,6 @@ foreach(file IN LISTS cli_tests)
   get_filename_component(name ${file} NAME_WE)
   string(REPLACE "test_" "cli_" name ${name})
   add_test(NAME ${name} COMMAND ${PARE_PYTHON} -m pytest -q -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "PARE=$<TARGET_FILE:pare>")
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "PARE=$<TARGET_FILE:pare>;PARE_SANITIZERS=${PARE_SANITIZERS}")
 endforeach()

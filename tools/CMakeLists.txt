@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-file(GLOB report_sources CONFIGURE_DEPENDS report/*.cc verify/*.cc)
+file(GLOB report_sources CONFIGURE_DEPENDS html/*.cc report/*.cc verify/*.cc)
 pare_module(pare_report
   SOURCES ${report_sources}
   LINKS pare_backends pare_data pare_pipeline pare_pruning pare_quantizer
@@ -35,3 +35,7 @@ add_executable(pare_ops_page ops_page.cc)
 target_link_libraries(pare_ops_page PRIVATE pare_lowering)
 target_compile_options(pare_ops_page PRIVATE -O0)
 set_target_properties(pare pare_ops_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+install(TARGETS pare)
+install(FILES completion.bash RENAME pare
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -131,8 +131,7 @@ class Builder {
   void link(Node node);
   void remove_if_unused(NodeId id);
   std::vector<Tensor> infer_outputs(const Node& node, const std::vector<DataType>& types) const;
-  std::optional<std::vector<Array>> fold(const Node& node,
-                                         const std::vector<Tensor>& outputs) const;
+  std::optional<std::vector<Array>> fold(const Node& node, const std::vector<Tensor>& outputs);
   std::string fold_key(const Node& node) const;
   std::vector<Array> fold_partly(const Node& node, const std::vector<Tensor>& outputs) const;
 
@@ -143,6 +142,7 @@ class Builder {
   std::unordered_map<TensorId, Array> partial_;
   // Each step of an unrolled loop rearranges the same weights, and must get the same result.
   std::unordered_map<std::string, Wires> folds_;
+  size_t folded_growth_ = 0;
   std::vector<TensorId> maybe_unused_;
   std::string hint_;
   std::optional<int> position_;

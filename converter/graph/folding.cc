@@ -11,6 +11,8 @@ namespace {
 // A fold may make a result this many times the size of its operands, plus a fixed allowance.
 constexpr size_t kGrowthFactor = 4;
 constexpr size_t kGrowthAllowance = 1 << 20;
+// Of all folds together, so that a chain of them cannot multiply that.
+constexpr size_t kTotalGrowth = size_t{512} << 20;
 // Longer integer tensors are data, and no part of shape arithmetic.
 constexpr int64_t kLongestPartial = 64;
 
@@ -87,19 +89,22 @@ std::vector<Tensor> Builder::infer_outputs(const Node& node,
 }
 
 std::optional<std::vector<Array>> Builder::fold(const Node& node,
-                                                const std::vector<Tensor>& outputs) const {
+                                                const std::vector<Tensor>& outputs) {
   if (is_storage_op(node.op) || node.op == Op::CUSTOM) return std::nullopt;
   std::vector<const Tensor*> inputs;
-  size_t allowed = kGrowthAllowance;
+  size_t given = 0;
   for (const TensorId id : node.inputs) {
     inputs.push_back(id == kAbsent ? nullptr : &tensors_[id].tensor);
     if (id == kAbsent) continue;
-    if (!Wire(const_cast<Builder&>(*this), id).is_constant()) return std::nullopt;
-    allowed += kGrowthFactor * inputs.back()->data.size();
+    if (!Wire(*this, id).is_constant()) return std::nullopt;
+    given += inputs.back()->data.size();
   }
   size_t needed = 0;
   for (const Tensor& output : outputs) needed += byte_count(output.type, output.shape);
-  if (needed > allowed) return std::nullopt;
+  const size_t growth = needed - std::min(needed, given);
+  if (needed > kGrowthAllowance + kGrowthFactor * given || folded_growth_ + growth > kTotalGrowth)
+    return std::nullopt;
+  folded_growth_ += growth;
   if (node.op == Op::RESHAPE)
     return {{{inputs[0]->type, outputs[0].shape, inputs[0]->data}}};  // shares the bytes
   try {

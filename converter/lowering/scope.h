@@ -39,7 +39,10 @@ class Program {
  private:
   friend class Scope;
 
+  size_t inlined_nodes(const std::string& name, int depth);
+
   bool allow_custom_ops_;
+  std::map<std::string, size_t> inlined_nodes_;
   std::map<std::string, tf::FunctionDef*> functions_;
   std::map<std::string, std::unique_ptr<Body>> bodies_;
   std::unordered_map<const tf::NodeDef*, Array> constants_;

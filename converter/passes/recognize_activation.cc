@@ -115,7 +115,9 @@ Wire parametric(Wire result) {
     if (!multiple) continue;
     const double slope = rest.coefficient * *multiple * (result.is(Op::SUB) ? -1 : 1);
     if (rest.constants.empty()) return leaky(x, slope);
-    if (x.rank() <= 4) return binary(Op::PRELU, x, rest.constants[0] * slope);
+    // Stock lets the slopes broadcast, but not the input.
+    if (x.rank() <= 4 && x.shape() == result.shape())
+      return binary(Op::PRELU, x, rest.constants[0] * slope);
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include "converter/passes/passes.h"
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
+#include "converter/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/model/reader.h"
@@ -83,13 +84,18 @@ FrozenFile freeze_to_file(const std::string& path, SourceOptions options,
   for (const End& input : frozen.ends.inputs) file.inputs.push_back(input.tensor);
   for (const tf::NodeDef& node : frozen.graph.node()) {
     const bool takes_data = node.op() == "Placeholder" || is_input_pipeline(node);
-    if (takes_data && std::ranges::count(file.inputs, node.name()) == 0) file.inputs.push_back(node.name());
+    if (takes_data && std::ranges::count(file.inputs, node.name()) == 0)
+      file.inputs.push_back(node.name());
   }
   for (const End& output : frozen.ends.outputs) file.outputs.push_back(output.tensor);
   const std::string bytes = with_context(path, [&] { return to_graph_def(std::move(frozen)); });
   write_file(target, {bytes});
   file.bytes = bytes.size();
   return file;
+}
+
+size_t tflite_bytes(const std::string& path, const Model& model) {
+  return (is_tflite_file(path) ? map_file(path) : write_tflite(model)).size();
 }
 
 bool is_tflite_file(const std::string& path) {

@@ -33,6 +33,9 @@ struct FrozenFile {
 FrozenFile freeze_to_file(const std::string& path, SourceOptions options,
                           const std::string& target);
 
+// The size of the .tflite file that `model` was loaded from, or else of the one that it would make.
+size_t tflite_bytes(const std::string& path, const Model& model);
+
 // By content. False if the file cannot be read.
 bool is_tflite_file(const std::string& path);
 

@@ -203,7 +203,7 @@ Checkpoint Checkpoint::from_bundle(const Buffer& index,
   const auto loader = [&](const tf::BundleEntry& entry) {
     return [=] {
       Buffer bytes = bytes_of(entry);
-      require(masked_checksum(bytes) == entry.crc32c(),
+      require(has_checksum(bytes, entry.crc32c()),
               "its checksum does not match: the data file is damaged. Copy it again");
       return bytes;
     };

@@ -82,7 +82,7 @@ class TableReader {
     Buffer block = file_.slice(offset, handle.varint());
     spend(block.size());
     const Buffer checked = file_.slice(offset, block.size() + 1);
-    require(masked_checksum(checked) == word_at(file_, offset + checked.size()),
+    require(has_checksum(checked, word_at(file_, offset + checked.size())),
             "a checksum in the table does not match");
     if (checked.text().back() == 0) return block;
     size_t size = 0;
@@ -135,7 +135,10 @@ Records read_sorted_table(const Buffer& file) {
   return records;
 }
 
-uint32_t masked_checksum(const Buffer& bytes) {
+bool has_checksum(const Buffer& bytes, uint32_t stored) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  if (stored != 0) return true;  // or a fuzzer would never get further
+#endif
   constexpr uint32_t kMaskOffset = 0xa282ead8;
   const auto& t = kChecksumTables;
   uint32_t state = ~0U;
@@ -147,7 +150,7 @@ uint32_t masked_checksum(const Buffer& bytes) {
             t[0][word >> 24];
   }
   for (const uint8_t byte : rest) state = (state >> 8) ^ t[0][(state ^ byte) & 0xffU];
-  return std::rotr(~state, 15) + kMaskOffset;
+  return std::rotr(~state, 15) + kMaskOffset == stored;
 }
 
 }  // namespace pare

@@ -14,7 +14,7 @@ bool is_sorted_table(const Buffer& file);
 // All keys and values, in order. Verifies each block's checksum.
 std::vector<std::pair<std::string, Buffer>> read_sorted_table(const Buffer& file);
 
-// CRC-32C, in the rotated form that tables and checkpoints store.
-uint32_t masked_checksum(const Buffer& bytes);
+// `stored` is a CRC-32C, in the rotated form that tables and checkpoints use.
+bool has_checksum(const Buffer& bytes, uint32_t stored);
 
 }  // namespace pare

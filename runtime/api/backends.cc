@@ -1,5 +1,6 @@
 #include "runtime/api/backends.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "runtime/base/text.h"
@@ -13,7 +14,13 @@ std::vector<std::string> backend_names() {
   return {"auto", "reference", "xnnpack", "simd", "hexagon"};
 }
 
+void require_backend(const std::string& name) {
+  if (std::ranges::count(backend_names(), name) == 0)
+    fail("there is no backend '{}'. Choose from {}", name, join(backend_names()));
+}
+
 InterpreterOptions options_for(const BackendChoice& backend) {
+  require_backend(backend.name);
   const auto pool = std::make_shared<ThreadPool>(backend.threads);
   if (backend.name == "reference") return {};
   const std::shared_ptr<Delegate> xnnpack = make_xnnpack_delegate(pool);
@@ -24,8 +31,7 @@ InterpreterOptions options_for(const BackendChoice& backend) {
   if (backend.name == "auto")
     return {{make_simd_delegate(pool, {instruction_set, xnnpack}), xnnpack}};
   if (backend.name == "simd") return {{make_simd_delegate(pool, {instruction_set}), xnnpack}};
-  if (backend.name == "hexagon") return {{make_hexagon_delegate(), xnnpack}};
-  fail("there is no backend '{}'. Choose from {}", backend.name, join(backend_names()));
+  return {{make_hexagon_delegate(), xnnpack}};
 }
 
 Interpreter make_interpreter(const Model& model, const BackendChoice& backend,

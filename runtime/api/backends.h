@@ -15,6 +15,7 @@ struct BackendChoice {
 };
 
 std::vector<std::string> backend_names();
+void require_backend(const std::string& name);
 
 // The delegates that the choice stands for. Fails if one cannot start: that is never a fallback.
 InterpreterOptions options_for(const BackendChoice& backend);

@@ -10,6 +10,8 @@ namespace pare::limits {
 inline constexpr size_t kModelBytes = (size_t{1} << 31) - 1;
 inline constexpr size_t kTensorBytes = (size_t{1} << 31) - 1;
 inline constexpr size_t kArenaBytes = size_t{3} << 30;
+// Of results that a graph computes once, when it is loaded. Further ones are computed on each run.
+inline constexpr size_t kPrecomputedBytes = size_t{1} << 30;
 inline constexpr int kRank = 8;
 inline constexpr size_t kNodes = 2'000'000;
 // Of function calls, loops and branches inside each other.

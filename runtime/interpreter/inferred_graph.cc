@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/base/limits.h"
 #include "runtime/ops/pad.h"
 #include "runtime/ops/registry.h"
 
@@ -83,8 +84,11 @@ Timing InferredGraph::infer_node(NodeId id) {
   if (!std::ranges::all_of(node.outputs, is_fixed)) return Timing::kDynamic;
 
   const bool is_pure = node.op != Op::CUSTOM && node.op != Op::WHILE && node.op != Op::IF;
-  if (node.op != Op::SHAPE && node.op != Op::RANK && !(is_pure && all_constant))
-    return Timing::kStatic;
+  size_t total = precomputed_bytes_;
+  for (const TensorId output : node.outputs) total += values_[output].bytes();
+  const bool precomputes = is_pure && all_constant && total <= limits::kPrecomputedBytes;
+  if (node.op != Op::SHAPE && node.op != Op::RANK && !precomputes) return Timing::kStatic;
+  precomputed_bytes_ = total;
   for (const TensorId input : node.inputs) unpack(input);
   run_alone(id);
   return Timing::kAtLoad;

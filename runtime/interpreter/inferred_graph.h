@@ -58,6 +58,7 @@ class InferredGraph final : public GraphView {
   std::vector<const OpDef*> defs_;
   std::vector<OpContext> contexts_;
   std::vector<Timing> timings_;
+  size_t precomputed_bytes_ = 0;
 };
 
 }  // namespace pare

@@ -4,10 +4,14 @@
 
 namespace pare {
 
-ThreadPool::ThreadPool(int threads) : threads_(threads) {
+void ThreadPool::require_count(int threads) {
   constexpr int kMostThreads = 256;
   require(threads >= 1 && threads <= kMostThreads, "cannot use {} threads. Choose 1 to {}", threads,
           kMostThreads);
+}
+
+ThreadPool::ThreadPool(int threads) : threads_(threads) {
+  require_count(threads);
   if (threads == 1) return;
   pool_ = pthreadpool_create(threads);
   require(pool_ != nullptr, "cannot start {} threads. Ask for fewer", threads);

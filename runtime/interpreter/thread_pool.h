@@ -15,6 +15,8 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  static void require_count(int threads);
+
   int threads() const { return threads_; }
   // Null for one thread.
   pthreadpool_t handle() const { return pool_; }

@@ -77,9 +77,15 @@ void validate_dataflow(const Subgraph& graph) {
 void validate_subgraph(const Subgraph& graph) {
   require(graph.nodes.size() <= limits::kNodes, "{} nodes are over the limit of {}",
           graph.nodes.size(), limits::kNodes);
+  size_t unstored_bytes = 0;
   for (const Tensor& tensor : graph.tensors) {
     with_context([&] { return fmt::format("tensor '{}'", tensor.name); },
                  [&] { validate_tensor(tensor); });
+    if (tensor.sparsity || tensor.is_variable)
+      unstored_bytes += byte_count(tensor.type, tensor.shape);
+    require(unstored_bytes <= limits::kArenaBytes,
+            "its sparse weights and state unpack to more than the limit of {} MiB",
+            limits::kArenaBytes >> 20);
     if (tensor.extras) {
       validate_ids(graph, {tensor.extras->details.scales, tensor.extras->details.zero_points},
                    kAbsent);

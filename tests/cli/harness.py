@@ -13,6 +13,10 @@ PARE = pathlib.Path(os.environ.get("PARE", ROOT / "build/pare"))
 TESTDATA = ROOT / "testdata"
 FASHION = TESTDATA / "fashion_mnist"
 FASHION_DATA = pathlib.Path("/usr/share/datasets/fashion-mnist")
+SANITIZERS = os.environ.get("PARE_SANITIZERS", "")
+LEGACY_COMMANDS = ["toco", "tflite_convert", "freeze_graph"]
+COMMANDS = ["convert", "freeze", "prune", "quantize", "sparsify", "densify", "run", "verify"]
+COMMANDS += ["eval", "bench", "inspect", *LEGACY_COMMANDS]
 
 
 def pare(*arguments, code=0, **options):

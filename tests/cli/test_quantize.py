@@ -167,7 +167,7 @@ def test_trained_ranges_need_no_data_and_samples_fill_gaps(tmp_path):
 
         weights = g.constant(steps / 512, trained_range=(-99 / 512, 155 / 512))
         hidden = fake(g.dense(fake(g.input([1, WIDTH]), -12.8, 12.7), weights), -10.0, 15.5)
-        scores = g.dense(hidden, np.eye(WIDTH) + 0.01, name="scores")
+        scores = g.dense(hidden, (252 * np.eye(WIDTH) + 3) / 255, name="scores")
         return g.save(tmp_path / "m.tflite", fake(scores, -10, 15.5) if with_last_range else scores)
 
     def check(model):

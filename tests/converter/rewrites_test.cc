@@ -165,11 +165,13 @@ TEST_CASE("recognize_activation") {
     CHECK(rewritten([](Wire x) -> Wires { return {maximum(x * 2, x)}; }) == "MUL MAXIMUM");
     CHECK(rewritten([](Wire x) -> Wires { return {x * (unary(Op::RELU6, x + 2) / 6)}; }) ==
           "ADD DIV MUL");
-    CHECK(rewritten([](Wire x) -> Wires { return {relu(x) + minimum(-x, 0) * per_channel(x)}; }) ==
-          "RELU NEG MINIMUM MUL ADD");
-    CHECK(rewritten([](Wire x) -> Wires {
-            return {relu(x) + minimum(x, 0) * random_weights(x, {2, 1, 1, 4})};
-          }) == "RELU MINIMUM MUL ADD");
+    CHECK_THAT(
+        rewritten([](Wire x) -> Wires { return {relu(x) + minimum(-x, 0) * per_channel(x)}; }),
+        !Catch::Contains("PRELU"));
+    CHECK_THAT(rewritten([](Wire x) -> Wires {
+                 return {relu(x) + minimum(x, 0) * random_weights(x, {2, 1, 1, 4})};
+               }),
+               !Catch::Contains("PRELU"));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "runtime/base/file.h"
 #include "runtime/base/text.h"
 
 namespace pare {
@@ -56,6 +57,14 @@ void declare_output(Flags& flags, std::string& path, const std::string& help) {
 }
 
 void declare_json(Flags& flags, bool& json) { flags.add("--json", json, "Print one JSON object"); }
+
+void declare_report(Flags& flags, std::string& path) {
+  const auto take = [&path](const std::string& text) {
+    require_writable(text);
+    path = text;
+  };
+  flags.add_parsed("--report", take, "Also write a self-contained HTML page").shown_as("FILE");
+}
 
 void declare_seed(Flags& flags, int& seed) {
   flags.add("--seed", seed, "Seed of all that is random").shown_as("N");

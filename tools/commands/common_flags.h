@@ -11,6 +11,8 @@ namespace pare {
 void declare_model(Flags& flags, std::string& path);
 void declare_output(Flags& flags, std::string& path, const std::string& help);
 void declare_json(Flags& flags, bool& json);
+// `path` is checked at once, so that long work is not lost to a typing error.
+void declare_report(Flags& flags, std::string& path);
 void declare_seed(Flags& flags, int& seed);
 // `threads` holds the default.
 void declare_threads(Flags& flags, int& threads);

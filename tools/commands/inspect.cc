@@ -3,6 +3,7 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/inspect_targets.h"
+#include "tools/html/command_pages.h"
 #include "tools/report/model_summary.h"
 #include "tools/report/source_summary.h"
 
@@ -21,6 +22,7 @@ class Inspect final : public Command {
         .one_of(targets);
     flags.add("--strict", strict_, "With --target: exit 1 unless the whole model qualifies");
     declare_json(flags, json_);
+    declare_report(flags, report_path_);
     declare_source(flags, source_);
   }
 
@@ -28,6 +30,7 @@ class Inspect final : public Command {
     require(!strict_ || !target_.empty(), "--strict needs a --target to check");
     if (target_.empty() && !nodes_ && !is_tflite_file(model_path_)) return describe_source();
     const Model model = load_model(model_path_, source_);
+    save_page(model);
     if (!target_.empty()) {
       const bool qualifies =
           with_context(model_path_, [&] { return inspect_targets().at(target_)(model, json_); });
@@ -51,15 +54,32 @@ class Inspect final : public Command {
   ExitCode describe_source() const {
     const Survey survey = survey_source(model_path_, source_);
     std::optional<std::string> problem;
+    Model model;
     try {
-      load_model(model_path_, source_);
+      model = load_model(model_path_, source_);
     } catch (const Error& error) {
       problem = error.what();
     }
+    if (!problem) save_page(model);
+    if (problem && !report_path_.empty())
+      survey_page(model_path_, survey, *problem).save(report_path_);
     json_ ? print_json(to_json(survey, problem)) : print_survey(survey, problem);
     return ExitCode::kDone;
   }
+
+  void save_page(const Model& model) const {
+    if (report_path_.empty()) return;
+    with_context(model_path_, [&] {
+      const bool for_dsp = std::ranges::count(HexagonTarget::names(), target_) > 0;
+      return inspect_page(ModelFile::loaded(model_path_, model),
+                          for_dsp
+                              ? places_on_dsp(model, HexagonTarget::named(target_))
+                              : NodePlaces::measure(model, {target_.empty() ? "auto" : target_}));
+    }).save(report_path_);
+  }
+
   std::string model_path_;
+  std::string report_path_;
   std::string target_;
   SourceOptions source_;
   bool nodes_ = false;

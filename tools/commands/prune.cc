@@ -9,7 +9,9 @@
 #include "tools/commands/data_flags.h"
 #include "tools/commands/recipe.h"
 #include "tools/commands/training_flags.h"
+#include "tools/html/command_pages.h"
 #include "tools/report/pruning.h"
+#include "training/data/feed.h"
 
 namespace pare {
 namespace {
@@ -37,6 +39,7 @@ class Prune final : public Command {
     declare_threads(flags, options_.training.threads);
     declare_seed(flags, seed_);
     declare_json(flags, json_);
+    declare_report(flags, report_path_);
     declare_sparsity(flags);
     declare_data(flags, data_, "Samples to refit or fine-tune on");
     declare_training(flags, options_.training);
@@ -52,24 +55,28 @@ class Prune final : public Command {
     require_writable(output_path_);
     Model model = load_model(model_path_, source_);
     const std::optional<Samples> samples = open_samples(data_, model);
+    const ModelFile before =
+        with_context(model_path_, [&] { return ModelFile::loaded(model_path_, model); });
     data_.preprocessing.completed_from(model).store_in(model);
-    PrunedFile file{output_path_};
-    const PruneReport report = with_context(model_path_, [&] {
-      file.bytes_before = write_tflite(model).size();
-      return prune(model, samples, options_);
-    });
-    file.bytes = save_tflite(model, output_path_);
+    const PruneReport report =
+        with_context(model_path_, [&] { return prune(model, samples, options_); });
+    const PrunedFile file{output_path_, before.bytes, save_tflite(model, output_path_)};
+    if (!report_path_.empty()) {
+      prune_page(before, {output_path_, model, file.bytes}, report,
+                 samples ? samples->inputs(0) : seeded_inputs(model.main(), seed_))
+          .save(report_path_);
+    }
     json_ ? print_json(to_json(report, file)) : print_pruning(report, file);
     if (!samples) {
       log_warning(
           "pruning without data usually destroys accuracy: a MobileNet keeps almost none at 50%. "
           "Give --data to refit the weights, and --steps too to fine-tune them");
     }
-    if (!options_.max_drop || report.is_within(*options_.max_drop)) return ExitCode::kDone;
+    if (!options_.max_drop || report.scores->is_within(*options_.max_drop)) return ExitCode::kDone;
     log_warning(
         "{} loses {:.2f} points, more than --max-drop {:g}. Lower the sparsity, or "
         "fine-tune with more --steps",
-        output_path_, *report.drop(), *options_.max_drop);
+        output_path_, report.scores->points_lost(), *options_.max_drop);
     return ExitCode::kCheckFailed;
   }
 
@@ -140,6 +147,7 @@ class Prune final : public Command {
   }
 
   std::string model_path_;
+  std::string report_path_;
   std::string output_path_;
   PruneOptions options_;
   std::optional<Pattern> blocks_;

@@ -7,6 +7,7 @@
 #include "tools/commands/data_flags.h"
 #include "tools/commands/recipe.h"
 #include "tools/commands/training_flags.h"
+#include "tools/html/command_pages.h"
 #include "tools/report/hexagon_placement.h"
 #include "tools/report/quantize_report.h"
 
@@ -31,6 +32,7 @@ class Quantize final : public Command {
     options_.threads = available_cores();
     declare_threads(flags, options_.threads);
     declare_json(flags, json_);
+    declare_report(flags, report_path_);
     declare_accuracy(flags);
     declare_training(flags, options_.training);
     declare_data(flags, data_, "Typical samples to calibrate on");
@@ -46,6 +48,7 @@ class Quantize final : public Command {
     const QuantizeReport& report = result.report;
     for (const std::string& warning : report.warnings) log_message(LogLevel::kWarning, warning);
     if (options_.target) warn_of_nodes_off_dsp(result.model, *options_.target);
+    if (!report_path_.empty()) save_page(source, result);
     const size_t bytes = report.within_budget ? save_tflite(result.model, output_path_) : 0;
     if (json_) {
       Json json = {{"output", report.within_budget ? Json(output_path_) : Json()},
@@ -61,13 +64,22 @@ class Quantize final : public Command {
     log_warning(
         "{:.2f} points are lost, which is more than --max-drop allows, so {} was not written. Try "
         "{}",
-        points_lost(report.scores.value_or(Scores{})), output_path_,
+        report.scores->points_lost(), output_path_,
         options_.allow_float ? "--input-type float and --output-type float"
                              : "--allow-float, --steps or more samples");
     return ExitCode::kCheckFailed;
   }
 
  private:
+  void save_page(const Model& source, const QuantizeResult& result) const {
+    const Model& model = result.model;
+    quantize_page(
+        ModelFile::loaded(model_path_, source), {output_path_, model, write_tflite(model).size()},
+        result.report,
+        options_.target ? places_on_dsp(model, *options_.target) : NodePlaces::measure(model, {}))
+        .save(report_path_);
+  }
+
   void declare_types(Flags& flags) {
     declare_choice<std::optional<Scheme>, Scheme>(
         flags, "--type", scheme_,
@@ -126,6 +138,7 @@ class Quantize final : public Command {
   }
 
   std::string model_path_;
+  std::string report_path_;
   std::string output_path_;
   SourceOptions source_;
   DataOptions data_;

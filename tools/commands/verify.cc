@@ -1,14 +1,14 @@
 #include "converter/pipeline/pipeline.h"
-#include "converter/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/text.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/data_flags.h"
+#include "tools/html/command_pages.h"
 #include "tools/report/checks.h"
 #include "tools/report/model_summary.h"
 #include "tools/report/placement.h"
-#include "tools/verify/comparison.h"
+#include "tools/verify/divergence.h"
 
 namespace pare {
 namespace {
@@ -41,6 +41,7 @@ class Verify final : public Command {
     backend_.declare(flags);
     declare_seed(flags, seed_);
     declare_json(flags, json_);
+    declare_report(flags, report_path_);
     flags.group("Gates (any of the first four replaces the default tolerance)");
     flags
         .add("--max-error", tolerance_.max_error,
@@ -94,6 +95,8 @@ class Verify final : public Command {
 
     if (comparison.divergence && !layer_folder_.empty()) comparison.divergence->save(layer_folder_);
     if (!junit_path_.empty()) write_file(junit_path_, {checks.to_junit(model_path_)});
+    if (!report_path_.empty())
+      save_page(side, other, samples, cases, {checks, comparison, counterpart});
     if (json_) {
       json.update({{"passed", checks.all_passed()},
                    {"checks", checks.to_json()},
@@ -139,6 +142,21 @@ class Verify final : public Command {
                          data_.preprocessing.completed_from(model).range);
   }
 
+  void save_page(const Side& side, const std::optional<Side>& other,
+                 const std::optional<Samples>& samples, const Cases& cases, Verdict verdict) const {
+    if (other) {
+      verdict.layer_errors =
+          layer_errors(side, *other, cases.inputs(verdict.comparison.worst_case));
+      if (!other_path_.empty()) verdict.other_bytes = tflite_bytes(other_path_, other->model);
+      if (samples && !other_path_.empty())
+        verdict.scores = evaluate(side.model, other->model, *samples, side.backend);
+    }
+    if (samples && samples->has_labels() && !verdict.scores)
+      verdict.scores = evaluate(side.model, *samples, side.backend);
+    verify_page(ModelFile::loaded(model_path_, side.model), side.backend, verdict)
+        .save(report_path_);
+  }
+
   // The gates that need no other side.
   void check_file(const Side& side, const std::optional<Samples>& samples, Checks& checks,
                   Json& json) const {
@@ -148,8 +166,7 @@ class Verify final : public Command {
     placement.add_to(json);
     if (backend_.strict) checks.add("delegation", delegated, placement.summary());
     if (max_bytes_) {
-      const size_t bytes =
-          (is_tflite_file(model_path_) ? map_file(model_path_) : write_tflite(side.model)).size();
+      const size_t bytes = tflite_bytes(model_path_, side.model);
       checks.add("size", static_cast<double>(bytes) <= *max_bytes_,
                  fmt::format("{} bytes, at most {:.0f} allowed", bytes, *max_bytes_));
     }
@@ -164,6 +181,7 @@ class Verify final : public Command {
   }
 
   std::string model_path_;
+  std::string report_path_;
   std::string other_path_;
   std::string other_backend_ = "reference";
   std::string recording_;

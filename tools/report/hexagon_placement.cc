@@ -106,10 +106,10 @@ int64_t HexagonPlacement::multiplies_in(const std::vector<NodeId>& nodes) const 
   return total;
 }
 
-size_t HexagonPlacement::nodes_on_dsp() const {
-  size_t total = 0;
-  for (const std::vector<NodeId>& nodes : partitions_) total += nodes.size();
-  return total;
+std::set<NodeId> HexagonPlacement::on_dsp() const {
+  std::set<NodeId> all;
+  for (const std::vector<NodeId>& nodes : partitions_) all.insert(nodes.begin(), nodes.end());
+  return all;
 }
 
 double HexagonPlacement::share_on_dsp() const {
@@ -148,8 +148,8 @@ Json HexagonPlacement::to_json() const {
   };
   return {{"target", target_.name()},
           {"qualifies", is_whole()},
-          {"nodes", nodes_on_dsp() + off_dsp_.size()},
-          {"nodes_on_dsp", nodes_on_dsp()},
+          {"nodes", on_dsp().size() + off_dsp_.size()},
+          {"nodes_on_dsp", on_dsp().size()},
           {"multiply_share_on_dsp", share_on_dsp()},
           {"partitions", partitions},
           {"on_cpu", list(off_dsp_, "rule")},
@@ -159,7 +159,7 @@ Json HexagonPlacement::to_json() const {
 void HexagonPlacement::print() const {
   print_line(fmt::format(
       "{}: {} of {} nodes and {} of the multiplies on the DSP, in {} partition{}", target_.name(),
-      nodes_on_dsp(), nodes_on_dsp() + off_dsp_.size(), format_percent(share_on_dsp()),
+      on_dsp().size(), on_dsp().size() + off_dsp_.size(), format_percent(share_on_dsp()),
       partitions_.size(), partitions_.size() == 1 ? "" : "s"));
   if (!partitions_.empty()) {
     Table table({"partition", "nodes", "multiplies", "first", "last"});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "quantizer/hexagon_target.h"
 #include "tools/report/output.h"
 
@@ -12,6 +14,7 @@ class HexagonPlacement {
   HexagonPlacement(const Model& model, HexagonTarget target);
 
   bool is_whole() const { return off_dsp_.empty(); }
+  std::set<NodeId> on_dsp() const;
   Json to_json() const;
   void print() const;
   // Logs the nodes that stay on the CPU, if there are any.
@@ -25,7 +28,6 @@ class HexagonPlacement {
 
   void drop_lesser_partitions();
   int64_t multiplies_in(const std::vector<NodeId>& nodes) const;
-  size_t nodes_on_dsp() const;
   double share_on_dsp() const;
   std::string describe(NodeId node) const;
   std::vector<std::string> lines_of(const std::vector<Remark>& remarks) const;

@@ -14,18 +14,21 @@ std::string remarks_on(const NodeReport& report) {
 
 }  // namespace
 
-LayerProfile::LayerProfile(Interpreter& interpreter, int runs, bool timed) : timed_(timed) {
-  const Subgraph& graph = interpreter.model().main();
-  for (NodeReport& report : interpreter.profile()) {
-    const Node& node = graph.nodes[report.node];
-    layers_.push_back({graph.name_of(node), op_name(node), std::move(report)});
-  }
+std::vector<NodeReport> least_times(Interpreter& interpreter, int runs) {
+  std::vector<NodeReport> least = interpreter.profile();
   for (int run = 1; run < runs; ++run) {
     const std::vector<NodeReport> reports = interpreter.profile();
-    for (size_t i = 0; i < layers_.size(); ++i) {
-      double& least = layers_[i].report.milliseconds;
-      least = std::min(least, reports[i].milliseconds);
-    }
+    for (size_t i = 0; i < least.size(); ++i)
+      least[i].milliseconds = std::min(least[i].milliseconds, reports[i].milliseconds);
+  }
+  return least;
+}
+
+LayerProfile::LayerProfile(Interpreter& interpreter, int runs, bool timed) : timed_(timed) {
+  const Subgraph& graph = interpreter.model().main();
+  for (NodeReport& report : least_times(interpreter, runs)) {
+    const Node& node = graph.nodes[report.node];
+    layers_.push_back({graph.name_of(node), op_name(node), std::move(report)});
   }
 }
 

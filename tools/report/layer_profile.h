@@ -5,10 +5,12 @@
 
 namespace pare {
 
+// Each node's report, with its least time over `runs` runs.
+std::vector<NodeReport> least_times(Interpreter& interpreter, int runs);
+
 // Where each of a model's nodes ran, and what it cost.
 class LayerProfile {
  public:
-  // Keeps each node's least time over `runs` runs.
   LayerProfile(Interpreter& interpreter, int runs, bool timed);
 
   // Sums over all nodes.

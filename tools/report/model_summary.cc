@@ -64,7 +64,7 @@ void print_ends(const Subgraph& graph) {
       const Quantization& q = tensor.quantization;
       table.add_row({role, tensor.name, name_of(tensor.type), to_string(tensor.signature()),
                      tensor.is_quantized()
-                         ? fmt::format("scale {:.6g}, zero point {}", q.scale(), q.zero_point())
+                         ? fmt::format("scale {:.8g}, zero point {}", q.scale(), q.zero_point())
                          : ""});
     }
   }
@@ -80,9 +80,13 @@ ModelSummary ModelSummary::of(const Model& model) {
   return summary;
 }
 
-double ModelSummary::sparsity() const {
-  return share(total(layers, &Layer::zeros), total(layers, &Layer::weights));
-}
+double ModelSummary::Layer::sparsity() const { return share(zeros, weights); }
+
+int64_t ModelSummary::weights() const { return total(layers, &Layer::weights); }
+
+int64_t ModelSummary::multiplies() const { return total(layers, &Layer::multiplies); }
+
+double ModelSummary::sparsity() const { return share(total(layers, &Layer::zeros), weights()); }
 
 Json ModelSummary::to_json() const {
   Json layer_list = Json::array();
@@ -90,18 +94,14 @@ Json ModelSummary::to_json() const {
     layer_list.push_back({{"name", layer.name},
                           {"op", layer.op},
                           {"shape", layer.shape},
-                          {"sparsity", share(layer.zeros, layer.weights)},
+                          {"sparsity", layer.sparsity()},
                           {"storage", layer.storage},
                           {"multiplies", layer.multiplies}});
   }
-  return {{"ops", op_counts},
-          {"unrunnable_ops", unrunnable_ops},
-          {"subgraphs", subgraphs},
-          {"signatures", signatures},
-          {"metadata", metadata},
-          {"weights", total(layers, &Layer::weights)},
-          {"multiplies", total(layers, &Layer::multiplies)},
-          {"sparsity", sparsity()},
+  return {{"ops", op_counts},           {"unrunnable_ops", unrunnable_ops},
+          {"subgraphs", subgraphs},     {"signatures", signatures},
+          {"metadata", metadata},       {"weights", weights()},
+          {"multiplies", multiplies()}, {"sparsity", sparsity()},
           {"layers", layer_list}};
 }
 
@@ -113,11 +113,11 @@ void ModelSummary::print() const {
   if (!layers.empty()) {
     Table table({"layer", "op", "weights", "zeros", "stored as"});
     for (const Layer& layer : layers)
-      table.add_row({layer.name, layer.op, to_string(layer.shape),
-                     format_percent(share(layer.zeros, layer.weights)), layer.storage});
+      table.add_row({layer.name, layer.op, to_string(layer.shape), format_percent(layer.sparsity()),
+                     layer.storage});
     table.print();
-    print_line(fmt::format("\n{} weights, {} zeros, {} multiplies", total(layers, &Layer::weights),
-                           format_percent(sparsity()), total(layers, &Layer::multiplies)));
+    print_line(fmt::format("\n{} weights, {} zeros, {} multiplies", weights(),
+                           format_percent(sparsity()), multiplies()));
   }
   if (subgraphs > 1) print_line(fmt::format("subgraphs: {}", subgraphs));
   if (!signatures.empty()) print_line("signatures: " + join(signatures));

@@ -25,6 +25,8 @@ struct ModelSummary {
     // The type in the file, and whether it is sparse there.
     std::string storage;
     int64_t multiplies;
+
+    double sparsity() const;
   };
 
   std::map<std::string, int> op_counts;
@@ -36,6 +38,8 @@ struct ModelSummary {
 
   static ModelSummary of(const Model& model);
 
+  int64_t weights() const;
+  int64_t multiplies() const;
   // The share of zeros among all layers' weights.
   double sparsity() const;
   Json to_json() const;

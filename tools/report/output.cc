@@ -23,17 +23,9 @@ std::vector<size_t> character_starts(std::string_view text) {
 }
 
 std::string fit(const std::string& text, size_t width, bool to_the_right) {
-  constexpr std::string_view kCut = "..";
-  const std::vector<size_t> starts = character_starts(text);
-  if (starts.size() <= width) {
-    const std::string padding(width - starts.size(), ' ');
-    return to_the_right ? padding + text : text + padding;
-  }
-  const size_t head = (width - kCut.size()) / 3;
-  const size_t tail = width - kCut.size() - head;
-  return text.substr(0, starts[head])
-      .append(kCut)
-      .append(text.substr(starts[starts.size() - tail]));
+  const std::string kept = shortened(text, width);
+  const std::string padding(width - character_starts(kept).size(), ' ');
+  return to_the_right ? padding + kept : kept + padding;
 }
 
 bool looks_numeric(const std::string& cell) {
@@ -59,6 +51,33 @@ std::string printable(std::string_view text) {
     }
   }
   return result;
+}
+
+std::string markup_text(std::string_view text) {
+  // Through JSON, which replaces bytes that are not UTF-8.
+  std::string valid =
+      Json::parse(Json(printable(text)).dump(-1, ' ', false, Json::error_handler_t::replace));
+  for (const std::string_view forbidden_in_xml : {"\uFFFE", "\uFFFF"}) {
+    for (size_t at = 0; (at = valid.find(forbidden_in_xml, at)) != std::string::npos;)
+      valid.replace(at, forbidden_in_xml.size(), "\uFFFD");
+  }
+  std::string escaped;
+  for (const char c : valid) {
+    const bool is_plain = std::string_view("<>&\"'\n").find(c) == std::string_view::npos;
+    escaped += is_plain ? std::string(1, c) : fmt::format("&#{};", int{c});
+  }
+  return escaped;
+}
+
+std::string shortened(const std::string& text, size_t width) {
+  constexpr std::string_view kCut = "..";
+  const std::vector<size_t> starts = character_starts(text);
+  if (starts.size() <= width) return text;
+  const size_t head = (width - kCut.size()) / 3;
+  const size_t tail = width - kCut.size() - head;
+  return text.substr(0, starts[head])
+      .append(kCut)
+      .append(text.substr(starts[starts.size() - tail]));
 }
 
 void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }

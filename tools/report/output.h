@@ -14,6 +14,10 @@ void print_json(const Json& object);
 
 // Escapes control characters other than the newline, so that a name cannot steer the terminal.
 std::string printable(std::string_view text);
+// The same as valid UTF-8 that is plain text in HTML and XML, in attributes too.
+std::string markup_text(std::string_view text);
+// Cuts the middle out of text that has more characters than `width`.
+std::string shortened(const std::string& text, size_t width);
 void print_line(std::string_view text = "");
 
 // Such as "1.9 MB", in powers of 1000.

@@ -12,6 +12,13 @@ const char* name_of(PruneReport::Method method) {
 
 }  // namespace
 
+std::string describe(const PruneReport& report) {
+  return fmt::format(
+      "Pruned by {} in the pattern {}: {} of the chosen layers' weights, {} of multiplies",
+      name_of(report.method), report.pattern.to_string(), format_percent(report.sparsity()),
+      format_percent(report.sparsity(Budget::kMultiplies)));
+}
+
 Json to_json(const PruneReport& report, const PrunedFile& file) {
   Json layers = Json::array();
   for (const PruneReport::Layer& layer : report.layers) {
@@ -41,7 +48,7 @@ Json to_json(const PruneReport& report, const PrunedFile& file) {
           {"sparsity", report.sparsity()},
           {"multiplies_skipped", report.sparsity(Budget::kMultiplies)},
           {"held_out", report.scores ? to_json(*report.scores) : Json()},
-          {"drop", report.scores ? Json(*report.drop()) : Json()},
+          {"drop", report.scores ? Json(report.scores->points_lost()) : Json()},
           {"rewrites", report.rewrites},
           {"layers", layers},
           {"curve", curve},
@@ -56,11 +63,7 @@ void print_pruning(const PruneReport& report, const PrunedFile& file) {
                    std::to_string(layer.zeros), format_percent(layer.sparsity())});
   }
   table.print();
-  print_line(fmt::format(
-      "\nPruned by {}, in the pattern {}: {} of these weights, and {} of their "
-      "multiplies",
-      name_of(report.method), report.pattern.to_string(), format_percent(report.sparsity()),
-      format_percent(report.sparsity(Budget::kMultiplies))));
+  print_line("\n" + describe(report));
   print_line(fmt::format("{}: {} (was {})", file.path, format_bytes(file.bytes),
                          format_bytes(file.bytes_before)));
   if (!report.scores) return;

@@ -11,6 +11,8 @@ struct PrunedFile {
   size_t bytes = 0;
 };
 
+// The method, the pattern and the sparsity, in a sentence.
+std::string describe(const PruneReport& report);
 Json to_json(const PruneReport& report, const PrunedFile& file);
 void print_pruning(const PruneReport& report, const PrunedFile& file);
 

@@ -1,43 +1,15 @@
 #include "tools/report/quantize_report.h"
 
+#include "tools/report/model_summary.h"
 #include "tools/report/scores.h"
 
 namespace pare {
 namespace {
 
-Json interface_json(const Subgraph& graph, const std::vector<TensorId>& ids) {
-  Json list = Json::array();
-  for (const TensorId id : ids) {
-    const Tensor& tensor = graph.tensors[id];
-    Json entry = {{"name", tensor.name}, {"type", name_of(tensor.type)}};
-    if (tensor.is_quantized()) {
-      entry["scale"] = tensor.quantization.scale();
-      entry["zero_point"] = tensor.quantization.zero_point();
-    }
-    list.push_back(entry);
-  }
-  return list;
-}
-
-void print_interface(const Subgraph& graph) {
-  Table table({"", "name", "type", "scale", "zero point"});
-  for (const auto& [role, ids] : {std::pair("input", graph.inputs), {"output", graph.outputs}}) {
-    for (const TensorId id : ids) {
-      const Tensor& tensor = graph.tensors[id];
-      const bool quantized = tensor.is_quantized();
-      table.add_row({role, tensor.name, name_of(tensor.type),
-                     quantized ? fmt::format("{:.8g}", tensor.quantization.scale()) : "",
-                     quantized ? std::to_string(tensor.quantization.zero_point()) : ""});
-    }
-  }
-  table.print();
-}
-
 std::string format_error(double share) { return fmt::format("{:.2f}%", 100 * share); }
 
 void print_steps(const QuantizeReport& report) {
   if (report.calibration_samples == 0) return;
-  print_line();
   print_line(fmt::format("Calibrated on {} samples; {} dead channels removed.",
                          report.calibration_samples, report.dead_channels));
   for (const Trial& trial : report.trials) {
@@ -48,7 +20,7 @@ void print_steps(const QuantizeReport& report) {
   if (const std::optional<FineTuning>& tuning = report.fine_tuning) {
     print_line(
         fmt::format("Tried fine-tuning: {:.2f} held-out points lost without, {:.2f} with; {}.",
-                    points_lost(tuning->before), points_lost(tuning->after),
+                    tuning->before.points_lost(), tuning->after.points_lost(),
                     tuning->kept ? "used" : "not used"));
   }
 }
@@ -79,12 +51,10 @@ void print_layers(const std::vector<LayerError>& layers, size_t most) {
 }  // namespace
 
 Json to_json(const QuantizeResult& result) {
-  const Subgraph& graph = result.model.main();
   const QuantizeReport& report = result.report;
   Json json = to_json(report.scores.value_or(Scores{}));
   json["within_budget"] = report.within_budget;
-  json["inputs"] = interface_json(graph, graph.inputs);
-  json["outputs"] = interface_json(graph, graph.outputs);
+  json.update(ends_to_json(result.model.main()));
   json["calibration_samples"] = report.calibration_samples;
   json["dead_channels"] = report.dead_channels;
   json["equalized_pairs"] = report.equalized_pairs;
@@ -118,7 +88,7 @@ Json to_json(const QuantizeResult& result) {
 }
 
 void print_report(const QuantizeResult& result, size_t most_layers) {
-  print_interface(result.model.main());
+  print_ends(result.model.main());
   print_steps(result.report);
   print_exceptions(result.report.exceptions);
   print_layers(result.report.layers, most_layers);

@@ -98,7 +98,6 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
 
   Comparison result;
   for (const TensorId id : graph.outputs) result.outputs.emplace_back(graph.tensors[id].name);
-  size_t worst_case = 0;
   double worst_error = -1;
   Progress progress("comparing", static_cast<int64_t>(cases.count));
   for (size_t i = 0; i < cases.count; progress.update(static_cast<int64_t>(++i))) {
@@ -111,7 +110,7 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
       Difference alone("");
       alone.add(got[output], expected[order[output]]);
       const double error = alone.defect().empty() ? alone.rms_error() : INFINITY;
-      if (error > worst_error) std::tie(worst_case, worst_error) = std::pair(i, error);
+      if (error > worst_error) std::tie(result.worst_case, worst_error) = std::pair(i, error);
     }
   }
   for (const Difference& output : result.outputs) {
@@ -119,7 +118,7 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
       result.problems.push_back(fmt::format("output '{}': {}", output.name(), *problem));
   }
   if (!result.problems.empty() && other)
-    result.divergence = find_divergence(side, *other, cases.inputs(worst_case), tolerance);
+    result.divergence = find_divergence(side, *other, cases.inputs(result.worst_case), tolerance);
   return result;
 }
 
@@ -138,21 +137,17 @@ Json Comparison::to_json() const {
   return json;
 }
 
+std::vector<std::string> cells_of(const Difference& output) {
+  if (!output.defect().empty()) return {output.name(), "-", "-", "-"};
+  return {output.name(), fmt::format("{:.3g}", output.max_error()),
+          fmt::format("{:.3g}", output.rms_error()), format_percent(output.agreement())};
+}
+
 void Comparison::print() const {
   Table table({"output", "max error", "RMS error", "agreement"});
-  for (const Difference& output : outputs) {
-    if (!output.defect().empty()) {
-      table.add_row({output.name(), "-", "-", "-"});
-    } else {
-      table.add_row({output.name(), fmt::format("{:.3g}", output.max_error()),
-                     fmt::format("{:.3g}", output.rms_error()),
-                     format_percent(output.agreement())});
-    }
-  }
+  for (const Difference& output : outputs) table.add_row(cells_of(output));
   table.print();
-  if (divergence)
-    print_line(fmt::format("The first layer to diverge is {}: {}.", divergence->layer,
-                           divergence->problem));
+  if (divergence) print_line(divergence->describe());
 }
 
 }  // namespace pare

@@ -36,15 +36,20 @@ struct Divergence {
   std::vector<Array> inputs;
   std::vector<Array> expected;
 
+  std::string describe() const;
   // Writes model.tflite, in0.npy, ... and out0.npy, which `pare verify --expect` takes.
   void save(const std::string& folder) const;
 };
+
+// Its name, its two errors and its agreement.
+std::vector<std::string> cells_of(const Difference& output);
 
 struct Comparison {
   std::vector<Difference> outputs;
   // One for each output that fails.
   std::vector<std::string> problems;
   std::optional<Divergence> divergence;
+  size_t worst_case = 0;
 
   // `other` is absent if `cases` holds the expected outputs.
   static Comparison run(const Side& side, const std::optional<Side>& other, const Cases& cases,

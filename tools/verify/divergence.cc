@@ -1,6 +1,6 @@
 #include "tools/verify/divergence.h"
 
-#include <map>
+#include <cmath>
 
 #include "converter/graph/edit.h"
 #include "converter/tflite/writer.h"
@@ -52,35 +52,71 @@ void cut_out(const Model& model, const Node& node, TensorId output,
   tidy(excerpt);
 }
 
+// Both sides' tensors, for one case.
+class Traces {
+ public:
+  Traces(const Side& side, const Side& other, const std::vector<Array>& inputs)
+      : graph_(side.model.main()), values_(trace(side, inputs)) {
+    for (const auto& [id, stored] : trace(other, inputs)) {
+      const Tensor& tensor = other.model.main().tensors[id];
+      expected_[tensor.name] = real_values(stored, tensor);
+    }
+  }
+
+  const std::map<TensorId, Array>& values() const { return values_; }
+  const Array& expected(TensorId id) const { return expected_.at(graph_.tensors[id].name); }
+
+  // Nothing if the other side has no tensor of this name and shape.
+  std::optional<Difference> difference(TensorId id) const {
+    const Tensor& tensor = graph_.tensors[id];
+    if (!values_.contains(id) || !expected_.contains(tensor.name) ||
+        expected(id).shape != values_.at(id).shape)
+      return std::nullopt;
+    Difference result(tensor.name);
+    result.add(real_values(values_.at(id), tensor), expected(id));
+    return result;
+  }
+
+ private:
+  const Subgraph& graph_;
+  std::map<TensorId, Array> values_;
+  std::map<std::string, Array> expected_;
+};
+
 }  // namespace
 
 std::optional<Divergence> find_divergence(const Side& side, const Side& other,
                                           const std::vector<Array>& inputs, Tolerance tolerance) {
   tolerance.min_agreement.reset();  // it means nothing for a hidden layer
   const Subgraph& graph = side.model.main();
-  const std::map<TensorId, Array> values = trace(side, inputs);
-  std::map<std::string, Array> expected;
-  for (const auto& [id, stored] : trace(other, inputs))
-    expected[other.model.main().tensors[id].name] =
-        real_values(stored, other.model.main().tensors[id]);
-
+  const Traces traces(side, other, inputs);
   for (const Node& node : graph.nodes) {
     for (const TensorId id : node.outputs) {
-      const auto namesake = expected.find(graph.tensors[id].name);
-      if (!values.contains(id) || namesake == expected.end() ||
-          namesake->second.shape != values.at(id).shape)
-        continue;
-      Difference difference(namesake->first);
-      difference.add(real_values(values.at(id), graph.tensors[id]), namesake->second);
-      if (const std::optional<std::string> problem = tolerance.judge(difference)) {
-        Divergence divergence{graph.describe(node), *problem};
-        divergence.expected = {namesake->second};
-        cut_out(side.model, node, id, values, divergence);
-        return divergence;
-      }
+      const std::optional<Difference> difference = traces.difference(id);
+      const auto problem = difference ? tolerance.judge(*difference) : std::nullopt;
+      if (!problem) continue;
+      Divergence divergence{graph.describe(node), *problem};
+      divergence.expected = {traces.expected(id)};
+      cut_out(side.model, node, id, traces.values(), divergence);
+      return divergence;
     }
   }
   return std::nullopt;
+}
+
+std::map<std::string, double> layer_errors(const Side& side, const Side& other,
+                                           const std::vector<Array>& inputs) {
+  const Traces traces(side, other, inputs);
+  std::map<std::string, double> errors;
+  for (const auto& [id, stored] : traces.values()) {
+    if (const std::optional<Difference> difference = traces.difference(id))
+      errors[difference->name()] = difference->defect().empty() ? difference->rms_error() : NAN;
+  }
+  return errors;
+}
+
+std::string Divergence::describe() const {
+  return fmt::format("The first layer to diverge is {}: {}.", layer, problem);
 }
 
 void Divergence::save(const std::string& folder) const {

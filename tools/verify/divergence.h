@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "tools/verify/comparison.h"
 
 namespace pare {
@@ -8,5 +10,9 @@ namespace pare {
 // Nothing if none of those differs enough.
 std::optional<Divergence> find_divergence(const Side& side, const Side& other,
                                           const std::vector<Array>& inputs, Tolerance tolerance);
+
+// The RMS error of each such tensor, by its name.
+std::map<std::string, double> layer_errors(const Side& side, const Side& other,
+                                           const std::vector<Array>& inputs);
 
 }  // namespace pare

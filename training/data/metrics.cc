@@ -156,6 +156,16 @@ double ErrorEnergy::relative() const {
   return signal == 0 ? 1 : std::sqrt(noise / signal);
 }
 
+double Scores::points_lost() const {
+  if (top1 && reference_top1) return 100 * (*reference_top1 - *top1);
+  return 100 * (agreement ? 1 - *agreement : relative_error.value_or(0));
+}
+
+bool Scores::is_within(double max_drop) const {
+  constexpr double kRounding = 1e-9;
+  return points_lost() <= max_drop + kRounding;
+}
+
 Scores evaluate(const Model& model, const Samples& samples, const BackendChoice& backend) {
   return score(model, nullptr, samples, backend, nullptr);
 }

@@ -33,6 +33,11 @@ struct Scores {
   std::optional<double> agreement;
   // The root of the squared difference over the reference's square, averaged over the outputs.
   std::optional<double> relative_error;
+
+  // What `--max-drop` bounds: the points of top-1 that the model loses against the reference;
+  // without labels, of agreement; without classes, of relative error.
+  double points_lost() const;
+  bool is_within(double max_drop) const;
 };
 
 // `backend.threads` samples run at a time.

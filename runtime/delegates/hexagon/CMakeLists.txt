@@ -1,4 +1,3 @@
-include(GNUInstallDirs)
 include(dsp/toolchain.cmake)
 
 pare_module(pare_hexagon

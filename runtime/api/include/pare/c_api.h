@@ -1,0 +1,130 @@
+/* Pare's runtime for .tflite files. docs/runtime.md has an example.
+ *
+ * A function that fails returns NULL or a status other than PARE_OK, and pare_last_error() says
+ * why. No exception leaves this API. Functions that only read give 0 or NULL for a NULL handle. */
+#ifndef PARE_C_API_H
+#define PARE_C_API_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PARE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum PareStatus { PARE_OK = 0, PARE_ERROR = 1 } PareStatus;
+
+/* The numbers are those of the .tflite format. */
+typedef enum PareType {
+  PARE_FLOAT32 = 0,
+  PARE_FLOAT16 = 1,
+  PARE_INT32 = 2,
+  PARE_UINT8 = 3,
+  PARE_INT64 = 4,
+  PARE_BOOL = 6,
+  PARE_INT16 = 7,
+  PARE_COMPLEX64 = 8,
+  PARE_INT8 = 9,
+  PARE_FLOAT64 = 10
+} PareType;
+
+typedef struct PareShape {
+  const int32_t* dims;
+  size_t rank;
+} PareShape;
+
+/* real = scale * (stored - zero_point). `count` is 0 for a tensor that is not quantized, 1 for one
+ * pair, and otherwise the size of `axis`. */
+typedef struct PareQuantization {
+  const float* scales;
+  const int64_t* zero_points;
+  size_t count;
+  int32_t axis;
+} PareQuantization;
+
+typedef struct PareModel PareModel;
+typedef struct PareOptions PareOptions;
+typedef struct PareInterpreter PareInterpreter;
+typedef struct PareTensor PareTensor;
+typedef struct PareNode PareNode;
+
+PARE_API const char* pare_version(void);
+/* The message of this thread's latest failure. It lasts until the next. */
+PARE_API const char* pare_last_error(void);
+
+/* A model is validated and never changes, so interpreters on any threads may share it. They keep
+ * it alive: the handle may be freed before them. */
+
+/* Maps the file, which must not be changed in place while it is in use. */
+PARE_API PareModel* pare_model_from_file(const char* path);
+/* Copies the bytes. */
+PARE_API PareModel* pare_model_from_memory(const void* data, size_t size);
+PARE_API void pare_model_free(PareModel* model);
+
+/* Options start as the backend "auto" with one thread. Interpreters copy them. */
+PARE_API PareOptions* pare_options_create(void);
+PARE_API void pare_options_free(PareOptions* options);
+/* "auto", "reference", "xnnpack", "simd" or "hexagon". */
+PARE_API PareStatus pare_options_set_backend(PareOptions* options, const char* name);
+PARE_API PareStatus pare_options_set_threads(PareOptions* options, int threads);
+
+typedef PareStatus (*PareNodeFunction)(PareNode* node, void* user_data);
+/* `infer` gives each output its shape, when the interpreter is made or resized; inputs may have no
+ * data then. If it is NULL, outputs are shaped like the first input. `run` fills them. Both are
+ * called on the thread that calls the interpreter, and `user_data` must outlive that. */
+PARE_API PareStatus pare_options_add_custom_op(PareOptions* options, const char* name,
+                                               PareNodeFunction infer, PareNodeFunction run,
+                                               void* user_data);
+
+/* An interpreter serves one thread at a time. `options` may be NULL. */
+PARE_API PareInterpreter* pare_interpreter_create(const PareModel* model,
+                                                  const PareOptions* options);
+PARE_API void pare_interpreter_free(PareInterpreter* interpreter);
+PARE_API size_t pare_interpreter_input_count(const PareInterpreter* interpreter);
+PARE_API size_t pare_interpreter_output_count(const PareInterpreter* interpreter);
+/* These handles last as long as the interpreter. */
+PARE_API PareTensor* pare_interpreter_input(PareInterpreter* interpreter, size_t index);
+PARE_API PareTensor* pare_interpreter_output(PareInterpreter* interpreter, size_t index);
+/* Takes one shape per input; only sizes that the model leaves dynamic may change. Tensors' values
+ * are lost. If it fails, the shapes stay as they were. */
+PARE_API PareStatus pare_interpreter_resize(PareInterpreter* interpreter, const PareShape* shapes,
+                                            size_t count);
+/* Inputs keep their values. Allocates nothing, unless a shape depends on the data. */
+PARE_API PareStatus pare_interpreter_run(PareInterpreter* interpreter);
+/* Zeroes what lasts from run to run, such as an LSTM's state. */
+PARE_API PareStatus pare_interpreter_reset_state(PareInterpreter* interpreter);
+/* How many of the main graph's nodes run on a backend. Those it refuses fall back to another. */
+PARE_API size_t pare_interpreter_nodes_on(PareInterpreter* interpreter, const char* backend);
+
+/* Shapes and data move when the interpreter is resized, and on each run for an output whose shape
+ * depends on the data. Before a run, such an output may have sizes of -1, and has no data. */
+
+/* Empty for a custom op's operands. */
+PARE_API const char* pare_tensor_name(const PareTensor* tensor);
+PARE_API PareType pare_tensor_type(const PareTensor* tensor);
+PARE_API PareShape pare_tensor_shape(const PareTensor* tensor);
+PARE_API PareQuantization pare_tensor_quantization(const PareTensor* tensor);
+PARE_API size_t pare_tensor_bytes(const PareTensor* tensor);
+/* In row-major order. Write only to the model's inputs and to a custom op's outputs. */
+PARE_API void* pare_tensor_data(const PareTensor* tensor);
+
+/* For a custom op's functions. The handles last until the function returns. */
+PARE_API size_t pare_node_input_count(const PareNode* node);
+PARE_API size_t pare_node_output_count(const PareNode* node);
+/* NULL for an optional operand that is absent. */
+PARE_API PareTensor* pare_node_input(PareNode* node, size_t index);
+PARE_API PareTensor* pare_node_output(PareNode* node, size_t index);
+/* The node's custom options. `pare convert` writes TensorFlow's attributes as a flexbuffer map. */
+PARE_API const void* pare_node_options(const PareNode* node, size_t* size);
+/* Only in `infer`. */
+PARE_API PareStatus pare_node_set_output_shape(PareNode* node, size_t index, PareShape shape);
+/* Keeps the message for the caller of the interpreter, and returns PARE_ERROR. */
+PARE_API PareStatus pare_node_fail(PareNode* node, const char* message);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,32 @@
+"""The docs' code blocks, and the files that they speak of."""
+
+import gzip
+import re
+import shutil
+
+import numpy as np
+from harness import FASHION, FASHION_DATA, ROOT, pare
+from PIL import Image
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def make_project(folder, count=120):
+    """A checkpoint, the graph frozen and converted, and labelled photos."""
+    for file in FASHION.iterdir():
+        shutil.copy(file, folder)
+    pare("freeze", FASHION / "model.ckpt.meta", "-o", folder / "frozen.pb")
+    pare("convert", folder / "frozen.pb", "-o", folder / "model.tflite")
+    with gzip.open(FASHION_DATA / "t10k-images-idx3-ubyte.gz") as file:
+        images = np.frombuffer(file.read(), np.uint8, offset=16).reshape(-1, 28, 28)
+    with gzip.open(FASHION_DATA / "t10k-labels-idx1-ubyte.gz") as file:
+        labels = np.frombuffer(file.read(), np.uint8, offset=8)
+    (folder / "photos").mkdir()
+    for i in range(count):
+        Image.fromarray(images[i]).save(folder / f"photos/{i}.png")
+    (folder / "labels.txt").write_text("".join(f"{i}.png {labels[i]}\n" for i in range(count)))
+    return folder

@@ -1,0 +1,16 @@
+pare_module(pare_fuzz_targets
+  SOURCES data_targets.cc model_targets.cc
+  LINKS pare_backends pare_data pare_pipeline pare_writer)
+
+pare_suite(mutation
+  SOURCES mutation_test.cc
+  LINKS pare_fuzz_targets)
+
+# Compiled in every build, so that it stays sound. Only scripts/fuzz.sh links it.
+add_library(pare_fuzz_entry OBJECT fuzzer.cc)
+target_link_libraries(pare_fuzz_entry PUBLIC pare_fuzz_targets)
+if(PARE_SANITIZERS MATCHES fuzzer)
+  add_executable(pare_fuzzer)
+  target_link_libraries(pare_fuzzer PRIVATE pare_fuzz_entry)
+  target_link_options(pare_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

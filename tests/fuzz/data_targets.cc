@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "tests/fuzz/targets.h"
+#include "training/data/archive.h"
+#include "training/data/image_formats.h"
+#include "training/data/labels.h"
+#include "training/data/npy.h"
+
+namespace pare::fuzz {
+namespace {
+
+using namespace std::string_literals;
+
+void read_array(const NpyFile& array) {
+  array.all().cast(DataType::kFloat32);
+  if (!array.shape().empty() && array.shape()[0] > 0) array.row(array.shape()[0] - 1);
+}
+
+std::string npy(const std::string& type, bool column_major, const std::string& shape,
+                size_t bytes) {
+  const std::string header =
+      fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}), }}\n", type,
+                  column_major ? "True" : "False", shape);
+  return "\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0' + header +
+         std::string(bytes, 1);
+}
+
+std::vector<std::string> npy_seeds() {
+  return {npy("<f4", false, "2, 3", 24), npy(">i8", true, "2, 2, 2", 64),
+          npy("|u1", false, "3,", 3), npy("|b1", false, "", 1), npy("<f2", true, "3, 1", 6)};
+}
+
+void read_npz(const Buffer& file) {
+  for (const ZipMember& member : list_zip(file)) read_array(NpyFile(member.contents()));
+}
+
+std::vector<std::string> idx_seeds() {
+  const std::string labels = "\0\0\x08\1\0\0\0\3\1\0\2"s;
+  // A gzip file of those labels, in one stored block.
+  const std::string gzipped =
+      "\x1f\x8b\x08\0\0\0\0\0\0\xff\1\x0b\0\xf4\xff"s + labels + "\x9f\xb7\x8c\xe1\x0b\0\0\0"s;
+  return {labels, gzipped, "\0\0\x0d\2\0\0\0\2\0\0\0\2"s + std::string(16, 1)};
+}
+
+std::string bmp(int32_t height, int32_t bits, int32_t compression) {
+  constexpr int32_t kPixelsAt = 54 + 64;
+  const std::vector<int32_t> header = {0, 0,      kPixelsAt,        40,
+                                       3, height, 1 + (bits << 16), compression};
+  std::string file = "BM" + std::string(Buffer::adopt(header).text());
+  file.resize(kPixelsAt + 24, 3);
+  return file;
+}
+
+std::vector<std::string> bmp_seeds() {
+  return {bmp(2, 24, 0), bmp(-2, 32, 3), bmp(2, 16, 0), bmp(2, 8, 0), bmp(2, 4, 0), bmp(2, 1, 0)};
+}
+
+// The first byte says whether the samples are files or rows.
+void read_labels(const Buffer& file) {
+  const std::vector<std::string> files = {"a/1.jpg", "b/1.jpg", "caf\xc3\xa9 2.png"};
+  parse_labels(file.slice(1, file.size() - 1), files.size(),
+               file.text().starts_with('f') ? files : std::vector<std::string>());
+}
+
+std::vector<std::string> label_seeds() {
+  return {"fa/1.jpg 0 cat\nb/1.jpg 1\ncaf\xc3\xa9 2.png 2\n",
+          "f\"file\";class\r\n\"a/1.jpg\";0\r\nb\\1.jpg;1\r\ncaf\xe9 2.png;2\r\n",
+          "r\xef\xbb\xbf# classes\n1\n\n0\n2",
+          "r\xff\xfe"
+          "1\0\n\0"
+          "2\0\n\0"
+          "0\0"s,
+          'r' + npy("|u1", false, "3,", 3),
+          'r' + idx_seeds()[0]};
+}
+
+// The orientation tag, in a big-endian and a little-endian TIFF header.
+std::vector<std::string> exif_seeds() {
+  return {"MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0"s,
+          "II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\3\0\0\0"s};
+}
+
+void read_bmp(const Buffer& file) { crop_and_resize(decode_bmp(file), 4, 5, 0.9F); }
+
+}  // namespace
+
+std::vector<Target> data_targets() {
+  return {
+      {"npy", [](const Buffer& file) { read_array(NpyFile(file)); }, npy_seeds},
+      {"npz", read_npz, [] { return recorded_files("*.npz", 1 << 12); }},
+      {"idx", [](const Buffer& file) { read_array(NpyFile::from_idx(gunzip(file))); }, idx_seeds},
+      {"bmp", read_bmp, bmp_seeds},
+      {"exif", [](const Buffer& file) { turned_upright(Image::blank(2, 3, 3), file); }, exif_seeds},
+      {"labels", read_labels, label_seeds}};
+}
+
+}  // namespace pare::fuzz

@@ -1,0 +1,170 @@
+#include "tools/html/command_pages.h"
+
+#include "converter/pipeline/pipeline.h"
+#include "runtime/base/text.h"
+#include "tools/html/chart.h"
+#include "tools/report/hexagon_placement.h"
+#include "tools/report/model_summary.h"
+#include "tools/verify/divergence.h"
+
+namespace pare {
+namespace {
+
+using Rows = std::vector<std::vector<Page::Cell>>;
+
+// `other` words the second value, as in "was".
+std::vector<Page::Figure> figures_of(const ModelFile& file, std::optional<size_t> other_bytes,
+                                     const std::optional<Scores>& scores,
+                                     const std::string& other) {
+  std::vector<Page::Figure> figures = {
+      {"Size", format_bytes(file.bytes), other_bytes ? other + format_bytes(*other_bytes) : ""},
+      {"Zeros", format_percent(ModelSummary::of(file.model).sparsity()), "of all weights"}};
+  if (!scores) return figures;
+  const std::string samples = fmt::format("on {} samples", scores->samples);
+  if (scores->top1) {
+    const std::optional<double>& reference = scores->reference_top1;
+    figures.push_back({"Top-1", format_percent(*scores->top1),
+                       reference ? other + format_percent(*reference) : samples});
+  }
+  if (scores->agreement)
+    figures.push_back({"Agreement", format_percent(*scores->agreement), samples});
+  if (scores->relative_error)
+    figures.push_back({"Output error", format_percent(*scores->relative_error), samples});
+  return figures;
+}
+
+Page changed_page(const std::string& verb, const ModelFile& before, const ModelFile& after,
+                  const std::optional<Scores>& scores) {
+  Page page(verb + " " + after.path,
+            fmt::format("From {}. {}", before.path,
+                        scores ? "Scores are on held-out samples."
+                               : "Accuracy was not measured; that needs --data."));
+  page.add_figures(figures_of(after, before.bytes, scores, "was "));
+  return page;
+}
+
+template <typename Point, typename Height>
+std::string curve_of(const std::string& title, const std::vector<Point>& curve, Height height) {
+  std::vector<ChartPoint> points;
+  for (const Point& point : curve)
+    points.push_back({static_cast<double>(point.step), std::invoke(height, point)});
+  return draw_chart(title, "step", points);
+}
+
+}  // namespace
+
+ModelFile ModelFile::loaded(const std::string& path, const Model& model) {
+  return {path, model, tflite_bytes(path, model)};
+}
+
+Page prune_page(const ModelFile& before, const ModelFile& after, const PruneReport& report,
+                const std::vector<Array>& inputs) {
+  Page page = changed_page("Pruned", before, after, report.scores);
+  page.add_text(describe(report));
+  if (!report.curve.empty()) {
+    page.add_heading("Fine-tuning");
+    const auto percent = [](const PruneReport::CurvePoint& point) { return 100 * point.sparsity; };
+    page.add_pictures({curve_of("Sparsity, %", report.curve, percent),
+                       curve_of("Loss", report.curve, &TrainingPoint::loss),
+                       curve_of("Learning rate", report.curve, &TrainingPoint::rate)});
+  }
+  if (!report.trials.empty()) {
+    std::vector<ChartPoint> points;
+    for (const auto& [sparsity, drop] : report.trials) points.push_back({100 * sparsity, drop});
+    page.add_heading("Search");
+    page.add_pictures({draw_chart("Points lost", "sparsity, %", points)});
+  }
+  const NodePlaces places = NodePlaces::measure(after.model, {});
+  std::vector<ErrorColumn> errors;
+  if (places.timed)
+    errors.push_back({"Change, one input", layer_errors({after.model}, {before.model}, inputs)});
+  add_model_sections(page, after.model, places, errors);
+  return page;
+}
+
+Page quantize_page(const ModelFile& before, const ModelFile& after, const QuantizeReport& report,
+                   const NodePlaces& places) {
+  Page page =
+      changed_page(report.within_budget ? "Quantized" : "Over budget, so not written:", before,
+                   after, report.scores);
+  for (const std::string& warning : report.warnings) page.add_text("Warning: " + warning);
+  if (const std::optional<FineTuning>& tuning = report.fine_tuning) {
+    page.add_heading(tuning->kept ? "Fine-tuning" : "Fine-tuning, which did not help");
+    page.add_pictures({curve_of("Loss", tuning->curve, &TrainingPoint::loss),
+                       curve_of("Learning rate", tuning->curve, &TrainingPoint::rate)});
+  }
+  ErrorColumn own{report.scores ? "Own error" : "Weight error"};
+  ErrorColumn total{"Total error"};
+  for (const LayerError& layer : report.layers) {
+    own.by_layer[layer.name] = layer.own;
+    if (layer.total) total.by_layer[layer.name] = *layer.total;
+  }
+  std::vector<ErrorColumn> errors = {own, total};
+  std::erase_if(errors, [](const ErrorColumn& column) { return column.by_layer.empty(); });
+  add_model_sections(page, after.model, places, errors);
+  return page;
+}
+
+Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verdict& verdict) {
+  std::string meaning(meaning_of(verdict.counterpart));
+  std::ranges::replace(meaning, '\n', ' ');
+  Page page((verdict.checks.all_passed() ? "Passed: " : "Failed: ") + file.path, meaning);
+  page.add_figures(figures_of(file, verdict.other_bytes, verdict.scores, "against "));
+  page.add_heading("Checks");
+  Rows rows;
+  for (const auto& [name, passed, detail] : verdict.checks.all()) {
+    rows.push_back({{name},
+                    {.text = passed ? "pass" : "FAIL", .dot = passed ? "#2f9e63" : "#e5484d"},
+                    {detail}});
+  }
+  page.add_table({"Check", "Result", "Measured"}, rows);
+  if (const std::optional<Divergence>& first = verdict.comparison.divergence)
+    page.add_text(first->describe());
+  page.add_heading("Outputs");
+  rows.clear();
+  for (const Difference& output : verdict.comparison.outputs) {
+    rows.emplace_back();
+    for (const std::string& text : cells_of(output)) rows.back().push_back({text});
+  }
+  page.add_table({"Output", "Max error", "RMS error", "Agreement"}, rows);
+  std::vector<ErrorColumn> errors;
+  if (!verdict.layer_errors.empty()) errors.push_back({"Error, worst input", verdict.layer_errors});
+  add_model_sections(page, file.model, NodePlaces::measure(file.model, backend), errors);
+  return page;
+}
+
+Page inspect_page(const ModelFile& file, const NodePlaces& places) {
+  Page page(file.path, file.model.description);
+  const ModelSummary summary = ModelSummary::of(file.model);
+  std::vector<Page::Figure> figures = figures_of(file, {}, {}, "");
+  figures.push_back({"Weights", std::to_string(summary.weights())});
+  figures.push_back({"Multiplies", std::to_string(summary.multiplies())});
+  page.add_figures(figures);
+  add_model_sections(page, file.model, places);
+  return page;
+}
+
+Page survey_page(const std::string& path, const Survey& survey, const std::string& problem) {
+  Page page(path, "It does not convert with these flags. " + problem);
+  Rows rows;
+  for (const auto& [op, count] : survey.op_counts) {
+    const auto nodes = survey.unsupported.find(op);
+    rows.push_back({{op},
+                    {std::to_string(count)},
+                    {nodes == survey.unsupported.end() ? "" : join(nodes->second, ", ", 10)}});
+  }
+  page.add_table({"Op", "Count", "Cannot be converted"}, rows);
+  return page;
+}
+
+NodePlaces places_on_dsp(const Model& model, HexagonTarget target) {
+  NodePlaces places = NodePlaces::unmeasured(
+      model, "CPU", "Backends follow from the Hexagon delegate's rules. Nothing was run.");
+  const std::set<NodeId> on_dsp = HexagonPlacement(model, target).on_dsp();
+  for (NodeReport& report : places.nodes) {
+    if (on_dsp.contains(report.node)) report.backend = "hexagon";
+  }
+  return places;
+}
+
+}  // namespace pare

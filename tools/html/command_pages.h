@@ -1,0 +1,48 @@
+#pragma once
+
+#include "quantizer/quantize.h"
+#include "tools/html/model_sections.h"
+#include "tools/report/checks.h"
+#include "tools/report/pruning.h"
+#include "tools/report/source_summary.h"
+#include "tools/verify/comparison.h"
+
+// What `--report` writes for each command.
+namespace pare {
+
+// A model, and the file that holds it.
+struct ModelFile {
+  std::string path;
+  Model model;
+  size_t bytes;
+
+  // For a TensorFlow source, the size is that of the converted model.
+  static ModelFile loaded(const std::string& path, const Model& model);
+};
+
+// Layers' errors are measured on `inputs`.
+Page prune_page(const ModelFile& before, const ModelFile& after, const PruneReport& report,
+                const std::vector<Array>& inputs);
+
+Page quantize_page(const ModelFile& before, const ModelFile& after, const QuantizeReport& report,
+                   const NodePlaces& places);
+
+struct Verdict {
+  const Checks& checks;
+  const Comparison& comparison;
+  Counterpart counterpart;
+  // Of each layer against its namesake on the other side, if there is one.
+  std::map<std::string, double> layer_errors;
+  std::optional<size_t> other_bytes;
+  std::optional<Scores> scores;
+};
+Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verdict& verdict);
+
+Page inspect_page(const ModelFile& file, const NodePlaces& places);
+// For a source that does not convert.
+Page survey_page(const std::string& path, const Survey& survey, const std::string& problem);
+
+// Where a Hexagon delegate would run the nodes.
+NodePlaces places_on_dsp(const Model& model, HexagonTarget target);
+
+}  // namespace pare
