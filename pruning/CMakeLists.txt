@@ -5,4 +5,4 @@ pare_module(pare_pruning
   SOURCES ${pruning_sources}
   LINKS pare_graph pare_training Eigen3::Eigen
   HEADERS_FROM pare_model)
-pare_vectorize(layer_rows.cc refit.cc sparse_solver.cc)
+pare_vectorize(layer_rows.cc refit.cc sparse_solver.cc views.cc)

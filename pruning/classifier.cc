@@ -9,7 +9,7 @@
 namespace pare {
 namespace {
 
-constexpr int64_t kRows = 1024;
+constexpr int64_t kRows = 2048;
 constexpr int64_t kMostFeatures = 4096;
 // Features that have shrunk more than this hold too little to be worth amplifying.
 constexpr double kMostShrinkage = 2;

@@ -103,7 +103,7 @@ class Pruner {
     } else {
       prune_in_order(model, zeros);
       if (method_ == Method::kRefit)
-        undo_shrinkage(model, dense_, layers_.back(), *views_, threads_);
+        undo_shrinkage(model, dense_, layers_.back(), views_->others(layers_.size()), threads_);
     }
     for (const PrunableLayer& layer : layers_) {
       result.report.layers.push_back(
@@ -174,7 +174,7 @@ class Pruner {
       with_context(layer.name, [&] {
         if (method_ == Method::kRefit && LayerRows::suits(model.main(), layer)) {
           return refit_layer(model, dense_, layer, importance_[i], options_.pattern, zeros[i],
-                             *views_, threads_);
+                             views_->others(i), threads_);
         }
         Matrix weights = layer.read(model.main());
         apply_mask(select_mask(magnitudes(weights), layer.layer, options_.pattern, zeros[i]),

@@ -7,13 +7,17 @@
 
 namespace pare {
 
-// The samples, and after them, if they are images, three rounds of crops and flips of them. Fitting
-// a wide layer to few photos would learn those photos; no labels are needed, so any view will do.
+// The samples; if they are images, also crops and flips of them, and blends of two. Fitting a wide
+// layer to few photos would learn those photos. No labels are needed, so any view will do.
 class Views {
  public:
   Views(Samples samples, uint64_t seed);
 
-  size_t size() const { return size_; }
+  // Other views of the same samples. A layer that gets its own meets the errors of the layers
+  // before it as they are on new data.
+  Views others(uint64_t number) const;
+
+  size_t size() const { return samples_.size() * (are_images_ ? kViewsPerImage : 1); }
   uint64_t seed() const { return seed_; }
   // Safe to call from several threads.
   std::vector<Array> inputs(size_t view) const;
@@ -21,9 +25,11 @@ class Views {
   std::vector<int64_t> choose(size_t view, int64_t positions, int64_t count) const;
 
  private:
+  static constexpr size_t kViewsPerImage = 4;
+
   Samples samples_;
   uint64_t seed_;
-  size_t size_;
+  bool are_images_;
 };
 
 // Neighbouring positions say much the same, so few are taken from each view.

@@ -12,7 +12,7 @@ _pare() {
     if [[ $word == -* ]]; then
       words=$(grep -E '^  -' <<<"$help" | grep -oE -- '(^  |[ ,])--?[a-z][a-z0-9_-]*' | tr , ' ')
     elif [[ $previous =~ ^--[a-z-]+$ ]]; then
-      words=$(sed -nE "s/^  $previous ([a-z][a-z0-9|-]*)( .*|$)/\1/p" <<<"$help" | tr '|' ' ')
+      words=$(sed -nE "s/^  $previous ([a-z][a-z0-9|-]*)([ =].*|$)/\1/p" <<<"$help" | tr '|' ' ')
     fi
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word" | sort -u)

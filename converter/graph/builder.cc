@@ -222,16 +222,6 @@ void Builder::release_unused_constants() {
   }
 }
 
-std::vector<const Node*> Builder::readers(Wire wire) const {
-  std::vector<NodeId> ids = tensors_[wire.id()].readers;
-  std::ranges::sort(ids);
-  std::vector<const Node*> result;
-  for (const NodeId id : std::span(ids.begin(), std::unique(ids.begin(), ids.end()))) {
-    if (node(id)) result.push_back(node(id));
-  }
-  return result;
-}
-
 std::vector<NodeId> Builder::execution_order() const {
   std::vector<NodeId> roots(nodes_.size());
   std::iota(roots.begin(), roots.end(), 0);

@@ -97,8 +97,6 @@ class Builder {
   TensorId tensor_count() const { return static_cast<TensorId>(tensors_.size()); }
   // Null for a removed node.
   const Node* node(NodeId id) const { return nodes_[id].removed ? nullptr : &nodes_[id].node; }
-  // The nodes that read a tensor, once each.
-  std::vector<const Node*> readers(Wire wire) const;
   bool is_output(Wire wire) const { return tensors_[wire.id()].is_output; }
   // Nodes added from now on take this node's place in the order.
   void insert_at(NodeId id) { position_ = nodes_[id].position; }

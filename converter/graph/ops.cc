@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/base/limits.h"
 #include "runtime/ops/op.h"
 
 namespace pare {
@@ -45,6 +46,7 @@ Wire emit(Op op, const Wires& inputs, Options options) {
 
 Wires emit_many(Op op, const Wires& inputs, size_t outputs, Options options) {
   require(!inputs.empty() && inputs[0], "an operand is missing");
+  require(outputs <= limits::kOutputs, "it needs from 1 to {} outputs", limits::kOutputs);
   return inputs[0].builder().add_node({.op = op, .options = std::move(options)}, inputs,
                                       std::vector(outputs, inputs[0].type()));
 }

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "converter/lowering/call.h"
+#include "converter/lowering/program.h"
 
 namespace pare {
 namespace {
@@ -68,6 +68,7 @@ Lowered lower_bias_add(const Call& c) {
 
 Lowered lower_cast(const Call& c) {
   const DataType type = c.attr.type("DstT", DataType::kFloat32);
+  c.program.warn_of_precision(c.attr.at("DstT").type());
   // Through int32, so that a float out of range wraps as in TensorFlow, in every version of LiteRT.
   const bool narrows =
       is_float(c[0].type()) && type != DataType::kBool && size_of(type) < sizeof(int32_t);

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "converter/lowering/scope.h"
+#include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 
 namespace pare {
@@ -179,7 +179,7 @@ Lowered lower_blocks(const Call& c) {
   Wire x = c[0];
   const Wire direct =
       emit(to_batch ? Op::SPACE_TO_BATCH_ND : Op::BATCH_TO_SPACE_ND, {x, ints(x, block), margins});
-  if (std::ssize(block) == x.rank() - 2 && x.rank() <= 4) return direct;
+  if (!block.empty() && std::ssize(block) == x.rank() - 2 && x.rank() <= 4) return direct;
   Ints amounts = ints_of(margins);
   amounts.insert(amounts.begin(), 2, 0);
   amounts.resize(2 * static_cast<size_t>(x.rank()));

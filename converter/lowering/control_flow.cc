@@ -1,7 +1,7 @@
 // Constants, calls, TF2's loops and branches, and the ops that only pass a value on.
 #include <cmath>
 
-#include "converter/lowering/scope.h"
+#include "converter/lowering/program.h"
 
 namespace pare {
 namespace {

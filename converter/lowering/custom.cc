@@ -1,7 +1,7 @@
 // Nodes that stay as they are, with their attributes as a flexbuffer map.
 #include <flatbuffers/flexbuffers.h>
 
-#include "converter/lowering/scope.h"
+#include "converter/lowering/program.h"
 #include "converter/tensorflow/tensor_proto.h"
 
 namespace pare {

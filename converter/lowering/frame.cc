@@ -258,8 +258,11 @@ Symbols lower_branches(Frame& frame, Wire predicate, const RegionFunction& if_tr
   Symbols results;
   for (const Wire& output :
        frame.builder().add_opaque_node(node, captures.appended_to({predicate}, frame), outputs)) {
-    results.push_back(first_results[results.size()].list ? symbol_of(TensorList::of_rows(output))
-                                                         : Symbol{output});
+    const auto& list = first_results[results.size()].list;
+    const auto& other = second_results[results.size()].list;
+    results.push_back(
+        list ? symbol_of(TensorList::of_rows(output, list->grows || (other && other->grows)))
+             : Symbol{output});
   }
   return results;
 }

@@ -53,7 +53,12 @@ Wire asinh(Wire x) {
   return unary(Op::SIGN, x) * log1p(size + size / (inverse + sqrt(inverse * inverse + 1)));
 }
 
-Wire softplus(Wire x) { return unary(Op::RELU, x) + unary(Op::LOG, exp(-abs(x)) + 1); }
+// The bounds on log(1 + e) take over where 1 + e has lost e's digits. That is cheaper than log1p.
+Wire softplus(Wire x) {
+  const Wire e = exp(-abs(x));
+  return unary(Op::RELU, x) + minimum(maximum(unary(Op::LOG, e + 1), e * (1 - e)), e);
+}
+
 Wire softsign(Wire x) { return x / (abs(x) + 1); }
 
 Wire selu(Wire x) {

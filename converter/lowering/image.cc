@@ -144,7 +144,13 @@ Lowered lower_suppression(const Call& c) {
   Wires operands = {boxes, c[1], c.index(2),
                     c.count() > 3 ? c[3] : scalar(boxes, c.attr.real("iou_threshold", 0.5F)),
                     c.count() > 4 ? c[4] : scalar(boxes, std::numeric_limits<float>::lowest())};
-  if (is_soft) operands.push_back(c[5]);
+  // TensorFlow removes a box above the threshold, and none in a soft suppression. TFLite removes
+  // one at the threshold too, and always. With a threshold over 1, stock would pick a box twice.
+  operands[3] = minimum(operands[3] * (1 + 0x1p-23) + 1e-30, 1);
+  if (is_soft) {
+    operands[3] = select(less(0, c[5]), 1, operands[3]);
+    operands.push_back(c[5]);
+  }
   Wires results = emit_many(is_soft ? Op::NON_MAX_SUPPRESSION_V5 : Op::NON_MAX_SUPPRESSION_V4,
                             operands, is_soft ? 3 : 2);
   for (size_t i = 0; i + 1 < results.size() && !c.attr.flag("pad_to_max_output_size"); ++i) {

@@ -1,5 +1,6 @@
 // Gathers and scatters.
 #include "converter/lowering/call.h"
+#include "runtime/base/limits.h"
 
 namespace pare {
 namespace {
@@ -64,6 +65,7 @@ Lowered lower_partition(const Call& c) {
   const Wire rows =
       reshape(c[0], concat({ints(c[0], {-1}), slice(shape_of(c[0]), 0, c[1].rank())}, 0));
   const Wire groups = reshape(c[1], {-1});
+  require(c.attr.integer("num_partitions") <= limits::kOutputs, "it has too many outputs");
   Wires parts;
   for (int32_t group = 0; group < c.attr.integer("num_partitions"); ++group)
     parts.push_back(gather(rows, reshape(unary(Op::WHERE, equal(groups, group)), {-1})));

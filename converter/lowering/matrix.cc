@@ -173,7 +173,9 @@ std::vector<Rule> matrix_rules() {
        }},
       {"BatchMatMul BatchMatMulV2 BatchMatMulV3",
        [](const Call& c) -> Lowered {
-         return product(c[0], c[1], c.attr.flag("adj_x"), c.attr.flag("adj_y"));
+         const DataType type = c.attr.type("Tout", c[0].type());
+         return product(cast(c[0], type), cast(c[1], type), c.attr.flag("adj_x"),
+                        c.attr.flag("adj_y"));
        }},
       {"Einsum", lower_einsum},
       {"MatrixBandPart", lower_band},

@@ -1,4 +1,4 @@
-#include "converter/lowering/scope.h"
+#include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 
 namespace pare {

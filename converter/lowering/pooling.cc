@@ -1,6 +1,7 @@
 // Pooling, and the other ops that look at each window of an image.
 #include <limits>
 
+#include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 #include "runtime/ops/window.h"
 
@@ -26,6 +27,8 @@ Lowered lower_pool(const Call& c) {
   const Ints sizes = from_inputs ? ints_of(c[1]) : c.attr.integers("ksize");
   const Ints strides = from_inputs ? ints_of(c[2]) : c.attr.integers("strides");
   const SpatialPadding padding = SpatialPadding::of(c, 2);
+  if (is_index(c[0].type()))
+    c.program.warn_once("integers are pooled as float32, which is exact up to 16,777,216");
   const Wire x = pad(to_channels_last(c, cast(c[0], DataType::kFloat32)), padding.amounts, kLowest);
   return cast(from_channels_last(c, pool(pooling_op(c), x, padding.mode, spatial_part(c, sizes, 2),
                                          spatial_part(c, strides, 2))),

@@ -71,8 +71,8 @@ Wire TensorList::stacked(Wire example) const {
   return pack(rows, 0);
 }
 
-TensorList TensorList::of_rows(Wire rows) {
-  return {.type = rows.type(), .size = size_along(rows, 0), .packed = rows};
+TensorList TensorList::of_rows(Wire rows, bool grows) {
+  return {.type = rows.type(), .size = size_along(rows, 0), .grows = grows, .packed = rows};
 }
 
 Wire Symbol::tensor() const {

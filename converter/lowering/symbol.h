@@ -26,7 +26,7 @@ struct TensorList {
   TensorList written(Wire index, Wire value) const;
   // All elements as one tensor. Unwritten ones are zeros, shaped like `example` if it is given.
   Wire stacked(Wire example = {}) const;
-  static TensorList of_rows(Wire rows);
+  static TensorList of_rows(Wire rows, bool grows = false);
 
   bool operator==(const TensorList&) const = default;
 };

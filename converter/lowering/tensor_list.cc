@@ -48,13 +48,12 @@ Wire gather_elements(const TensorList& list, Wire indices) {
 }
 
 TensorList scatter_elements(TensorList list, Wire indices, Wire rows) {
-  const bool fills_all = !list.size.is_constant() || list.size.uniform_value() == rows.dim(0) ||
-                         (list.grows && list.size.uniform_value() < rows.dim(0));
-  if (counts_up(indices) && fills_all && !list.packed && list.items.empty()) {
-    TensorList filled = TensorList::of_rows(rows);
-    filled.grows = list.grows;
-    return filled;
-  }
+  // A dynamic number of rows into a list of dynamic size is how TensorFlow unstacks a tensor.
+  const std::optional<double> size = list.size.uniform_value();
+  const bool fills_all =
+      size ? *size == rows.dim(0) || (list.grows && *size < rows.dim(0)) : rows.dim(0) == kDynamic;
+  if (counts_up(indices) && fills_all && !list.packed && list.items.empty())
+    return TensorList::of_rows(rows, list.grows);
   require(rows.dim(0) != kDynamic, "it scatters a dynamic number of elements");
   for (int32_t row = 0; row < rows.dim(0); ++row)
     list = list.written(pick(indices, 0, row), pick(rows, 0, row));

@@ -132,6 +132,21 @@ Wire into_layer_after(Wire result) {
   return reemit(result, {step->x, weights, result.in(2) ? result.in(2) + shift : shift});
 }
 
+// Not if one offset would vanish beside the other, as an epsilon does, or is so large that adding
+// it is a way to round.
+bool can_add(Wire a, Wire b) {
+  constexpr float kWidestRatio = 4096;
+  if (!is_float(a.type())) return true;
+  for (const Wire& ratio : {a / b, b / a, a, b}) {
+    if (!ratio.is_constant() ||
+        !std::ranges::all_of(ratio.values().to_vector<float>(), [](float value) {
+          return !std::isfinite(value) || std::abs(value) <= kWidestRatio;
+        }))
+      return false;
+  }
+  return true;
+}
+
 Wire merge_steps(Wire result, const Step& step) {
   const Wire inner = step.x;
   if (!inner.producer() || !inner.is_private(inner.producer()->op) ||
@@ -146,7 +161,8 @@ Wire merge_steps(Wire result, const Step& step) {
   };
   if (step.factor && first->factor && fits(first->factor * step.factor))
     return first->x * (first->factor * step.factor);
-  if (step.offset && first->offset && fits(first->offset + step.offset))
+  if (step.offset && first->offset && fits(first->offset + step.offset) &&
+      can_add(first->offset, step.offset))
     return first->x + (first->offset + step.offset);
   // In (x * a + b) * c, the factors merge once c has moved past b.
   if (step.factor && first->offset && first->x.is_private(Op::MUL) && Step::of(first->x) &&

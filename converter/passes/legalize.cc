@@ -105,9 +105,10 @@ class Legalizer {
         x = cast(x, kInt32);
       }
       if (first.rank() > support->highest_broadcast &&
-          (x.shape() != first.shape() || !is_static(x.shape())) && !x.is(Op::BROADCAST_TO) &&
-          !x.is(Op::FILL))
+          (x.shape() != first.shape() || !is_static(x.shape())) && !broadcast_.contains(x.id())) {
         x = broadcast_to(x, joint_shape(original));
+        broadcast_.insert(x.id());
+      }
     }
     if (operands != original) replace_node(node, operands);
   }
@@ -132,6 +133,8 @@ class Legalizer {
   }
 
   Builder& builder_;
+  // Operands that have been given their node's full shape, though it may be dynamic.
+  std::set<TensorId> broadcast_;
 };
 
 }  // namespace

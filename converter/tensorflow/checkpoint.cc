@@ -1,6 +1,7 @@
 #include "converter/tensorflow/checkpoint.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/stubs/logging.h>
 
 #include <algorithm>
 #include <bit>
@@ -22,6 +23,7 @@ constexpr std::string_view kObjectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
 template <typename Message>
 Message parse_record(const Buffer& bytes) {
+  const google::protobuf::LogSilencer quiet;
   Message message;
   require(bytes.size() <= INT32_MAX &&
               message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),

@@ -10,8 +10,6 @@
 namespace pare {
 namespace {
 
-constexpr int kMostOutputs = 1 << 16;
-
 // Functions name outputs by argument. These ops have several, in this order.
 constexpr auto kOutputArguments = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
@@ -28,7 +26,6 @@ constexpr auto kOutputArguments = std::to_array<std::pair<std::string_view, std:
     {"TensorArrayV3", "handle flow"},
     {"TensorArrayConcatV3", "value lengths"},
     {"TensorListConcat TensorListConcatV2", "tensor lengths"},
-    {"TensorListPopBack", "output_handle tensor"},
     {"SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits", "loss backprop"},
 
 });
@@ -36,7 +33,7 @@ constexpr auto kOutputArguments = std::to_array<std::pair<std::string_view, std:
 std::optional<int> parse_index(std::string_view digits) {
   int value = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-  return error == std::errc() && end == digits.end() && value >= 0 && value < kMostOutputs
+  return error == std::errc() && end == digits.end() && value >= 0 && value < limits::kOutputs
              ? std::optional(value)
              : std::nullopt;
 }
@@ -131,7 +128,8 @@ int GraphIndex::outputs_read(int node) const {
   int count = 1;
   const auto note = [&](const std::vector<Port>& ports) {
     for (const Port& port : ports) {
-      if (port.node == node && port.output < kMostOutputs) count = std::max(count, port.output + 1);
+      if (port.node == node && port.output < limits::kOutputs)
+        count = std::max(count, port.output + 1);
     }
   };
   note(results_);

@@ -7,6 +7,7 @@
 #include "converter/tensorflow/node_def.h"
 #include "converter/tensorflow/tensor_proto.h"
 #include "converter/tensorflow/zones.h"
+#include "runtime/base/log.h"
 
 namespace pare {
 namespace {
@@ -79,7 +80,10 @@ void refuse_state(const GraphIndex& index, const std::vector<int>& roots) {
   const std::vector<bool> triggered = index.ancestors(roots, true);
   for (int node = 0; node < index.size(); ++node) {
     if (!triggered[node] || index[node].inputs.empty()) continue;
-    const int target = index.origin(index[node].inputs[0]).node;
+    int target = index[node].inputs[0].node;
+    for (int steps = 0;
+         steps < index.size() && is_one_of(index[target].op(), "Identity Switch Enter"); ++steps)
+      target = index.input(target, 0).node;
     if (!computed[target] || !is_variable(*index[target].def) ||
         !keeps_state(*index[node].def, index[target].def->name()))
       continue;
@@ -199,9 +203,13 @@ bool keeps_state(const tf::NodeDef& node, const std::string& variable) {
       op.starts_with("Assign") || op.starts_with("ResourceScatter") ||
       is_one_of(op, "ScatterUpdate ScatterAdd ScatterSub ScatterNdUpdate");
   constexpr std::string_view kStatistics =
-      "moving average mean variance biased _step AssignNewValue quant";
-  return changes_variable && !mentions(variable, kStatistics) &&
-         !mentions(node.name(), kStatistics);
+      "moving average mean variance biased global_step local_step AssignNewValue quant";
+  if (!changes_variable) return false;
+  if (!mentions(variable, kStatistics) && !mentions(node.name(), kStatistics)) return true;
+  log_warning(
+      "each run updates variables that, by their names, are training statistics such as moving "
+      "averages. They are frozen at their stored values");
+  return false;
 }
 
 }  // namespace pare

@@ -37,6 +37,12 @@ Shape to_shape(PareShape shape) {
   return sizes;
 }
 
+std::vector<Shape> to_shapes(const PareShape* shapes, size_t count) {
+  std::vector<Shape> all;
+  for (size_t i = 0; i < count; ++i) all.push_back(to_shape(not_null(shapes, "shapes")[i]));
+  return all;
+}
+
 PareTensor* tensor_at(std::vector<PareTensor>& tensors, size_t index) {
   require(index < tensors.size() && tensors[index].value, "there is no tensor {} among these {}",
           index, tensors.size());

@@ -10,6 +10,7 @@
 
 struct PareTensor {
   const char* name = "";
+  pare::Shape declared_shape = {};
   // Null for an absent operand, and in an interpreter that could not be planned again.
   pare::Value* value = nullptr;
 };
@@ -45,6 +46,7 @@ T* not_null(T* argument, const char* name) {
 }
 
 Shape to_shape(PareShape shape);
+std::vector<Shape> to_shapes(const PareShape* shapes, size_t count);
 // Fails for an index past the end, and for an absent operand.
 PareTensor* tensor_at(std::vector<PareTensor>& tensors, size_t index);
 

@@ -15,14 +15,18 @@ struct PareModel {
 struct PareOptions {
   BackendChoice backend;
   std::vector<CustomOp> custom_ops;
+  std::vector<Shape> input_shapes;
 };
 
 struct PareInterpreter {
   PareInterpreter(const PareModel& model, PareOptions given)
-      : options(std::move(given)), interpreter(model.model, interpreter_options()) {
+      : options(std::move(given)),
+        interpreter(model.model, interpreter_options(), options.input_shapes) {
     const Subgraph& graph = interpreter.model().main();
-    for (const TensorId id : graph.inputs) inputs.push_back({graph.tensors[id].name.c_str()});
-    for (const TensorId id : graph.outputs) outputs.push_back({graph.tensors[id].name.c_str()});
+    for (const TensorId id : graph.inputs)
+      inputs.push_back({graph.tensors[id].name.c_str(), graph.tensors[id].signature()});
+    for (const TensorId id : graph.outputs)
+      outputs.push_back({graph.tensors[id].name.c_str(), graph.tensors[id].signature()});
     attach_tensors();
   }
 
@@ -89,6 +93,11 @@ PareStatus pare_options_set_threads(PareOptions* options, int threads) {
   });
 }
 
+PareStatus pare_options_set_input_shapes(PareOptions* options, const PareShape* shapes,
+                                         size_t count) {
+  return guarded([&] { not_null(options, "options")->input_shapes = to_shapes(shapes, count); });
+}
+
 PareStatus pare_options_add_custom_op(PareOptions* options, const char* name,
                                       PareNodeFunction infer, PareNodeFunction run,
                                       void* user_data) {
@@ -130,8 +139,7 @@ PareTensor* pare_interpreter_output(PareInterpreter* interpreter, size_t index) 
 PareStatus pare_interpreter_resize(PareInterpreter* interpreter, const PareShape* shapes,
                                    size_t count) {
   return guarded([&] {
-    std::vector<Shape> wanted;
-    for (size_t i = 0; i < count; ++i) wanted.push_back(to_shape(not_null(shapes, "shapes")[i]));
+    const std::vector<Shape> wanted = to_shapes(shapes, count);
     std::vector<Shape> before;
     for (const PareTensor& input : not_null(interpreter, "interpreter")->inputs) {
       if (input.value) before.push_back(input.value->shape);
@@ -153,9 +161,15 @@ PareStatus pare_interpreter_reset_state(PareInterpreter* interpreter) {
   return guarded([&] { not_null(interpreter, "interpreter")->interpreter.reset_variables(); });
 }
 
-size_t pare_interpreter_nodes_on(PareInterpreter* interpreter, const char* backend) {
-  return guarded_or(size_t{0}, [&]() -> size_t {
-    return std::ranges::count(not_null(interpreter, "interpreter")->interpreter.placement(),
-                              not_null(backend, "backend"), &NodeReport::backend);
+PareStatus pare_interpreter_count_nodes(PareInterpreter* interpreter, const char* backend,
+                                        size_t* count) {
+  return guarded([&] {
+    const std::vector<NodeReport> nodes =
+        not_null(interpreter, "interpreter")->interpreter.placement();
+    *not_null(count, "count") = nodes.size();
+    if (!backend) return;
+    require_backend(backend);
+    require(std::string_view(backend) != "auto", "no node runs on 'auto'. Name one of its choices");
+    *count = std::ranges::count(nodes, backend, &NodeReport::backend);
   });
 }

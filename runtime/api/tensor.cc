@@ -17,6 +17,11 @@ PareShape pare_tensor_shape(const PareTensor* tensor) {
   return value ? PareShape{value->shape.data(), value->shape.size()} : PareShape{};
 }
 
+PareShape pare_tensor_declared_shape(const PareTensor* tensor) {
+  return tensor ? PareShape{tensor->declared_shape.data(), tensor->declared_shape.size()}
+                : PareShape{};
+}
+
 PareQuantization pare_tensor_quantization(const PareTensor* tensor) {
   const pare::Value* value = value_of(tensor);
   if (!value || pare::is_float(value->type)) return {};

@@ -14,6 +14,8 @@ inline constexpr size_t kArenaBytes = size_t{3} << 30;
 inline constexpr size_t kPrecomputedBytes = size_t{1} << 30;
 inline constexpr int kRank = 8;
 inline constexpr size_t kNodes = 2'000'000;
+// Of one node.
+inline constexpr int kOutputs = 1 << 16;
 // Of function calls, loops and branches inside each other.
 inline constexpr int kNesting = 64;
 inline constexpr int64_t kLoopIterations = 10'000'000;

@@ -73,9 +73,14 @@ std::vector<int> Executor::choose_owners() {
   for (NodeId id = 0; id < static_cast<NodeId>(count); ++id) {
     const Timing timing = graph_->timing(id);
     if (timing == Timing::kAtLoad) owners[id] = kRunsAtLoad;
-    if (timing == Timing::kStatic) candidates.push_back(id);
-    if (timing == Timing::kDynamic && !options_.delegates.empty())
+    if (timing == Timing::kAtLoad || options_.delegates.empty()) continue;
+    if (timing == Timing::kDynamic) {
       refusals_[id] = {"its shapes depend on the data"};
+    } else if (!graph_->can_delegate(id)) {
+      refusals_[id] = {"it reads state, or is a registered custom op"};
+    } else {
+      candidates.push_back(id);
+    }
   }
   for (int owner = 0; owner < std::ssize(options_.delegates); ++owner) {
     Delegate& delegate = *options_.delegates[owner];
@@ -153,6 +158,13 @@ size_t Executor::arena_bytes() const {
 
 void Executor::run() {
   for (const Step& step : steps_) step.compiled->run();
+}
+
+void Executor::reset_variables() {
+  for (TensorId id = 0; planned_ && id < std::ssize(graph_->subgraph().tensors); ++id) {
+    if (graph_->value(id).is_variable) fill_with_zero(graph_->value(id));
+  }
+  for (const auto& [key, runner] : callees_) runner->reset_variables();
 }
 
 std::vector<NodeReport> Executor::report(bool profile) {

@@ -32,6 +32,7 @@ class Executor final : public SubgraphRunner {
   std::span<Value* const> outputs() override { return outputs_; }
   bool has_static_outputs() const override;
   void run() override;
+  void reset_variables();
 
   const GraphView& graph() const { return *graph_; }
   size_t arena_bytes() const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/base/limits.h"
-#include "runtime/ops/pad.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {
@@ -83,12 +82,10 @@ Timing InferredGraph::infer_node(NodeId id) {
   const auto is_fixed = [&](TensorId output) { return is_static(values_[output].shape); };
   if (!std::ranges::all_of(node.outputs, is_fixed)) return Timing::kDynamic;
 
-  const bool is_pure = node.op != Op::CUSTOM && node.op != Op::WHILE && node.op != Op::IF;
-  size_t total = precomputed_bytes_;
+  size_t total = own_bytes_;
   for (const TensorId output : node.outputs) total += values_[output].bytes();
-  const bool precomputes = is_pure && all_constant && total <= limits::kPrecomputedBytes;
+  const bool precomputes = is_pure(node) && all_constant && total <= limits::kPrecomputedBytes;
   if (node.op != Op::SHAPE && node.op != Op::RANK && !precomputes) return Timing::kStatic;
-  precomputed_bytes_ = total;
   for (const TensorId input : node.inputs) unpack(input);
   run_alone(id);
   return Timing::kAtLoad;
@@ -104,9 +101,21 @@ void InferredGraph::infer_outputs(NodeId id) {
 
 void InferredGraph::run_alone(NodeId id) {
   for (Value* output : contexts_[id].outputs) {
-    if (is_static(output->shape)) output->allocate();
+    if (!is_static(output->shape)) continue;
+    own_bytes_ += output->bytes() - std::min(output->bytes(), output->storage.size());
+    require(own_bytes_ <= limits::kArenaBytes, "its tensors need more than the limit of {} MiB",
+            limits::kArenaBytes >> 20);
+    output->allocate();
   }
-  defs_[id]->prepare(contexts_[id])();
+  prepare(*defs_[id], contexts_[id])();
+}
+
+bool InferredGraph::can_delegate(NodeId id) const {
+  const Node& node = graph_.nodes[id];
+  const auto is_state = [&](TensorId input) {
+    return input != kAbsent && values_[input].is_variable;
+  };
+  return defs_[id] == find_op(node) && std::ranges::none_of(node.inputs, is_state);
 }
 
 Array InferredGraph::constant(TensorId tensor) const {
@@ -122,7 +131,7 @@ Kernel InferredGraph::reference_kernel(NodeId id) {
   const auto name = [this, id] { return graph_.describe(graph_.nodes[id]); };
   Kernel kernel = with_context(name, [&]() -> Kernel {
     for (const TensorId input : graph_.nodes[id].inputs) unpack(input);
-    if (timings_[id] == Timing::kStatic) return defs_[id]->prepare(contexts_[id]);
+    if (timings_[id] == Timing::kStatic) return prepare(*defs_[id], contexts_[id]);
     return [this, id] {
       infer_outputs(id);
       run_alone(id);

@@ -35,6 +35,9 @@ class InferredGraph final : public GraphView {
 
   Value& mutable_value(TensorId tensor) { return values_[tensor]; }
   Timing timing(NodeId node) const { return timings_[node]; }
+  // Not a program's own op, and not a node that reads state, which must keep its place in the
+  // order.
+  bool can_delegate(NodeId node) const;
   bool is_dynamic(TensorId tensor) const { return is_dynamic_[tensor]; }
 
   // Gives a constant its dense data, which packed weights otherwise never get.
@@ -58,7 +61,8 @@ class InferredGraph final : public GraphView {
   std::vector<const OpDef*> defs_;
   std::vector<OpContext> contexts_;
   std::vector<Timing> timings_;
-  size_t precomputed_bytes_ = 0;
+  // Of results outside the arena.
+  size_t own_bytes_ = 0;
 };
 
 }  // namespace pare

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/ops/pad.h"
-
 namespace pare {
 
 Interpreter::Interpreter(std::shared_ptr<const Model> model, InterpreterOptions options,
@@ -59,12 +57,6 @@ std::vector<Array> Interpreter::run(const std::vector<Array>& inputs) {
   std::vector<Array> results;
   for (const Value* output : outputs()) results.push_back(output->to_array());
   return results;
-}
-
-void Interpreter::reset_variables() {
-  for (TensorId id = 0; id < std::ssize(model_->main().tensors); ++id) {
-    if (graph().value(id).is_variable) fill_with_zero(graph().value(id));
-  }
 }
 
 }  // namespace pare

@@ -27,7 +27,7 @@ class Interpreter {
   // Resizes if need be, copies the inputs in, runs, and copies the outputs out.
   std::vector<Array> run(const std::vector<Array>& inputs);
   // Zeroes state tensors, such as an LSTM's.
-  void reset_variables();
+  void reset_variables() { executor().reset_variables(); }
 
   const GraphView& graph() { return executor().graph(); }
   size_t arena_bytes() { return executor().arena_bytes(); }

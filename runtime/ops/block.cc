@@ -1,7 +1,6 @@
 // SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, which move each position of a block to its own batch.
 #include <algorithm>
 
-#include "runtime/ops/pad.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/strided_loop.h"
 

@@ -18,12 +18,6 @@ void infer_float(const OpContext& context) {
 }
 
 // Shapes are inferred anew, so a declared axis of quantization has to be checked again.
-void require_scales(const Value& value) {
-  const Quantization& q = *value.quantization;
-  require(!q.empty() && (!q.per_channel() || value.dim(q.axis) == std::ssize(q.scales)),
-          "its quantized tensor lacks a scale for each channel");
-}
-
 Kernel prepare_cast(const OpContext& context) {
   return [&x = context.in(), &y = context.out()] {
     convert_values(x.type, x.data, y.type, y.data, x.size());

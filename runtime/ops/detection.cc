@@ -94,7 +94,9 @@ Kernel prepare_suppression(const OpContext& context) {
   const int32_t count = context.in(1).dim(0);
   return [&context, count, candidates = with_room(count), selected = with_room(count)]() mutable {
     const auto scalar = [&](size_t index) { return *context.in(index).as<float>(); };
-    const Suppression rule{static_cast<size_t>(context.out().size()), scalar(3), scalar(4),
+    // Unlike post-processing, these ops remove a box at the threshold too.
+    const Suppression rule{static_cast<size_t>(context.out().size()),
+                           std::nextafter(scalar(3), -INFINITY), scalar(4),
                            is_soft(context) ? scalar(5) : 0};
     candidates.clear();
     for (int32_t box = 0; box < count; ++box) {
@@ -136,8 +138,8 @@ class PostProcess {
     require_rank(scores, 3, "the scores");
     const int32_t boxes = encodings.dim(1);
     const int32_t columns = scores.dim(2);
-    require(are_compatible(encodings.shape, {1, boxes, kDynamic}) && encodings.dim(2) >= 4 &&
-                are_compatible(scores.shape, {1, boxes, columns}) &&
+    require(boxes != 0 && are_compatible(encodings.shape, {1, boxes, kDynamic}) &&
+                encodings.dim(2) >= 4 && are_compatible(scores.shape, {1, boxes, columns}) &&
                 (columns == classes_ || columns - 1 == classes_) &&
                 are_compatible(context_.in(2).shape, {boxes, 4}),
             "it needs a batch of 1, and an encoding, {} scores and an anchor for each box",

@@ -16,6 +16,8 @@ struct HybridGrid {
   static bool is_asymmetric(const OpContext& context) {
     if (context.node->op == Op::FULLY_CONNECTED)
       return context.options<fb::FullyConnectedOptions>().asymmetric_inputs();
+    if (context.node->op == Op::BATCH_MATMUL)
+      return context.options<fb::BatchMatMulOptions>().asymmetric_inputs();
     return context.node->op != Op::CONV_2D || context.in(1).quantization->per_channel();
   }
 

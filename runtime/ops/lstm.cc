@@ -93,6 +93,7 @@ class Lstm {
       const Value* weights = context.optional_in(i);
       if (!weights || !weights->is_quantized()) continue;
       require(weights->data != nullptr, "its 8-bit weights must be constants");
+      require_scales(*weights);
       dequantized_[i].resize(weights->size());
       HybridGrid::dequantize_weights(weights->data, *weights, dequantized_[i].data());
     }

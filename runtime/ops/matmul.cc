@@ -77,6 +77,9 @@ LayerOperands batch_operands(const OpContext& context) {
 void infer_batch_matmul(const OpContext& context) {
   const auto [a, b] = factors_of(context);
   batch_operands(context).validate(context.out());
+  require(!batch_operands(context).is_hybrid() ||
+              !context.options<fb::BatchMatMulOptions>().transpose_a(),
+          "8-bit weights with a transposed float input are not supported");
   merge_dimensions(a.inner, b.inner);
   Shape shape = broadcast_shapes(a.batch, b.batch);
   shape.insert(shape.end(), {a.outer, b.outer});

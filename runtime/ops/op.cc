@@ -120,6 +120,25 @@ void require_same_grid(const Value& input, const Value& output) {
           "its input and output must share a scale and a zero point");
 }
 
+void require_scales(const Value& value) {
+  const Quantization& q = *value.quantization;
+  require(!q.empty() && (!q.per_channel() || value.dim(q.axis) == std::ssize(q.scales)),
+          "its quantized tensor lacks a scale for each channel");
+}
+
+void require_spatial_mean(const OpContext& context) {
+  std::vector<int64_t> axes = context.ints(1);
+  for (int64_t& axis : axes) axis = normalize_axis(axis, context.in().rank());
+  std::ranges::sort(axes);
+  require(context.in().rank() == 4 && axes == std::vector<int64_t>{1, 2},
+          "it averages only over height and width");
+}
+
+void fill_with_zero(const Value& value) {
+  const auto zero = static_cast<std::byte>(value.is_quantized() ? value.zero_point() : 0);
+  std::fill_n(value.data, value.bytes(), zero);
+}
+
 void infer_like_input(const OpContext& context) {
   context.set_output(context.in().type, context.in().shape);
 }

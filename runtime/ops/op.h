@@ -130,8 +130,16 @@ struct OpDef {
 void require_rank(const Value& value, int rank, std::string_view what);
 void require_type(const Value& value, DataType type, std::string_view what);
 void require_index_type(const Value& value, std::string_view what);
+// One scale, or one for each channel of its inferred shape.
+void require_scales(const Value& value);
 // For an op that moves stored values, which is right only if they mean the same on both sides.
 void require_same_grid(const Value& input, const Value& output);
+
+// For a backend whose MEAN is a global average pooling.
+void require_spatial_mean(const OpContext& context);
+
+// Fills a tensor with the stored value that stands for zero.
+void fill_with_zero(const Value& value);
 
 // The `infer` of an op whose output is like its first input.
 void infer_like_input(const OpContext& context);

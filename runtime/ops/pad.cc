@@ -1,5 +1,4 @@
 // Ops that place their input inside a larger tensor.
-#include "runtime/ops/pad.h"
 
 #include <algorithm>
 
@@ -142,11 +141,6 @@ Kernel prepare_diagonal(const OpContext& context) {
 }
 
 }  // namespace
-
-void fill_with_zero(const Value& value) {
-  const auto zero = static_cast<std::byte>(value.is_quantized() ? value.zero_point() : 0);
-  std::fill_n(value.data, value.bytes(), zero);
-}
 
 std::vector<OpDef> pad_ops() {
   return {

@@ -67,6 +67,7 @@ void infer_reduction(const OpContext& context) {
 template <typename T, typename Total, typename Finish>
 Kernel reduce(const OpContext& context, Total start, Finish finish) {
   const Value& x = context.in();
+  require(context.out().size() * sizeof(Total) <= limits::kTensorBytes, "its result is too large");
   const StridedLoop loop(
       x.shape, {strides_of(x.shape), broadcast_strides(reduced_shapes(context).first, x.shape)});
   return [=, &x, &y = context.out(), fold = fold_of(context.node->op),

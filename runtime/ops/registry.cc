@@ -49,6 +49,16 @@ void infer(const OpDef& def, const OpContext& context) {
   }
 }
 
+Kernel prepare(const OpDef& def, const OpContext& context) {
+  const auto is_empty = [](const Value* output) { return output->size() == 0; };
+  if (is_pure(*context.node) && std::ranges::all_of(context.outputs, is_empty)) return [] {};
+  return def.prepare(context);
+}
+
+bool is_pure(const Node& node) {
+  return node.op != Op::CUSTOM && node.op != Op::WHILE && node.op != Op::IF;
+}
+
 std::vector<Array> evaluate(const Node& node, std::span<const Tensor* const> inputs,
                             std::span<const Tensor* const> outputs) {
   const OpDef* def = find_op(node);
@@ -69,7 +79,7 @@ std::vector<Array> evaluate(const Node& node, std::span<const Tensor* const> inp
   }
   infer(*def, context);
   for (Value* output : context.outputs) output->allocate();
-  def->prepare(context)();
+  prepare(*def, context)();
 
   std::vector<Array> results;
   for (Value* output : context.outputs) {

@@ -16,6 +16,12 @@ const OpDef* find_op(const Node& node);
 // `def.infer`, with the checks that all ops share.
 void infer(const OpDef& def, const OpContext& context);
 
+// `def.prepare`, except that a pure op with nothing to compute does nothing. Its loops and tables
+// could be huge all the same.
+Kernel prepare(const OpDef& def, const OpContext& context);
+// Whether all that the node does is to give outputs that follow from its inputs.
+bool is_pure(const Node& node);
+
 // Runs one node once. `outputs` give the declared types and quantization; shapes are inferred.
 std::vector<Array> evaluate(const Node& node, std::span<const Tensor* const> inputs,
                             std::span<const Tensor* const> outputs);

@@ -47,9 +47,10 @@ HybridOperands::HybridOperands(const OpContext& context, const LayerOperands& la
       rounded_(input_.size()),
       real_weights_(weights_.size()) {
   asymmetric_ = HybridGrid::is_asymmetric(context);
-  row_length_ = context.node->op == Op::FULLY_CONNECTED
-                    ? weights_.dim(1)
-                    : element_count(input_.shape, 1, input_.rank());
+  const Op op = context.node->op;
+  row_length_ = op == Op::FULLY_CONNECTED ? weights_.dim(1)
+                : op == Op::BATCH_MATMUL  ? input_.dim(-1)
+                                          : element_count(input_.shape, 1, input_.rank());
 }
 
 const float* HybridOperands::rounded_input() {

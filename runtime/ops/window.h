@@ -25,6 +25,7 @@ struct Window {
   // The taps of output `out` that lie inside the input are those from the first up to the end.
   int32_t first_tap(int32_t out) const { return taps_before(out, 0); }
   int32_t end_tap(int32_t out) const { return taps_before(out, input); }
+  bool covers_input() const { return output == 1 && end_tap(0) - first_tap(0) == input; }
 
  private:
   int32_t taps_before(int32_t out, int64_t bound) const {
@@ -43,6 +44,7 @@ struct Geometry {
   // Each group of output channels reads one group of input channels. Depthwise has in_channels.
   int32_t groups;
 
+  bool is_global() const { return height.covers_input() && width.covers_input(); }
   Shape output_shape() const { return {batch, height.output, width.output, out_channels}; }
 };
 

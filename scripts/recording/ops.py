@@ -198,12 +198,31 @@ def images(m: Maker) -> Outputs:
 def suppression(m: Maker) -> Outputs:
     corners = m.values(20, 2, low=0, high=1)
     boxes, scores = m.given(np.hstack([corners, corners + 0.5])), m.input(20)
+    apart = m.given(np.arange(20, dtype="f")[:, None] + np.array([0, 0, 1, 1], "f"))
     soft = tf.image.non_max_suppression_with_scores(boxes, scores, 9, 1.0, 0.1, 0.5)
     return {
         "hard": tf.image.non_max_suppression(boxes, scores, 15, 0.3),
+        "touching": tf.image.non_max_suppression(apart, scores, 15, 0.0),
+        "soft_at_any_overlap": tf.image.non_max_suppression_with_scores(boxes, scores, 9, 0.2, 0.1, 0.5)[1],
         "soft_indices": soft[0],
         "soft_scores": soft[1],
         "masked": tf.boolean_mask(boxes, scores > 0) * 2,
+    }
+
+
+@case(functional=True)
+def corners(m: Maker) -> Outputs:
+    x, one, count = m.input(2, 3), m.given(np.float32(1)), m.given(np.int32(4))
+    small = m.given(np.array([[[100, 100]]], np.int8))
+    scattered = tf.TensorArray(tf.float32, count, element_shape=[3]).scatter([0, 1], x)
+    growing = tf.TensorArray(tf.float32, 0, dynamic_size=True).write(0, one)
+    growing = tf.cond(one > 0, lambda: growing.write(0, one * 5), lambda: growing)
+    return {
+        "partly_broadcast": tf.atan2(x, tf.fill([2, 1], one)),
+        "softplus_tail": tf.math.log(tf.nn.softplus(x * 9 - 12)),
+        "wide_product": tf.matmul(small, small, adjoint_b=True, output_type=tf.int32),
+        "scattered": scattered.stack(),
+        "grown": growing.write(1, -one).stack(),
     }
 
 

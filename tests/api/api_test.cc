@@ -14,7 +14,7 @@ namespace {
 namespace api = pare::runtime;
 using Catch::Contains;
 
-const std::string kInt8Folder = PARE_TESTDATA "/recorded/tflite_int8/";
+const std::string kFolder = PARE_TESTDATA "/recorded/tflite_sparse/";
 
 Array recorded(const std::string& folder, const std::string& name) {
   const std::vector<ZipMember> members = list_zip(map_file(folder + "values.npz"));
@@ -47,26 +47,39 @@ std::vector<float> floats_of(const api::Tensor& tensor) {
 TEST_CASE("a file gives TensorFlow's values on the chosen backend") {
   const std::string backend = GENERATE("reference", "xnnpack", "simd");
   // The interpreter outlives the model's handle.
-  api::Interpreter interpreter(api::Model::from_file(kInt8Folder + "model.tflite"), {backend, 2});
+  api::Interpreter interpreter(api::Model::from_file(kFolder + "model.tflite"), {backend, 2});
   CHECK(interpreter.nodes_on(backend) > 0);
   CHECK(interpreter.nodes_on("hexagon") == 0);
 
-  const Array input = recorded(kInt8Folder, "in0");
+  const Array input = recorded(kFolder, "in0");
   CHECK(std::ranges::equal(interpreter.input(0).shape(), input.shape));
-  REQUIRE(interpreter.input(0).type() == PARE_INT8);
-  std::ranges::copy(input.as<int8_t>(), interpreter.input(0).values<int8_t>().begin());
+  std::ranges::copy(input.as<float>(), interpreter.input(0).values<float>().begin());
   interpreter.run();
   const api::Tensor output = interpreter.output(0);
-  const std::span got = output.values<int8_t>();
-  require_close(
-      {Array::of<int8_t>({output.shape().begin(), output.shape().end()}, {got.begin(), got.end()})},
-      {recorded(kInt8Folder, "out0")}, backend == "reference" ? 0 : 2);
+  require_close({Array::of({output.shape().begin(), output.shape().end()}, floats_of(output))},
+                {recorded(kFolder, "out0")}, 1e-4);
+  CHECK(output.name() == "StatefulPartitionedCall:0");
+  CHECK_THROWS_WITH(output.values<int8_t>(), Contains("another type"));
+}
 
-  const PareQuantization grid = output.quantization();
-  REQUIRE(grid.count == 1);
-  CHECK(grid.scales[0] == 1.0F / 256);  // a softmax's
-  CHECK(grid.zero_points[0] == -128);
-  CHECK_THROWS_WITH(output.values<float>(), Contains("another type"));
+TEST_CASE("tensors tell their quantization and dynamic sizes") {
+  Model model = build([](Builder& b) -> Wires {
+    return {
+        emit(Op::MAX_POOL_2D, {float_input(b, {1, kDynamic, 3, 1})},
+             Options::make(fb::CreatePoolOptions, Padding::VALID, 1, 1, 3, 3, Activation::NONE))};
+  });
+  for (Tensor& tensor : model.main().tensors) {
+    tensor.type = DataType::kInt8;
+    tensor.quantization = Quantization::per_tensor(0.5F, -3);
+  }
+  CHECK_THROWS_WITH(api::Interpreter(loaded(model)), Contains("does not fit"));
+  api::Interpreter interpreter(loaded(model), {.input_shapes = {{1, 4, 3, 1}}});
+  CHECK(std::ranges::equal(interpreter.input(0).declared_shape(), Shape{1, -1, 3, 1}));
+  CHECK(interpreter.output(0).values<int8_t>().size() == 2);
+  const PareQuantization grid = interpreter.output(0).quantization();
+  CHECK(std::tuple(grid.count, grid.scales[0], grid.zero_points[0]) == std::tuple(1U, 0.5F, -3));
+  CHECK(interpreter.node_count() == 1);
+  CHECK_THROWS_WITH(interpreter.nodes_on("auto"), Contains("no node runs"));
 }
 
 TEST_CASE("state lasts from run to run, until it is reset") {
@@ -89,6 +102,7 @@ TEST_CASE("a custom op gets its options, and follows a resize") {
     node.set_output_shape(0, std::vector{2 * node.input(0).shape()[0], 2});
   };
   const auto run = [](const api::Node& node) {
+    CHECK((node.has_input(0) && !node.has_input(1)));
     const std::span x = node.input(0).values<const float>();
     const std::span y = node.output(0).values<float>();
     for (size_t i = 0; i < y.size(); ++i)
@@ -117,7 +131,7 @@ TEST_CASE("a custom op's failure names its node") {
 
 TEST_CASE("bad arguments give a message") {
   CHECK_THROWS_WITH(api::Model::from_file("missing.tflite"), Contains("missing.tflite"));
-  const Buffer file = map_file(kInt8Folder + "model.tflite");
+  const Buffer file = map_file(kFolder + "model.tflite");
   CHECK_THROWS_AS(api::Model::from_memory(file.as<std::byte>().first(999)), api::Error);
   const api::Model model = api::Model::from_memory(file.as<std::byte>());
   CHECK_THROWS_WITH(api::Interpreter(model, {"gpu"}), Contains("Choose from auto"));

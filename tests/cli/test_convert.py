@@ -189,6 +189,29 @@ def test_training_placeholders_say_which_set_to_add(tmp_path):
     pare("convert", graph, "-o", tmp_path / "m", "--set", "is_training=false")
 
 
+def test_an_input_keeps_its_name_behind_an_identity(tmp_path):
+    graph = save(tmp_path, placeholder("x", 2), node("y", "Identity", "x"))
+    pare("convert", graph, "-o", tmp_path / "m")
+    ends = pare_json("inspect", tmp_path / "m")
+    assert (ends["inputs"][0]["name"], ends["outputs"][0]["name"]) == ("x", "y")
+
+
+def test_a_cast_to_half_warns(tmp_path):
+    graph = save(tmp_path, placeholder("x", 2), node("y", "Cast", "x", DstT="type: DT_HALF"))
+    assert "computes in float16" in pare("convert", graph, "-o", tmp_path / "m").stderr
+
+
+def test_state_in_a_branch_is_refused(tmp_path):
+    graph = save(
+        tmp_path,
+        placeholder("x", 1) + node("p", "Less", "x", "x") + node("time_step", "VariableV2"),
+        node("v", "RefSwitch", "time_step", "p") + node("s", "Switch", "x", "p"),
+        node("add", "AssignAdd", "v:1", "s:1") + node("t", "Identity", "s:1", "^add"),
+        node("m", "Merge", "s", "t") + node("y", "Add", "m", "time_step"),
+    )
+    assert "changes the variable" in refused("convert", graph, "-o", tmp_path / "m")
+
+
 def test_state_and_cycles_are_refused(tmp_path):
     graph = save(
         tmp_path,

@@ -74,3 +74,12 @@ def test_comparisons_that_make_no_sense_are_refused(model, tmp_path):
     assert "proves nothing" in refused("verify", model, "--backend", "reference")
     assert "in0.npy is missing" in refused("verify", model, "--expect", tmp_path)
     assert "labelled" in refused("verify", model, "--min-top1", 0.5)
+
+
+def test_agreement_cannot_pass_an_output_without_classes(tmp_path):
+    for op in ("Neg", "Exp"):
+        graph = save(tmp_path, placeholder("x", 4, 1), node("y", op, "x"))
+        pare("convert", graph, "-o", tmp_path / op)
+    flags = ["--against", tmp_path / "Exp", "--min-agreement", "0.99"]
+    assert "no classes" in pare("verify", tmp_path / "Neg", *flags, code=1).stdout
+    pare("verify", tmp_path / "Exp", *flags)

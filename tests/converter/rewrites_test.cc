@@ -175,6 +175,12 @@ TEST_CASE("recognize_activation") {
   }
 }
 
+TEST_CASE("fold_affine merges offsets, unless one would be lost") {
+  CHECK(rewritten([](Wire x) -> Wires { return {x + 1 + 0.25}; }) == "ADD");
+  CHECK(rewritten([](Wire x) -> Wires { return {x + 1 + 1e-8}; }) == "ADD ADD");
+  CHECK(rewritten([](Wire x) -> Wires { return {x + 12582912 + -12582912}; }) == "ADD ADD");
+}
+
 TEST_CASE("sink_layout lets transposes and reshapes cancel") {
   const Ints first = {0, 3, 1, 2};
   const Ints last = {0, 2, 3, 1};

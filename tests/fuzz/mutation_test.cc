@@ -39,8 +39,9 @@ TEST_CASE("each parser takes or refuses damaged input") {
   CAPTURE(target.name);
   const std::vector<std::string> seeds = target.seeds();
   const auto valid = std::ranges::count_if(seeds, std::bind_front(is_taken, target));
-  // Many graphs need flags or a checkpoint.
-  REQUIRE(valid >= (target.name == "graph" ? std::ssize(seeds) / 2 : std::ssize(seeds)));
+  // Some models need flags, a checkpoint, or inputs of another size.
+  const bool is_model = target.name == "graph" || target.name == "tflite";
+  REQUIRE(valid >= (is_model ? std::ssize(seeds) / 2 : std::ssize(seeds)));
   REQUIRE(valid > 0);
 
   constexpr int kTrials = 3000;

@@ -4,7 +4,7 @@
 
 #include "tools/commands/command.h"
 
-// Each command is in the file of its name.
+// Each command is in the file of its name, but for sparsify and densify in storage.cc.
 namespace pare {
 
 std::unique_ptr<Command> make_convert_command();

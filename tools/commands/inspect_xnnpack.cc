@@ -12,7 +12,7 @@ double sparse_share(const Subgraph& graph, const XnnpackVerdict& verdict) {
   int64_t sparse = 0;
   for (const Node& node : graph.nodes) all += multiplies_of(graph, node);
   for (const NodeId id : verdict.sparse_layers) sparse += multiplies_of(graph, graph.nodes[id]);
-  return all == 0 ? 0 : static_cast<double>(sparse) / static_cast<double>(all);
+  return share_of(sparse, all);
 }
 
 Json to_json(const Subgraph& graph, const XnnpackVerdict& verdict) {

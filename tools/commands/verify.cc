@@ -85,8 +85,10 @@ class Verify final : public Command {
     Json json = Json::object();
     const Comparison comparison = with_context(model_path_, [&] {
       check_file(side, samples, checks, json);
-      if (!tolerance_.is_set() && !min_top1_)
-        tolerance_ = default_tolerance(side, other, counterpart);
+      const Tolerance usual = default_tolerance(side, other, counterpart);
+      if (!tolerance_.is_set() && !min_top1_) tolerance_ = usual;
+      if (tolerance_.min_agreement && !tolerance_.max_error && !tolerance_.rms_error)
+        tolerance_.rms_without_choices = usual.rms_error ? usual.rms_error : usual.max_error;
       return Comparison::run(side, other, cases, tolerance_);
     });
     checks.add("outputs", comparison.problems.empty(),

@@ -14,10 +14,6 @@ int64_t total(const std::vector<ModelSummary::Layer>& layers, int64_t ModelSumma
   return sum;
 }
 
-double share(int64_t part, int64_t whole) {
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
-}
-
 Json describe_all(const Subgraph& graph, const std::vector<TensorId>& ids) {
   Json list = Json::array();
   for (const TensorId id : ids) {
@@ -80,13 +76,13 @@ ModelSummary ModelSummary::of(const Model& model) {
   return summary;
 }
 
-double ModelSummary::Layer::sparsity() const { return share(zeros, weights); }
+double ModelSummary::Layer::sparsity() const { return share_of(zeros, weights); }
 
 int64_t ModelSummary::weights() const { return total(layers, &Layer::weights); }
 
 int64_t ModelSummary::multiplies() const { return total(layers, &Layer::multiplies); }
 
-double ModelSummary::sparsity() const { return share(total(layers, &Layer::zeros), weights()); }
+double ModelSummary::sparsity() const { return share_of(total(layers, &Layer::zeros), weights()); }
 
 Json ModelSummary::to_json() const {
   Json layer_list = Json::array();

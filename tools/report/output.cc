@@ -89,6 +89,10 @@ std::string format_bytes(size_t bytes) {
                            : fmt::format("{:.2f} MB", size / 1e6);
 }
 
+double share_of(int64_t part, int64_t whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
 std::string format_percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 void Table::add_row(std::vector<std::string> cells) {

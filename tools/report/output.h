@@ -22,6 +22,8 @@ void print_line(std::string_view text = "");
 
 // Such as "1.9 MB", in powers of 1000.
 std::string format_bytes(size_t bytes);
+// Zero for an empty whole.
+double share_of(int64_t part, int64_t whole);
 // A share of 1 as "79.4%".
 std::string format_percent(double share);
 

@@ -83,7 +83,8 @@ Tolerance default_tolerance(const Side& side, const std::optional<Side>& other,
                : Tolerance{.max_error = rounds_activations(side.model) ? 0.1 : 1e-3};
   }
   if (precision == Precision::kEightBits) return {.rms_error = 0.3};
-  if (precision == Precision::kFloat16 || rounds_activations(side.model))
+  if (precision == Precision::kFloat16 || rounds_activations(side.model) ||
+      (other && rounds_activations(other->model)))
     return {.rms_error = 0.05};
   return {.max_error = 1e-3};
 }

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/report/output.h"
+
 namespace pare {
 namespace {
-
-double share(int64_t part, int64_t whole) {
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
-}
 
 // So that rounding around an expected zero is no infinite error.
 constexpr double kSmallestMagnitude = 1e-4;
@@ -63,7 +61,7 @@ void Difference::add_rows(const std::vector<double>& got, const std::vector<doub
 }
 
 double Difference::max_error() const {
-  return holds_integers_ ? share(differing_values_, values_)
+  return holds_integers_ ? share_of(differing_values_, values_)
                          : largest_difference_ / std::max(largest_expected_, kSmallestMagnitude);
 }
 
@@ -73,7 +71,7 @@ double Difference::rms_error() const {
 }
 
 double Difference::agreement() const {
-  return 1 - (holds_integers_ ? max_error() : share(differing_rows_, rows_));
+  return 1 - (holds_integers_ ? max_error() : share_of(differing_rows_, rows_));
 }
 
 std::optional<std::string> Tolerance::judge(const Difference& difference) const {
@@ -84,6 +82,12 @@ std::optional<std::string> Tolerance::judge(const Difference& difference) const 
   if (rms_error && difference.rms_error() > *rms_error)
     return fmt::format("its RMS error is {:.3g}, over the limit of {:.3g}", difference.rms_error(),
                        *rms_error);
+  if (rms_without_choices && !difference.has_choices() &&
+      difference.rms_error() > *rms_without_choices)
+    return fmt::format(
+        "it has no classes to agree on, and its RMS error is {:.3g}, over the default limit of "
+        "{:.3g}",
+        difference.rms_error(), *rms_without_choices);
   if (min_agreement && difference.agreement() < *min_agreement)
     return fmt::format("its agreement is {:.4g}, under the limit of {:.4g}", difference.agreement(),
                        *min_agreement);

@@ -24,6 +24,8 @@ class Difference {
   double rms_error() const;
   // The share of rows, along the last axis, whose largest value is in the same place.
   double agreement() const;
+  // False for rows of one value, whose agreement is always 1.
+  bool has_choices() const { return holds_integers_ || rows_ < values_; }
 
  private:
   void add_rows(const std::vector<double>& got, const std::vector<double>& expected,
@@ -46,6 +48,8 @@ struct Tolerance {
   std::optional<double> max_error;
   std::optional<double> rms_error;
   std::optional<double> min_agreement;
+  // Stands in for `min_agreement` on an output that has no choices.
+  std::optional<double> rms_without_choices;
 
   bool is_set() const { return max_error || rms_error || min_agreement; }
   // What is wrong, or nothing.

@@ -87,7 +87,7 @@ class Traces {
 
 std::optional<Divergence> find_divergence(const Side& side, const Side& other,
                                           const std::vector<Array>& inputs, Tolerance tolerance) {
-  tolerance.min_agreement.reset();  // it means nothing for a hidden layer
+  tolerance.min_agreement = tolerance.rms_without_choices = {};  // hidden layers choose nothing
   const Subgraph& graph = side.model.main();
   const Traces traces(side, other, inputs);
   for (const Node& node : graph.nodes) {

@@ -58,6 +58,21 @@ std::vector<Taps> taps_for(int start, int size, int target_size) {
   return all;
 }
 
+// Returns the end of what it wrote.
+template <ptrdiff_t kChannels>
+uint8_t* resize_row(const float* row, const std::vector<Taps>& columns, uint8_t* target) {
+  for (const Taps& across : columns) {
+    std::array<float, kChannels> sums;
+    sums.fill(0.5F);  // rounds the cast below
+    const float* values = row + across.first * kChannels;
+    for (const float weight : across.weights) {
+      for (float& sum : sums) sum += weight * *values++;
+    }
+    for (const float sum : sums) *target++ = static_cast<uint8_t>(sum);
+  }
+  return target;
+}
+
 }  // namespace
 
 Image Image::blank(int64_t height, int64_t width, int channels) {
@@ -107,22 +122,20 @@ Image crop_and_resize(const Image& image, int height, int width, float share) {
   const std::vector<Taps> rows = central_taps(image.height, height);
   const std::vector<Taps> columns = central_taps(image.width, width);
   std::vector<float> row(image.offset(1));
+  const auto begin = static_cast<ptrdiff_t>(image.offset(0, columns.front().first));
+  const ptrdiff_t end =
+      (columns.back().first + std::ssize(columns.back().weights)) * image.channels;
   uint8_t* target = resized.pixels.data();
   for (const Taps& down : rows) {
-    std::ranges::fill(row, 0.0F);
-    const uint8_t* source = &image.pixels[image.offset(down.first)];
-    for (const float weight : down.weights) {
-      for (float& sum : row) sum += weight * static_cast<float>(*source++);
+    std::fill(row.begin() + begin, row.begin() + end, 0.0F);
+    for (size_t i = 0; i < down.weights.size(); ++i) {
+      const uint8_t* source = &image.pixels[image.offset(down.first + static_cast<int>(i))];
+      std::transform(source + begin, source + end, &row[begin], &row[begin],
+                     [weight = down.weights[i]](uint8_t value, float sum) {
+                       return sum + weight * static_cast<float>(value);
+                     });
     }
-    for (const Taps& across : columns) {
-      for (int channel = 0; channel < image.channels; ++channel) {
-        const float* values = &row[image.offset(0, across.first) + channel];
-        float sum = 0.5F;  // rounds the cast below
-        for (size_t i = 0; i < across.weights.size(); ++i)
-          sum += across.weights[i] * values[i * image.channels];
-        *target++ = static_cast<uint8_t>(sum);
-      }
-    }
+    target = (image.channels == 3 ? resize_row<3> : resize_row<1>)(row.data(), columns, target);
   }
   return resized;
 }

@@ -59,11 +59,7 @@ void lower_pooling(Lowering& lowering) {
   const Value& input = lowering.context().in();
   const Geometry g = pooling_geometry(lowering.node(), input.shape);
   const bool averages = lowering.node().op == Op::AVERAGE_POOL_2D;
-  const auto covers_all = [](const Window& w) {
-    return w.output == 1 && w.end_tap(0) - w.first_tap(0) == w.input;
-  };
-  if (averages && covers_all(g.height) && covers_all(g.width))
-    return lower_global_average(lowering);
+  if (averages && g.is_global()) return lower_global_average(lowering);
 
   const LayerId source = lowering.input(0);
   const Image image = lowering.layer(source).image;
@@ -89,12 +85,7 @@ void lower_pooling(Lowering& lowering) {
 }
 
 void lower_mean(Lowering& lowering) {
-  const int rank = lowering.context().in().rank();
-  std::vector<int64_t> axes = lowering.context().ints(1);
-  for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
-  std::ranges::sort(axes);
-  require(rank == 4 && axes == std::vector<int64_t>{1, 2},
-          "it averages only over height and width");
+  require_spatial_mean(lowering.context());
   lower_global_average(lowering);
 }
 

@@ -31,6 +31,14 @@ class Planner {
       : graph_(graph), context_(graph.context(id)), node_(*context_.node) {}
 
   Definition plan() const {
+    // Each gets a value in XNNPACK's graph, also one that the op never reads.
+    for (const TensorId id : node_.inputs) {
+      if (id == kAbsent || graph_.is_constant(id)) continue;
+      const Value& operand = graph_.value(id);
+      if (operand.type != DataType::kFloat32 &&
+          (!operand.is_quantized() || operand.quantization->per_channel()))
+        fail("it lacks this op for {}", name_of(operand.type));
+    }
     switch (node_.op) {
       case Op::CONV_2D:
       case Op::DEPTHWISE_CONV_2D:
@@ -229,8 +237,7 @@ class Planner {
     const Window w = g.width;
     const bool takes_max = node_.op == Op::MAX_POOL_2D;
     const auto io = ends(takes_max);
-    if (!takes_max && h.size == h.input && w.size == w.input && h.output * w.output == 1)
-      return global_average(activation());
+    if (!takes_max && g.is_global()) return global_average(activation());
     require(h.size > 1 || w.size > 1, "it has no 1x1 pooling");
     require(h.stride <= h.size && w.stride <= w.size, "the stride is larger than the window");
     return [=, limit = activation()](SubgraphBuilder& b) {
@@ -245,10 +252,7 @@ class Planner {
   }
 
   Definition mean() const {
-    std::vector<int64_t> axes = context_.ints(1);
-    std::ranges::sort(axes);
-    require(context_.in().rank() == 4 && axes == std::vector<int64_t>{1, 2},
-            "it averages only over height and width");
+    require_spatial_mean(context_);
     return global_average(Clamp::of(Activation::NONE));
   }
 
@@ -327,6 +331,7 @@ class Planner {
   }
 
   Definition pad() const {
+    require(node_.input(2) == kAbsent, "it pads only with zeros");
     std::array<std::vector<size_t>, 2> sides;
     const Shape amounts = context_.shape_operand(1);
     for (size_t i = 0; i < amounts.size(); ++i) sides[i % 2].push_back(amounts[i]);

@@ -27,7 +27,12 @@ typedef enum PareType {
   PARE_INT16 = 7,
   PARE_COMPLEX64 = 8,
   PARE_INT8 = 9,
-  PARE_FLOAT64 = 10
+  PARE_FLOAT64 = 10,
+  PARE_COMPLEX128 = 11,
+  PARE_UINT64 = 12,
+  PARE_UINT32 = 15,
+  PARE_UINT16 = 16,
+  PARE_BFLOAT16 = 18
 } PareType;
 
 typedef struct PareShape {
@@ -66,14 +71,21 @@ PARE_API void pare_model_free(PareModel* model);
 /* Options start as the backend "auto" with one thread. Interpreters copy them. */
 PARE_API PareOptions* pare_options_create(void);
 PARE_API void pare_options_free(PareOptions* options);
-/* "auto", "reference", "xnnpack", "simd" or "hexagon". */
+/* "auto", "reference", "xnnpack", "simd" or "hexagon". The first interpreter on "hexagon" adds the
+ * DSP's folder to the environment, so no other thread may read the environment meanwhile. */
 PARE_API PareStatus pare_options_set_backend(PareOptions* options, const char* name);
 PARE_API PareStatus pare_options_set_threads(PareOptions* options, int threads);
+/* The shapes to start with, one per input. By default a dynamic size starts as the file gives it,
+ * mostly 1, which may be too small for the model's windows. */
+PARE_API PareStatus pare_options_set_input_shapes(PareOptions* options, const PareShape* shapes,
+                                                  size_t count);
 
 typedef PareStatus (*PareNodeFunction)(PareNode* node, void* user_data);
-/* `infer` gives each output its shape, when the interpreter is made or resized; inputs may have no
- * data then. If it is NULL, outputs are shaped like the first input. `run` fills them. Both are
- * called on the thread that calls the interpreter, and `user_data` must outlive that. */
+/* `infer` gives each output its shape, from the inputs' shapes; inputs may have no data then. It is
+ * called when the interpreter is made or resized, and on each run if an input's shape depends on
+ * the data. If it is NULL, outputs are shaped like the first input. `run` fills them. Both are
+ * called on the thread that calls the interpreter. All nodes of the op, in all interpreters made
+ * from these options, share `user_data`, which must outlive them. */
 PARE_API PareStatus pare_options_add_custom_op(PareOptions* options, const char* name,
                                                PareNodeFunction infer, PareNodeFunction run,
                                                void* user_data);
@@ -95,8 +107,10 @@ PARE_API PareStatus pare_interpreter_resize(PareInterpreter* interpreter, const 
 PARE_API PareStatus pare_interpreter_run(PareInterpreter* interpreter);
 /* Zeroes what lasts from run to run, such as an LSTM's state. */
 PARE_API PareStatus pare_interpreter_reset_state(PareInterpreter* interpreter);
-/* How many of the main graph's nodes run on a backend. Those it refuses fall back to another. */
-PARE_API size_t pare_interpreter_nodes_on(PareInterpreter* interpreter, const char* backend);
+/* Counts the main graph's nodes that run on a backend other than "auto", or all that run if
+ * `backend` is NULL. The two differ by the nodes that fell back. */
+PARE_API PareStatus pare_interpreter_count_nodes(PareInterpreter* interpreter, const char* backend,
+                                                 size_t* count);
 
 /* Shapes and data move when the interpreter is resized, and on each run for an output whose shape
  * depends on the data. Before a run, such an output may have sizes of -1, and has no data. */
@@ -105,6 +119,8 @@ PARE_API size_t pare_interpreter_nodes_on(PareInterpreter* interpreter, const ch
 PARE_API const char* pare_tensor_name(const PareTensor* tensor);
 PARE_API PareType pare_tensor_type(const PareTensor* tensor);
 PARE_API PareShape pare_tensor_shape(const PareTensor* tensor);
+/* For the model's inputs and outputs: the shape with -1 for each size that may change. */
+PARE_API PareShape pare_tensor_declared_shape(const PareTensor* tensor);
 PARE_API PareQuantization pare_tensor_quantization(const PareTensor* tensor);
 PARE_API size_t pare_tensor_bytes(const PareTensor* tensor);
 /* In row-major order. Write only to the model's inputs and to a custom op's outputs. */

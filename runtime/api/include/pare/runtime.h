@@ -46,6 +46,12 @@ constexpr bool stores(PareType type) {
          (std::is_same_v<T, bool> && type == PARE_BOOL) || std::is_same_v<T, std::byte>;
 }
 
+inline std::vector<PareShape> views_of(const std::vector<std::vector<int32_t>>& shapes) {
+  std::vector<PareShape> views;
+  for (const std::vector<int32_t>& shape : shapes) views.push_back({shape.data(), shape.size()});
+  return views;
+}
+
 }  // namespace detail
 
 // A view of a tensor that its interpreter owns.
@@ -57,6 +63,10 @@ class Tensor {
   PareType type() const { return pare_tensor_type(handle_); }
   std::span<const int32_t> shape() const {
     const PareShape shape = pare_tensor_shape(handle_);
+    return {shape.dims, shape.rank};
+  }
+  std::span<const int32_t> declared_shape() const {
+    const PareShape shape = pare_tensor_declared_shape(handle_);
     return {shape.dims, shape.rank};
   }
   PareQuantization quantization() const { return pare_tensor_quantization(handle_); }
@@ -107,6 +117,8 @@ struct Options {
   std::string backend = "auto";
   int threads = 1;
   std::vector<CustomOp> custom_ops = {};
+  // Empty for those that the model declares.
+  std::vector<std::vector<int32_t>> input_shapes = {};
 };
 
 // Copies share the model.
@@ -134,6 +146,9 @@ class Interpreter {
         detail::check(pare_options_create()), pare_options_free);
     detail::check(pare_options_set_backend(settings.get(), options.backend.c_str()));
     detail::check(pare_options_set_threads(settings.get(), options.threads));
+    detail::check(pare_options_set_input_shapes(settings.get(),
+                                                detail::views_of(options.input_shapes).data(),
+                                                options.input_shapes.size()));
     for (CustomOp& op : custom_ops_) {
       detail::check(pare_options_add_custom_op(settings.get(), op.name.c_str(),
                                                op.infer ? call<&CustomOp::infer> : nullptr,
@@ -148,17 +163,21 @@ class Interpreter {
   Tensor output(size_t index) { return Tensor(pare_interpreter_output(handle_.get(), index)); }
 
   void resize(const std::vector<std::vector<int32_t>>& shapes) {
-    std::vector<PareShape> views;
-    for (const std::vector<int32_t>& shape : shapes) views.push_back({shape.data(), shape.size()});
-    detail::check(pare_interpreter_resize(handle_.get(), views.data(), views.size()));
+    detail::check(
+        pare_interpreter_resize(handle_.get(), detail::views_of(shapes).data(), shapes.size()));
   }
   void run() { detail::check(pare_interpreter_run(handle_.get())); }
   void reset_state() { detail::check(pare_interpreter_reset_state(handle_.get())); }
-  size_t nodes_on(const std::string& backend) {
-    return pare_interpreter_nodes_on(handle_.get(), backend.c_str());
-  }
+  size_t node_count() { return count_nodes(nullptr); }
+  size_t nodes_on(const std::string& backend) { return count_nodes(backend.c_str()); }
 
  private:
+  size_t count_nodes(const char* backend) {
+    size_t count = 0;
+    detail::check(pare_interpreter_count_nodes(handle_.get(), backend, &count));
+    return count;
+  }
+
   template <auto kFunction>
   static PareStatus call(PareNode* node, void* op) noexcept {
     try {

@@ -68,10 +68,7 @@ void lower_pool(ProgramBuilder& program, const OpContext& context) {
   const Geometry g = pooling_geometry(*context.node, context.in().shape);
   const Place input = program.place_of(context.node->inputs[0]);
   const int64_t channels = g.in_channels;
-  const auto is_global = [](const Window& window) {
-    return window.output == 1 && window.end_tap(0) - window.first_tap(0) == window.input;
-  };
-  if (is_global(g.height) && is_global(g.width))
+  if (g.is_global())
     return reduce(program, context, input, g.batch, int64_t{g.height.input} * g.width.input,
                   channels);
 
