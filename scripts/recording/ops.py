@@ -203,7 +203,9 @@ def suppression(m: Maker) -> Outputs:
     return {
         "hard": tf.image.non_max_suppression(boxes, scores, 15, 0.3),
         "touching": tf.image.non_max_suppression(apart, scores, 15, 0.0),
-        "soft_at_any_overlap": tf.image.non_max_suppression_with_scores(boxes, scores, 9, 0.2, 0.1, 0.5)[1],
+        "soft_at_any_overlap": tf.image.non_max_suppression_with_scores(
+            boxes, scores, 9, 0.2, 0.1, 0.5
+        )[1],
         "soft_indices": soft[0],
         "soft_scores": soft[1],
         "masked": tf.boolean_mask(boxes, scores > 0) * 2,
