@@ -1,3 +1,4 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 
 pare_module(pare_base
@@ -23,6 +24,7 @@ pare_module(pare_ops
           ops/window.cc
   LINKS pare_model
   HEADERS_FROM pare_model)
+target_link_libraries(pare_ops PRIVATE Eigen3::Eigen)
 set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc
   ops/reduction.cc ops/weighted_layer.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

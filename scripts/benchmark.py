@@ -131,15 +131,16 @@ def time_mnn(model: str, threads: int) -> None:
         print("least", timer_of(lambda: interpreter.runSession(session))(), flush=True)
 
 
-def measure(case: Case, threads: int, options: argparse.Namespace) -> dict[str, float]:
-    timers = {
-        "stock": stock_timer(case.baseline, threads),
-        "pare": pare_timer(options.pare, case.model, threads),
-    }
-    if not options.no_mnn and (mnn := mnn_timer(options.pare, case.model, threads, options.folder)):
-        timers["mnn"] = mnn
-    turns = [{name: timer() for name, timer in timers.items()} for _ in range(options.turns)]
-    return {"mnn": float("nan")} | {name: min(turn[name] for turn in turns) for name in timers}
+def measure(case: Case, options: argparse.Namespace) -> dict[tuple[str, int], float]:
+    """The least time by runtime and threads. All take turns, so that all meet the same noise."""
+    timers = {}
+    for threads in options.threads:
+        timers["stock", threads] = stock_timer(case.baseline, threads)
+        timers["pare", threads] = pare_timer(options.pare, case.model, threads)
+        mnn = not options.no_mnn and mnn_timer(options.pare, case.model, threads, options.folder)
+        timers["mnn", threads] = mnn or (lambda: float("nan"))
+    turns = [{key: timer() for key, timer in timers.items()} for _ in range(options.turns)]
+    return {key: min(turn[key] for turn in turns) for key in timers}
 
 
 def main() -> int:
@@ -149,16 +150,18 @@ def main() -> int:
     parser.add_argument("models", type=pathlib.Path, nargs="*", help="time these instead")
     parser.add_argument("--only", default="", help="a part of the names of the cases to run")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=10)
     parser.add_argument("--no-mnn", action="store_true")
     options = parser.parse_args()
     cases = [Case(path.stem, path, path, LEAST_FOR_ANY_MODEL) for path in options.models]
     missed = False
     print("| Model | Threads | Stock ms | Pare ms | Pare | MNN | Target |\n" + "|---" * 7 + "|")
     for case in cases or standard_cases(options.pare, options.folder):
-        alone = None
-        for threads in options.threads if options.only in case.name else []:
-            ms = measure(case, threads, options)
+        if options.only not in case.name:
+            continue
+        alone, least = None, measure(case, options)
+        for threads in options.threads:
+            ms = {name: least[name, threads] for name in ("stock", "pare", "mnn")}
             speedup = ms["stock"] / ms["pare"]
             met, target = True, ""
             if threads == 1:

@@ -40,6 +40,11 @@ std::vector<std::string_view> optimize(Model& model,
 // LiteRT runs. Fails for a node that it cannot run in any form.
 void legalize(Model& model);
 
+// Stock prepares both branches of an IF, and its XNNPACK delegate fails on a convolution of an
+// empty batch, which is just what such a branch tends to guard against. This makes stock prepare a
+// subgraph with such convolutions only when it runs.
+void defer_convolutions(Model& model);
+
 // Gives each output a tensor of its own, made by a node, and the name that the signature has for
 // it.
 void finish_outputs(Model& model);

@@ -95,6 +95,29 @@ Wire leaky_maximum(Wire result) {
   return {};
 }
 
+// x where it is positive, and elsewhere x times `slope` and times the product's constant, if any.
+Wire sloped(Wire x, const Product& product, double slope) {
+  if (product.constants.empty()) return leaky(x, slope);
+  // Stock lets the slopes broadcast, but not the input.
+  const Wire slopes = product.constants[0];
+  if (product.constants.size() > 1 || x.rank() > 4 ||
+      broadcast_shapes(x.shape(), slopes.shape()) != x.shape())
+    return {};
+  return binary(Op::PRELU, x, slopes * slope);
+}
+
+// where(x > 0, x, slopes * x), or the same with the test reversed
+Wire selected(Wire result) {
+  if (!result.is(Op::SELECT_V2)) return {};
+  const Wire test = result.in(0);
+  const bool is_reversed = test.is(Op::LESS) || test.is(Op::LESS_EQUAL);
+  if (!is_reversed && !test.is(Op::GREATER) && !test.is(Op::GREATER_EQUAL)) return {};
+  const Wire x = result.in(is_reversed ? 2 : 1);
+  const Product other(result.in(is_reversed ? 1 : 2));
+  const bool matches = test.in(0) == x && number(test.in(1)) == 0 && other.factors == Wires{x};
+  return matches ? sloped(x, other, other.coefficient) : Wire();
+}
+
 // `part` as a multiple of min(x, 0), in each of its usual spellings.
 std::optional<double> multiple_of_negative_part(Wire part, Wire x) {
   if (apart_from(part, Op::MINIMUM, 0) == x) return 1;
@@ -110,14 +133,11 @@ Wire parametric(Wire result) {
     if (!result.in(side).is(Op::RELU)) continue;
     const Wire x = result.in(side).in(0);
     const Product rest(result.in(1 - side));
-    if (rest.factors.size() != 1 || rest.constants.size() > 1) continue;
+    if (rest.factors.size() != 1) continue;
     const std::optional<double> multiple = multiple_of_negative_part(rest.factors[0], x);
     if (!multiple) continue;
     const double slope = rest.coefficient * *multiple * (result.is(Op::SUB) ? -1 : 1);
-    if (rest.constants.empty()) return leaky(x, slope);
-    // Stock lets the slopes broadcast, but not the input.
-    if (x.rank() <= 4 && x.shape() == result.shape())
-      return binary(Op::PRELU, x, rest.constants[0] * slope);
+    if (const Wire found = sloped(x, rest, slope)) return found;
   }
   return {};
 }
@@ -190,7 +210,7 @@ Wire square(Wire result) {
 
 Wire recognize_activation(Wire result) {
   if (result.type() != DataType::kFloat32) return {};
-  for (const auto pattern : {clamp, leaky_maximum, parametric, gated_product, square}) {
+  for (const auto pattern : {clamp, leaky_maximum, selected, parametric, gated_product, square}) {
     // A constant of higher rank, or a wider one, would have broadcast the result.
     if (const Wire found = pattern(result); found && found.shape() == result.shape()) return found;
   }

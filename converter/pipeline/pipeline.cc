@@ -56,6 +56,7 @@ Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
   model.description = "Converted by Pare";
   if (rewrites == Rewrites::kAll) optimize(model);
   legalize(model);
+  defer_convolutions(model);
   finish_outputs(model);
   require_runnable(model);
   return model;

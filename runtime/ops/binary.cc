@@ -251,21 +251,34 @@ void infer_select(const OpContext& context) {
                                       broadcast_shapes(context.in(1).shape, context.in(2).shape)));
 }
 
-Kernel prepare_select(const OpContext& context) {
+template <size_t kWidth>
+Kernel select(const OpContext& context) {
   const Value& y = context.out();
   const StridedLoop loop(y.shape, {broadcast_strides(condition_shape(context), y.shape),
                                    broadcast_strides(context.in(1).shape, y.shape),
                                    broadcast_strides(context.in(2).shape, y.shape)});
-  return [&context, &y, loop, width = size_of(y.type)] {
-    const auto& step = loop.row_steps();
+  return [&context, &y, loop] {
+    const StridedLoop::Offsets step = loop.row_steps();
+    const int64_t length = loop.row_length();
+    const uint8_t* conditions = context.in().as<uint8_t>();
+    const std::array<const std::byte*, 3> sides = {nullptr, context.in(1).data, context.in(2).data};
     std::byte* target = y.data;
     loop.for_each_row([&](const StridedLoop::Offsets& at) {
-      for (int64_t i = 0; i < loop.row_length(); ++i, target += width) {
-        const size_t side = context.in().as<uint8_t>()[at[0] + i * step[0]] ? 1 : 2;
-        std::memcpy(target, context.in(side).data + (at[side] + i * step[side]) * width, width);
+      for (int64_t i = 0; i < length; ++i, target += kWidth) {
+        const size_t side = 1 + (conditions[at[0] + i * step[0]] == 0);
+        std::memcpy(target, sides[side] + (at[side] + i * step[side]) * kWidth, kWidth);
       }
     });
   };
+}
+
+Kernel prepare_select(const OpContext& context) {
+  const size_t width = size_of(context.out().type);
+  require(width <= 8, "its values are too wide");
+  return (width == 1   ? select<1>
+          : width == 2 ? select<2>
+          : width == 4 ? select<4>
+                       : select<8>)(context);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace pare {
 namespace {
 
-int64_t checked_index(const Value& indices, int64_t position, int64_t size) {
+inline int64_t checked_index(const Value& indices, int64_t position, int64_t size) {
   const int64_t index = index_at(indices, position);
   require(index >= 0 && index < size, "index {} is outside a dimension of {}", index, size);
   return index;
@@ -55,8 +55,9 @@ Kernel prepare_gather(const OpContext& context) {
     if (y.size() == 0) return;
     std::byte* target = y.data;
     for (int64_t slab = 0; slab < batches * outer; ++slab) {
+      const int64_t first = slab / outer * picks;
       for (int64_t i = 0; i < picks; ++i, target += run) {
-        const int64_t index = checked_index(g.indices, slab / outer * picks + i, size);
+        const int64_t index = checked_index(g.indices, first + i, size);
         std::memcpy(target, g.table.data + (slab * size + index) * run, run);
       }
     }

@@ -1,10 +1,10 @@
 // The fused LSTM ops, for float activations with float or 8-bit weights.
+#include <Eigen/Core>
 #include <cmath>
-#include <numeric>
 
+#include "runtime/ops/arithmetic.h"
 #include "runtime/ops/hybrid_grid.h"
 #include "runtime/ops/registry.h"
-#include "runtime/ops/weighted_layer.h"
 
 namespace pare {
 namespace {
@@ -88,7 +88,7 @@ class Lstm {
  public:
   explicit Lstm(const OpContext& context) : context_(context), l_(LstmLayout::of(context)) {
     if (l_.activation != Activation::TANH) Clamp::of(l_.activation);
-    for (auto& gate : gates_) gate.resize(l_.cells);
+    for (auto& gate : gates_) gate.setZero(l_.cells);
     for (size_t i = 1; i < kOperands; ++i) {
       const Value* weights = context.optional_in(i);
       if (!weights || !weights->is_quantized()) continue;
@@ -101,82 +101,90 @@ class Lstm {
 
   void operator()() {
     for (int64_t n = 0; n < l_.batch; ++n) {
-      float* output = context_.in(kOutputState).as<float>() + n * l_.outputs;
-      float* cell = context_.in(kCellState).as<float>() + n * l_.cells;
+      Eigen::Map<Eigen::ArrayXf> output(context_.in(kOutputState).as<float>() + n * l_.outputs,
+                                        l_.outputs);
+      Eigen::Map<Eigen::ArrayXf> cell(context_.in(kCellState).as<float>() + n * l_.cells, l_.cells);
       for (int64_t t = 0; t < l_.steps; ++t) {
         const int64_t row = l_.time_major ? t * l_.batch + n : n * l_.steps + t;
         step(context_.in().as<float>() + row * l_.inputs, output, cell);
-        std::copy_n(output, l_.outputs, context_.out().as<float>() + row * l_.outputs);
+        std::copy_n(output.data(), l_.outputs, context_.out().as<float>() + row * l_.outputs);
       }
     }
   }
 
  private:
+  using Vector = Eigen::Ref<Eigen::ArrayXf>;
+
   const float* operand(size_t index) const {
     if (!dequantized_[index].empty()) return dequantized_[index].data();
     return context_.optional_in(index) ? context_.in(index).as<float>() : nullptr;
   }
 
-  float activate(float x) const {
-    return l_.activation == Activation::TANH ? std::tanh(x) : Clamp::of(l_.activation)(x);
-  }
-  static float clip(float x, float bound) { return bound > 0 ? Clamp{-bound, bound}(x) : x; }
-
-  static void normalize(std::vector<float>& values, const float* gains) {
-    const auto count = static_cast<float>(values.size());
-    const float mean = std::accumulate(values.begin(), values.end(), 0.0F) / count;
-    float variance = 0;
-    for (const float value : values) variance += (value - mean) * (value - mean) / count;
-    for (float& value : values) value = (value - mean) / std::sqrt(variance + 1e-8F) * *gains++;
+  Eigen::Map<const Eigen::ArrayXf> per_cell(size_t index) const {
+    return {operand(index), l_.cells};
   }
 
-  void compute_gate(Gate gate, const float* x, const float* output, const float* cell) {
-    std::vector<float>& values = gates_[gate];
-    const float* peephole =
-        gate == kCellGate ? nullptr : operand(kPeepholes + std::min<size_t>(gate, 2));
-    const float* input_weights = operand(kInputWeights + gate);
-    const float* recurrent_weights = operand(kRecurrentWeights + gate);
-    const float* bias = operand(kBiases + gate);
-    for (int64_t c = 0; c < l_.cells; ++c) {
-      values[c] = FloatMath::dot(x, input_weights + c * l_.inputs, l_.inputs) +
-                  FloatMath::dot(output, recurrent_weights + c * l_.outputs, l_.outputs) +
-                  (peephole ? peephole[c] * cell[c] : 0);
-    }
-    if (const float* gains = operand(kLayerNorms + gate)) normalize(values, gains);
-    for (int64_t c = 0; c < l_.cells; ++c) {
-      const float sum = values[c] + bias[c];
-      values[c] = gate == kCellGate ? activate(sum) : 1 / (1 + std::exp(-sum));
+  void activate(Eigen::ArrayXf& values) const {
+    if (l_.activation == Activation::TANH) {
+      values = values.tanh();
+    } else {
+      values = values.unaryExpr(Clamp::of(l_.activation));
     }
   }
+  static void clip(Vector values, float bound) {
+    if (bound > 0) values = values.unaryExpr(Clamp{-bound, bound});
+  }
 
-  void step(const float* x, float* output, float* cell) {
-    const bool coupled = operand(kInputWeights) == nullptr;
-    if (!coupled) compute_gate(kInputGate, x, output, cell);
+  // Adds a matrix operand times `x`.
+  void add_product(Vector sums, size_t index, const float* x, int32_t depth) const {
+    using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+    sums.matrix().noalias() += Eigen::Map<const Matrix>(operand(index), sums.size(), depth) *
+                               Eigen::Map<const Eigen::VectorXf>(x, depth);
+  }
+
+  void compute_gate(Gate gate, const float* x, Vector output, Vector cell) {
+    Eigen::ArrayXf& values = gates_[gate];
+    values.setZero();
+    add_product(values, kInputWeights + gate, x, l_.inputs);
+    add_product(values, kRecurrentWeights + gate, output.data(), l_.outputs);
+    const size_t peephole = kPeepholes + std::min<size_t>(gate, 2);
+    if (gate != kCellGate && operand(peephole)) values += per_cell(peephole) * cell;
+    if (operand(kLayerNorms + gate)) {
+      values -= values.mean();
+      values *= per_cell(kLayerNorms + gate) / std::sqrt(values.square().mean() + 1e-8F);
+    }
+    values += per_cell(kBiases + gate);
+    if (gate == kCellGate) return activate(values);
+    values = 1 / (1 + (-values).exp());
+  }
+
+  void step(const float* x, Vector output, Vector cell) {
     compute_gate(kForgetGate, x, output, cell);
     compute_gate(kCellGate, x, output, cell);
-    for (int64_t c = 0; c < l_.cells; ++c) {
-      const float forget = gates_[kForgetGate][c];
-      cell[c] = clip(
-          forget * cell[c] + (coupled ? 1 - forget : gates_[kInputGate][c]) * gates_[kCellGate][c],
-          l_.cell_clip);
+    if (operand(kInputWeights)) {
+      compute_gate(kInputGate, x, output, cell);
+    } else {
+      gates_[kInputGate] = 1 - gates_[kForgetGate];
     }
+    cell = gates_[kForgetGate] * cell + gates_[kInputGate] * gates_[kCellGate];
+    clip(cell, l_.cell_clip);
     compute_gate(kOutputGate, x, output, cell);
-    std::vector<float>& hidden = gates_[kOutputGate];
-    for (int64_t c = 0; c < l_.cells; ++c) hidden[c] *= activate(cell[c]);
-    const float* projection = operand(kProjection);
-    const float* bias = operand(kProjectionBias);
-    for (int64_t i = 0; i < l_.outputs; ++i) {
-      output[i] = projection
-                      ? clip(FloatMath::dot(hidden.data(), projection + i * l_.cells, l_.cells) +
-                                 (bias ? bias[i] : 0),
-                             l_.projection_clip)
-                      : hidden[i];
+    Eigen::ArrayXf& hidden = gates_[kCellGate] = cell;
+    activate(hidden);
+    hidden *= gates_[kOutputGate];
+    if (!operand(kProjection)) {
+      output = hidden;
+      return;
     }
+    output.setZero();
+    if (const float* bias = operand(kProjectionBias)) std::copy_n(bias, l_.outputs, output.data());
+    add_product(output, kProjection, hidden.data(), l_.cells);
+    clip(output, l_.projection_clip);
   }
 
   const OpContext& context_;
   LstmLayout l_;
-  std::array<std::vector<float>, kGates> gates_;
+  std::array<Eigen::ArrayXf, kGates> gates_;
   std::array<std::vector<float>, kOperands> dequantized_;
 };
 

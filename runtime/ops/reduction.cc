@@ -63,6 +63,27 @@ void infer_reduction(const OpContext& context) {
                      context.options<fb::ReduceOptions>().keep_dims() ? kept : dropped);
 }
 
+// Adds up rows as long as `totals`. Several go at once, since each addition to a total waits for
+// the last.
+template <typename T, typename Total>
+void add_rows(const T* values, int64_t count, std::vector<Total>& totals) {
+  constexpr int64_t kAtOnce = 8;
+  const int64_t width = std::ssize(totals);
+  const auto add = [&](auto rows) {
+    for (; count >= rows * width && width > 0; count -= rows * width, values += rows * width) {
+      for (int64_t i = 0; i < width; ++i) {
+        Total sum = values[i];
+#pragma GCC unroll 8
+        for (int64_t row = 1; row < rows.value; ++row)
+          sum = wrapping_add(sum, static_cast<Total>(values[row * width + i]));
+        totals[i] = wrapping_add(totals[i], sum);
+      }
+    }
+  };
+  add(std::integral_constant<int64_t, kAtOnce>());
+  add(std::integral_constant<int64_t, 1>());
+}
+
 // Folds values of type T in the wider type Total, and maps each total through `finish`.
 template <typename T, typename Total, typename Finish>
 Kernel reduce(const OpContext& context, Total start, Finish finish) {
@@ -70,21 +91,22 @@ Kernel reduce(const OpContext& context, Total start, Finish finish) {
   require(context.out().size() * sizeof(Total) <= limits::kTensorBytes, "its result is too large");
   const StridedLoop loop(
       x.shape, {strides_of(x.shape), broadcast_strides(reduced_shapes(context).first, x.shape)});
-  return [=, &x, &y = context.out(), fold = fold_of(context.node->op),
-          totals = std::vector<Total>(context.out().size())]() mutable {
+  const Fold fold = fold_of(context.node->op);
+  // As a mean over time or space does.
+  const bool sums_rows =
+      fold == Fold::kSum && loop.row_steps()[1] == 1 && loop.row_length() == context.out().size();
+  return [=, &x, &y = context.out(), totals = std::vector<Total>(context.out().size())]() mutable {
     std::ranges::fill(totals, start);
-    loop.for_each_row([&](const StridedLoop::Offsets& at) {
-      if (fold == Fold::kSum && loop.row_steps()[1] == 1) {  // as a mean over time or space is
-        std::transform(
-            &totals[at[1]], &totals[at[1]] + loop.row_length(), x.as<T>() + at[0], &totals[at[1]],
-            [](Total total, T value) { return wrapping_add(total, static_cast<Total>(value)); });
-        return;
-      }
-      for (int64_t i = 0; i < loop.row_length(); ++i) {
-        Total& total = totals[at[1] + i * loop.row_steps()[1]];
-        total = combine<Total>(fold, total, x.as<T>()[at[0] + i]);
-      }
-    });
+    if (sums_rows) {
+      add_rows(x.as<T>(), x.size(), totals);
+    } else {
+      loop.for_each_row([&](const StridedLoop::Offsets& at) {
+        for (int64_t i = 0; i < loop.row_length(); ++i) {
+          Total& total = totals[at[1] + i * loop.row_steps()[1]];
+          total = combine<Total>(fold, total, x.as<T>()[at[0] + i]);
+        }
+      });
+    }
     std::ranges::transform(totals, y.as<T>(),
                            [&](Total total) { return static_cast<T>(finish(total)); });
   };

@@ -52,11 +52,11 @@ StridedLoop::StridedLoop(const Shape& shape, const std::vector<Strides>& operand
       axes_.push_back(next);
     }
   }
-  if (axes_.empty()) axes_.push_back({1, {}});
+  while (axes_.size() < 2) axes_.insert(axes_.begin(), {1, {}});
 }
 
 bool StridedLoop::advance(std::array<int64_t, kMostAxes>& index, Offsets& offsets) const {
-  for (size_t axis = axes_.size() - 1; axis-- > 0;) {
+  for (size_t axis = axes_.size() - 2; axis-- > 0;) {
     const auto& [size, steps] = axes_[axis];
     const bool wraps = ++index[axis] == size;
     for (size_t i = 0; i < kMostOperands; ++i)

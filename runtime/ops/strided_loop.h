@@ -35,8 +35,13 @@ class StridedLoop {
     if (row_length() == 0) return;
     std::array<int64_t, kMostAxes> index{};
     Offsets offsets{};
+    const Axis rows = axes_[axes_.size() - 2];
     do {
-      visit(offsets);
+      Offsets at = offsets;
+      for (int64_t row = 0; row < rows.size; ++row) {
+        visit(at);
+        for (size_t i = 0; i < kMostOperands; ++i) at[i] += rows.steps[i];
+      }
     } while (advance(index, offsets));
   }
 
@@ -45,6 +50,7 @@ class StridedLoop {
     int64_t size;
     Offsets steps;
   };
+  // Moves along all axes but the last two.
   bool advance(std::array<int64_t, kMostAxes>& index, Offsets& offsets) const;
 
   std::vector<Axis> axes_;

@@ -88,6 +88,21 @@ def switch_case(m: Maker) -> Outputs:
     return {str(i): tf.switch_case(m.given(np.int32(i)), choices) for i in (0, 1, 7)}
 
 
+@case(functional=True)
+def guarded_convolution(m: Maker) -> Outputs:
+    x, filters = m.input(3, 4, 4, 2), m.weights(3, 3, 2, 5)
+
+    def scores(threshold: float) -> Any:
+        chosen = tf.boolean_mask(x, x[:, 0, 0, 0] > threshold)
+        return tf.cond(
+            tf.shape(chosen)[0] > 0,
+            lambda: tf.reduce_sum(tf.tanh(tf.nn.conv2d(chosen, filters, 1, "VALID")) * 2, 0),
+            lambda: tf.zeros([2, 2, 5]),
+        )
+
+    return {"all": scores(-100), "none": scores(100)}
+
+
 @case()
 def block_cells(m: Maker) -> Outputs:
     x, cell, hidden = m.input(4, 2, 3), m.input(2, 5), m.input(2, 5)

@@ -160,7 +160,19 @@ TEST_CASE("recognize_activation") {
     });
   };
   CHECK(normalized(-1) == "L2_NORMALIZATION");
+  const auto selected = [](Op test, double bound) {
+    return rewritten([&](Wire x) -> Wires {
+      return {
+          emit(Op::SELECT_V2, {binary(test, x, scalar(x, bound)), x, x * random_weights(x, {4})})};
+    });
+  };
+  CHECK(selected(Op::GREATER, 0) == "PRELU");
+  CHECK(rewritten([](Wire x) -> Wires {
+          return {emit(Op::SELECT_V2, {binary(Op::LESS, x, scalar(x, 0)), x * 1.5, x})};
+        }) == "LEAKY_RELU");
   SECTION("and leaves near misses") {
+    CHECK_THAT(selected(Op::GREATER, 0.5), Catch::Contains("SELECT_V2"));
+    CHECK_THAT(selected(Op::LESS, 0), Catch::Contains("SELECT_V2"));
     CHECK(normalized(1) == "SQUARE SUM MAXIMUM RSQRT MUL");
     CHECK(rewritten([](Wire x) -> Wires { return {maximum(x * 2, x)}; }) == "MUL MAXIMUM");
     CHECK(rewritten([](Wire x) -> Wires { return {x * (unary(Op::RELU6, x + 2) / 6)}; }) ==

@@ -67,7 +67,7 @@ TEST_CASE("Convolutions are right for any window, stride, dilation and padding")
 
 TEST_CASE("Depthwise convolutions are right at every edge") {
   const Padding padding = GENERATE(Padding::SAME, Padding::VALID);
-  const int32_t width = GENERATE(7, 16, 17, 34);
+  const int32_t width = GENERATE(3, 7, 16, 17, 34);
   for_each_type([&](Network& n) {
     const TensorId x = n.input({1, 7 + width % 2, width, 6});
     std::vector<TensorId> outputs;

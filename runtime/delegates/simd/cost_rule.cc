@@ -52,7 +52,10 @@ double xnnpack_cycles(const OpContext& context, const Kernels& kernels) {
     const double streaming = static_cast<double>(context.in(1).bytes()) / 24;
     cycles += std::max(vectors * (terms * per_term + 3), streaming);
   } else if (op == Op::DEPTHWISE_CONV_2D) {
-    cycles += (vectors * (quantized ? 1.5 : 0.8) + pixels) * terms;
+    // Beyond 5x5, or with a multiplier, each input channel becomes a convolution of its own.
+    const bool by_groups = terms > 25 || channels != context.in().dim(-1);
+    cycles += terms * (by_groups ? pixels * context.in().dim(-1)
+                                 : vectors * (quantized ? 1.5 : 0.8) + pixels);
   } else if (is_elementwise(op)) {
     const bool is_curve = op == Op::LOGISTIC || op == Op::ELU;
     cycles += size_of_all(context) / kernels.lanes * (is_curve ? 12 : 3);

@@ -57,6 +57,7 @@ Kernels kernels(const char* name) {
           cell_kernels<FloatProduct, FloatFilter<3>, FloatFilter<5>>(),
           cell_kernels<Dot, ByteFilter<Dot, 3, 1>, ByteFilter<Dot, 5, 1>>(),
           {depthwise<ByteFilter<Dot, 3, 2>, 1>, depthwise<ByteFilter<Dot, 3, 2>, 2>},
+          narrow_depthwise,
           unfold,
           to_planes,
           from_planes,

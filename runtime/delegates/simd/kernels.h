@@ -201,6 +201,9 @@ struct Kernels {
   CellKernels bytes;
   // As bytes.depthwise for 3x3, with each weight as the sum of two: [plane][term][row][channel].
   std::array<SweepKernel, 2> two_term_depthwise;
+  // As floats.depthwise for 3x3 at stride 1, undilated and padded by 1, for rows under half a
+  // vector. May be null.
+  SweepKernel narrow_depthwise;
   // Copies each tap of the window to planes of its own: output plane = tap * planes + input plane.
   // The part counts input planes, and `multiplier` is their number.
   SweepKernel unfold;

@@ -101,6 +101,10 @@ void map_with(const Map& shared, const Part& part) {
 template <class Cells>
 void map(const Map& map, const Part& part) {
   if (map.function == Function::kAdd) return map_with<Cells, Function::kAdd>(map, part);
+  if constexpr (Cells::kChannels == 1) {
+    if (map.function == Function::kRoundToStep)
+      return map_with<Cells, Function::kRoundToStep>(map, part);
+  }
   map_with<Cells, Function::kIdentity>(map, part);
 }
 
@@ -205,14 +209,19 @@ void sum_planes(const View& input, int32_t pixels, float factor, const Finish& f
 }
 
 Clamp extent(const View& input, int32_t planes, int32_t pixels) {
-  Vector low = hn::Zero(Floats());
-  Vector high = low;
+  Vector least = hn::Zero(Floats());
+  Vector greatest = least;
   for (int plane = 0; plane < planes; ++plane) {
+    Vector low = hn::Zero(Floats());  // of this plane alone, so that planes overlap in the pipeline
+    Vector high = low;
     for (int pixel = 0; pixel < pixels; pixel += kLanes) {
       const Vector x = load_up_to(input.at(plane, 0) + pixel, pixels - pixel);
       low = hn::Min(x, low);
       high = hn::Max(x, high);
     }
+    least = hn::Min(low, least);
+    greatest = hn::Max(high, greatest);
   }
-  return {hn::GetLane(hn::MinOfLanes(Floats(), low)), hn::GetLane(hn::MaxOfLanes(Floats(), high))};
+  return {hn::GetLane(hn::MinOfLanes(Floats(), least)),
+          hn::GetLane(hn::MaxOfLanes(Floats(), greatest))};
 }

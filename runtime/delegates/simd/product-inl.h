@@ -60,6 +60,8 @@ HWY_INLINE void add_block(const Tile& tile, int block, Vector (*sums)[kVectors])
   if constexpr (kIsQuad) return add_block_to_quad<Product, kRows>(tile, block, sums);
   for_each_entry<kRows, 1>(
       tile, block, [&](const Cell* cells, const Cell* weights, int) PARE_INLINE_LAMBDA {
+        // Deep layers meet their weights in the last cache.
+        if constexpr (kRows == 8) __builtin_prefetch(weights + 32 * kCellsPerLine);
         Vector x[kVectors];
         PARE_UNROLL for (int v = 0; v < kVectors; ++v) x[v] = load(cells + v * kLanes);
         PARE_UNROLL for (int r = 0; r < kRows; ++r) {

@@ -148,6 +148,53 @@ class ByteFilter {
   Vector weights_[kWeights];
 };
 
+#if HWY_TARGET == HWY_AVX3
+// Takes a plane as one long row, which fills the lanes. All taps then lie within two vectors.
+void narrow_depthwise(const Sweep& sweep, const View& shared_input, const View& shared_output,
+                      const Part& part) {
+  constexpr int kTaps = 9;
+  const Unsigneds d;
+  const FloatCells cells(sweep.finish);
+  const View input = shared_input;
+  const View output = shared_output;
+  const int width = input.width;
+  const int top = part.rows.begin - 1;
+  const int count = part.rows.size() * width;
+  uint32_t columns[2 * kLanes];
+  for (int i = 0; i < 2 * kLanes; ++i) columns[i] = i < width ? i : columns[i - width];
+  for (int pixel = 0; pixel < count; pixel += kLanes) {
+    hn::Vec<Unsigneds> lanes[kTaps];
+    Mask masks[kTaps];
+    PARE_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
+      const auto column = hn::LoadU(d, columns + pixel % width) + hn::Set(d, tap % 3 - 1);
+      const auto cell = iota() + hn::Set(d, (top + tap / 3) * width + pixel);
+      lanes[tap] = iota() + hn::Set(d, tap / 3 * width + tap % 3);
+      masks[tap] = hn::RebindMask(Floats(), hn::And(column < hn::Set(d, width),
+                                                    cell < hn::Set(d, sweep.height.input * width)));
+    }
+    const Cell* x = input.at(part.planes.begin, top) + pixel - 1;
+    Cell* y = output.at(part.planes.begin, top + 1) + pixel;
+    const Cell* weights = sweep.weights + ptrdiff_t{part.planes.begin} * kTaps;
+    const Cell* const end = sweep.bias + part.planes.end;
+    for (const Cell* bias = sweep.bias + part.planes.begin; bias != end;
+         x += input.stride, y += output.stride) {
+      const Vector low = load(x);
+      const Vector high = load(x + kLanes);
+      Vector sums[3] = {splat(*bias++), splat(0), splat(0)};
+      PARE_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
+        const Vector taps{
+            _mm512_maskz_permutex2var_ps(masks[tap].raw, low.raw, lanes[tap].raw, high.raw)};
+        sums[tap / 3] = hn::MulAdd(taps, splat(*weights++), sums[tap / 3]);
+      }
+      sums[0] += sums[1] + sums[2];
+      store_first(cells.pack(sums), y, std::min(kLanes, count - pixel));
+    }
+  }
+}
+#else
+constexpr SweepKernel narrow_depthwise = nullptr;
+#endif
+
 // Loads each input row once, and adds it to all the output rows that are open. A dilated window
 // takes one pass for each set of rows that share inputs.
 template <class Filter, int kStride>

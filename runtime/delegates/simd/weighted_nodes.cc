@@ -235,7 +235,9 @@ class Depthwise {
     const SweepKernel fast =
         is_fast(sweep) ? cells.depthwise[sweep.width.size / 5][sweep.width.stride - 1] : nullptr;
     if (!image.is_8bit) {
-      filters_[0] = {fast ? fast : cells.weighted_sum,
+      filters_[0] = {is_narrow(sweep, kernels) ? kernels.narrow_depthwise
+                     : fast                    ? fast
+                                               : cells.weighted_sum,
                      by_plane(parameters.float_weights().as<float>(), image),
                      parameters.float_bias()};
       return;
@@ -260,6 +262,15 @@ class Depthwise {
     return sweep.multiplier == 1 && h.size == w.size && (w.size == 3 || w.size == 5) &&
            h.stride == w.stride &&
            (w.stride == 1 || (w.stride == 2 && h.dilation == 1 && w.dilation == 1));
+  }
+
+  static bool is_narrow(const Sweep& sweep, const Kernels& kernels) {
+    const auto keeps_size = [](const Window& w) {
+      return w.size == 3 && w.stride == 1 && w.dilation == 1 && w.pad_before == 1 &&
+             w.output == w.input;
+    };
+    return kernels.narrow_depthwise && sweep.multiplier == 1 && keeps_size(sweep.height) &&
+           keeps_size(sweep.width) && 2 * sweep.width.input < kernels.lanes;
   }
 
   void operator()(const Job& job, int32_t /*batch_index*/) const {
@@ -321,6 +332,8 @@ void lower_depthwise(Lowering& lowering, const Geometry& g) {
                               : (quantized ? 6 : 3) * std::min(g.width.stride, 4);
   Layer layer = lowering.sweeping_layer(source, sweep, g.out_channels,
                                         per_tap * g.height.size * g.width.size);
+  if (!quantized && Depthwise::is_narrow(sweep, lowering.kernels()))
+    layer.cycles = lowering.cycles_for(layer.image, 10);
   layer.finish = finish_of(lowering.context().out(), lowering.node().activation());
   layer.applies_finish = true;
   if (lowering.depth() == Lowering::Depth::kPack)
