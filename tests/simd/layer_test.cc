@@ -67,7 +67,7 @@ TEST_CASE("Convolutions are right for any window, stride, dilation and padding")
 
 TEST_CASE("Depthwise convolutions are right at every edge") {
   const Padding padding = GENERATE(Padding::SAME, Padding::VALID);
-  const int32_t width = GENERATE(3, 7, 16, 17, 34);
+  const int32_t width = GENERATE(7, 16, 17, 34);
   for_each_type([&](Network& n) {
     const TensorId x = n.input({1, 7 + width % 2, width, 6});
     std::vector<TensorId> outputs;
@@ -81,6 +81,14 @@ TEST_CASE("Depthwise convolutions are right at every edge") {
     outputs.push_back(n.depthwise(n.input({1, 1, 1, 5}), {3, 3}));
     outputs.push_back(n.depthwise(n.is_float() ? x : n.input({1, 5, width, 1}), {3, 2}, 3));
     check(n.model(outputs));
+  });
+}
+
+TEST_CASE("Depthwise convolutions are right on narrow images") {
+  const int32_t width = GENERATE(range(1, 9));
+  const int32_t height = GENERATE(1, 2, 25, 700);
+  for_each_type([&](Network& n) {
+    check(n.model({n.depthwise(n.input({2, height, width, 5}), {3, 3}, 1, Activation::RELU6)}));
   });
 }
 
