@@ -46,7 +46,8 @@ def freeze_keras(name: str, folder: pathlib.Path) -> pathlib.Path:
     """Writes the frozen graph, with an input and TensorFlow's logits for it."""
     keras.utils.set_random_seed(1)
     model = getattr(keras.applications, name)(weights=None, classifier_activation=None)
-    images = np.random.default_rng(1).uniform(0, 1, (2, *model.input_shape[1:])).astype("float32")
+    shape = [size or 224 for size in model.input_shape[1:]]
+    images = np.random.default_rng(1).uniform(0, 1, (2, *shape)).astype("float32")
     # Untrained statistics would let the signal die out, and then any converter would match.
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
