@@ -54,7 +54,7 @@ def load_photo(path: pathlib.Path, side: int) -> NDArray[np.float32]:
     left, top = (photo.width - kept) // 2, (photo.height - kept) // 2
     square = photo.crop((left, top, left + kept, top + kept))
     pixels = np.asarray(square.resize((side, side), Image.Resampling.BILINEAR))
-    return (pixels / 127.5 - 1).astype(np.float32)
+    return np.asarray(pixels / 127.5 - 1, np.float32)
 
 
 def open_stock(model: pathlib.Path) -> Any:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that real TensorFlow imports and runs what `pare freeze` writes for each recorded model."""
+"""Checks that real TensorFlow runs what `pare freeze` writes for each recorded model."""
 
 import argparse
 import json
@@ -24,8 +24,8 @@ def matches(pare: pathlib.Path, folder: pathlib.Path, case: dict[str, Any]) -> b
     flags = case["flags"] + (["--checkpoint", folder] if "checkpoint" in case else [])
     with tempfile.TemporaryDirectory() as scratch:
         target = pathlib.Path(scratch) / "frozen.pb"
-        command = [pare, "freeze", folder / case["model"], "-o", target, "--json", *flags]
-        ends = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+        command: list[Any] = [pare, "freeze", folder / case["model"], "-o", target, "--json"]
+        ends = json.loads(subprocess.run(command + flags, check=True, capture_output=True).stdout)
         graph = tf.compat.v1.GraphDef.FromString(target.read_bytes())
     values = np.load(folder / "values.npz")
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:

@@ -124,7 +124,8 @@ bool mentions(std::string_view name, std::string_view list) {
     return std::tolower(a) == std::tolower(b);
   };
   return std::ranges::any_of(split(list, ' '), [&](const std::string& word) {
-    return !std::ranges::search(name, word, same_letter).empty();
+    return std::search(name.begin(), name.end(), word.begin(), word.end(), same_letter) !=
+           name.end();
   });
 }
 

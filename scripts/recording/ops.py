@@ -176,7 +176,7 @@ def windows(m: Maker) -> Outputs:
 @case()
 def images(m: Maker) -> Outputs:
     x = m.input(2, 5, 6, 3, low=0, high=1)
-    boxes = m.given(np.float32([[0.1, 0.2, 0.8, 0.7], [-0.2, 0.9, 0.6, 0.1], [0, 0, 0.9, 1.3]]))
+    boxes = m.given(np.array([[0.1, 0.2, 0.8, 0.7], [-0.2, 0.9, 0.6, 0.1], [0, 0, 0.9, 1.3]], "f"))
     outputs = {}
     for op in ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic"):
         for mode in ("align_corners", "half_pixel_centers", "name"):
@@ -249,7 +249,10 @@ def matrices(m: Maker) -> Outputs:
 @case()
 def indexing(m: Maker) -> Outputs:
     x = m.input(5, 4)
-    ids, rows = m.given(np.int64([0, 0, 2, 3, 3])), m.given(np.int32([[3], [0]]))
+    ids, rows = (
+        m.given(np.array([0, 0, 2, 3, 3], np.int64)),
+        m.given(np.array([[3], [0]], np.int32)),
+    )
     parts = tf.dynamic_partition(x, tf.cast(ids % 2, tf.int32), 2)
     return {
         "batched": tf.gather(x, ids[:, None], batch_dims=1),

@@ -84,5 +84,5 @@ def channels_first(m: Maker) -> Any:
         return tf.nn.relu(y * m.weights(4, 1, 1) + m.weights(1, 4, 1, 1))
 
     first = layer(m.input(1, 3, 6, 5))
-    joined = tf.pad(first + layer(first), np.int32([[0, 0], [0, 0], [1, 0], [0, 2]]))
+    joined = tf.pad(first + layer(first), np.array([[0, 0], [0, 0], [1, 0], [0, 2]], np.int32))
     return tf.reduce_mean(tf.concat([joined, joined], 1), [2, 3])

@@ -18,7 +18,7 @@ def training_graph(form: str) -> Entry:
     with tf.Graph().as_default() as graph:
         m = Maker("training_graph")
         v1.set_random_seed(1)
-        data = v1.data.Dataset.from_tensors((m.values(1, 6), np.int64([1]))).repeat()
+        data = v1.data.Dataset.from_tensors((m.values(1, 6), np.array([1], np.int64))).repeat()
         x, labels = v1.data.make_one_shot_iterator(data).get_next(name="batch")
         keep = v1.placeholder(tf.float32, [], name="keep_prob")
         halves = v1.fixed_size_partitioner(2)

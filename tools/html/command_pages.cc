@@ -137,8 +137,8 @@ Page inspect_page(const ModelFile& file, const NodePlaces& places) {
   Page page(file.path, file.model.description);
   const ModelSummary summary = ModelSummary::of(file.model);
   std::vector<Page::Figure> figures = figures_of(file, {}, {}, "");
-  figures.push_back({"Weights", std::to_string(summary.weights())});
-  figures.push_back({"Multiplies", std::to_string(summary.multiplies())});
+  figures.push_back({"Weights", fmt::format("{}", fmt::group_digits(summary.weights()))});
+  figures.push_back({"Multiplies", fmt::format("{}", fmt::group_digits(summary.multiplies()))});
   page.add_figures(figures);
   add_model_sections(page, file.model, places);
   return page;

@@ -88,7 +88,7 @@ NodePlaces NodePlaces::measure(const Model& model, const BackendChoice& backend)
     return {interpreter.placement(), false, "The DSP was emulated, so nothing is timed."};
   run_fitted(interpreter, seeded_inputs(model.main(), 0));
   return {least_times(interpreter, kTimedRuns), true,
-          fmt::format("Times are the least of {} runs on this machine, with {} thread(s). Nodes "
+          fmt::format("Times are the least of {} runs on this machine, with --threads {}. Nodes "
                       "that run as one step are charged to one of them.",
                       kTimedRuns, backend.threads)};
 } catch (const Error& error) {

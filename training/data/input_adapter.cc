@@ -136,7 +136,7 @@ Array InputAdapter::from_image(const Image& image) const {
   Shape shape = {fitted.height, fitted.width, fitted.channels};
   if (layout_->channels_first) {
     fitted.pixels = to_planes(fitted);
-    std::ranges::rotate(shape, shape.begin() + 2);
+    std::rotate(shape.begin(), shape.begin() + 2, shape.end());
   } else if (input_.shape.size() == 3 && input_.shape[0] == 1) {
     shape.pop_back();
   }
