@@ -1,6 +1,8 @@
 // Nodes that stay as they are, with their attributes as a flexbuffer map.
 #include <flatbuffers/flexbuffers.h>
 
+#include <cmath>
+
 #include "converter/lowering/program.h"
 #include "converter/tensorflow/tensor_proto.h"
 

@@ -1,5 +1,7 @@
 #include "tools/html/command_pages.h"
 
+#include <fmt/format.h>
+
 #include "converter/pipeline/pipeline.h"
 #include "runtime/base/text.h"
 #include "tools/html/chart.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"

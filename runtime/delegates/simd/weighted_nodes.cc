@@ -41,7 +41,7 @@ class Parameters {
             "the weights or the bias are not constant");
     require(context_.in(1).size() > 0, "it has no weights");
     if (!is_8bit(context_.in().type)) return;
-    const double largest_sum = 255.0 * 255 * static_cast<double>(context_.in(1).size() / channels);
+    const double largest_sum = 255.0 * 255 * static_cast<double>(context_.in(1).size()) / channels;
     const std::vector<double> biases = bias().to_vector<double>();
     for (int32_t channel = 0; channel < channels; ++channel) {
       scales_.push_back(static_cast<float>(static_cast<double>(context_.in().scale()) *
