@@ -11,4 +11,5 @@ pare_module(pare_data
 # These run once per command, and optimizing them would double the module's compile time.
 set_source_files_properties(image_folder.cc labels.cc samples.cc PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(preprocessing.cc PROPERTIES COMPILE_OPTIONS -Og)
-set_source_files_properties(image.cc input_adapter.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(image.cc input_adapter.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
