@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import struct
 import subprocess
 import unicodedata
@@ -228,8 +229,10 @@ def test_memory_does_not_grow_with_the_samples(classifier, tmp_path):
         command = [PARE, "eval", classifier, "--against", classifier, "--data", path]
         # A child's peak starts at its parent's size, so a small shell has to be the parent.
         script = '"$@" >/dev/null & p=$!; while grep VmHWM /proc/$p/status; do sleep .01; done'
+        # AddressSanitizer would hold on to freed memory.
+        env = os.environ | {"ASAN_OPTIONS": "quarantine_size_mb=0:detect_stack_use_after_return=0"}
         shown = subprocess.run(
-            ["sh", "-c", script + "; wait $p", "-", *command], capture_output=True
+            ["sh", "-c", script + "; wait $p", "-", *command], capture_output=True, env=env
         )
         assert shown.returncode == 0
         return int(shown.stdout.split()[-2])
