@@ -28,10 +28,10 @@ std::vector<TensorId> mobilenet(Network& n, const Shape& shape, int32_t width, Z
   return all;
 }
 
-InterpreterOptions on_auto() {
+InterpreterOptions on_auto(const std::string& instruction_set) {
   const auto pool = std::make_shared<ThreadPool>(1);
   const auto xnnpack = make_xnnpack_delegate(pool);
-  return {{make_simd_delegate(pool, {"", xnnpack}), xnnpack}};
+  return {{make_simd_delegate(pool, {instruction_set, xnnpack}), xnnpack}};
 }
 
 std::map<std::string, int> count_backends(Interpreter& interpreter) {
@@ -73,15 +73,22 @@ TEST_CASE("Unfolded convolutions are right across bands and threads") {
   });
 }
 
-TEST_CASE("The cost rule takes a sparse network whole, and leaves a lone sum to XNNPACK") {
+TEST_CASE("The cost rule takes all sparse layers, and leaves a lone sum to XNNPACK") {
+  const std::string instruction_set = GENERATE(from_range(simd_instruction_sets()));
+  CAPTURE(instruction_set);
   Network sparse(DataType::kFloat32);
-  Interpreter network(sparse.model({mobilenet(sparse, {1, 64, 64, 3}, 96, {0.9})[0]}), on_auto());
-  CHECK(count_backends(network) == std::map<std::string, int>{{"simd", 12}});
+  Interpreter network(sparse.model({mobilenet(sparse, {1, 64, 64, 3}, 96, {0.9})[0]}),
+                      on_auto(instruction_set));
+  const std::vector<NodeReport> nodes = network.placement();
+  REQUIRE(nodes.size() == 12);
+  // The dense stem may go either way, but not without its padding.
+  CHECK(nodes[0].backend == nodes[1].backend);
+  for (size_t i = 2; i < nodes.size(); ++i) CHECK(nodes[i].backend == "simd");
 
   Network n(DataType::kFloat32);
   Interpreter sum(
       n.model({n.compute(Op::ADD, {n.input({1, 32, 32, 16}), n.input({1, 32, 32, 16})})}),
-      on_auto());
+      on_auto(instruction_set));
   CHECK(count_backends(sum) == std::map<std::string, int>{{"xnnpack", 1}});
 }
 

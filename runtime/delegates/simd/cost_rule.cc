@@ -2,6 +2,7 @@
 #include "runtime/delegates/simd/cost_rule.h"
 
 #include <set>
+#include <utility>
 
 namespace pare::simd {
 namespace {
@@ -139,6 +140,14 @@ std::vector<NodeId> better_left_to(Delegate& rival, const Wiring& wiring, const 
   // First the nodes that are worth cutting a region open for, and then whole regions.
   for (const NodeId id : nodes)
     (-rule.gain_of(id) > rule.edge_cycles(std::span(&id, 1)) ? left : kept).push_back(id);
+  // A pad costs nothing beside the layer that it serves, so it follows that layer.
+  for (const NodeId id : std::exchange(kept, {})) {
+    const Node& node = wiring.graph.subgraph().nodes[id];
+    const auto is_left = [&](NodeId reader) { return std::ranges::count(left, reader) > 0; };
+    const bool follows =
+        node.op == Op::PAD && std::ranges::any_of(wiring.consumers[node.outputs[0]], is_left);
+    (follows ? left : kept).push_back(id);
+  }
   for (const std::vector<NodeId>& region : wiring.regions_of(kept)) {
     if (rule.net_gain_of(region) <= 0) left.insert(left.end(), region.begin(), region.end());
   }
