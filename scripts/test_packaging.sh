@@ -9,6 +9,8 @@ url=file://$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+packages_in() { sed 's/([^)]*)//g' <<<"$1" | tr -s ', ' '\n' | sort -u; }
+
 echo "== A clone"
 git clone --quiet "$url" "$work/clone"
 cd "$work/clone"
@@ -23,8 +25,9 @@ depends=$(dpkg-deb --field "$package" Depends)
 echo "Depends: $depends"
 for library in $(objdump -p "$work"/root/usr/{bin/pare,lib/*.so,lib/pare/hexagon/*emulator.so} |
   awk '$1 == "NEEDED" {print $2}' | sort -u); do
-  dpkg-query --search "*/$library" | cut -d: -f1 | grep --quiet --fixed-strings \
-    --line-regexp --file <(tr -s ', ' '\n' <<<"$depends") ||
+  owner=$(dpkg-query --search "*/$library" | head -1 | cut -d: -f1)
+  names=$(dpkg-query --show -f '${Package} ${Provides}' "$owner")
+  [[ -n $(comm -12 <(packages_in "$names") <(packages_in "$depends")) ]] ||
     { echo "No dependency provides $library" && exit 1; }
 done
 rm -r build # so that nothing can come from there
