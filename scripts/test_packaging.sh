@@ -25,8 +25,8 @@ depends=$(dpkg-deb --field "$package" Depends)
 echo "Depends: $depends"
 for library in $(objdump -p "$work"/root/usr/{bin/pare,lib/*.so,lib/pare/hexagon/*emulator.so} |
   awk '$1 == "NEEDED" {print $2}' | sort -u); do
-  owner=$(dpkg-query --search "*/$library" | head -1 | cut -d: -f1)
-  names=$(dpkg-query --show -f '${Package} ${Provides}' "$owner")
+  names=$(dpkg-query --search "*/$library" | cut -d: -f1 |
+    xargs dpkg-query --show -f '${Package} ${Provides} ')
   [[ -n $(comm -12 <(packages_in "$names") <(packages_in "$depends")) ]] ||
     { echo "No dependency provides $library" && exit 1; }
 done
