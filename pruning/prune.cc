@@ -34,7 +34,7 @@ void validate(const PruneOptions& options, bool has_data) {
     require(has_data || !is_given, "{} needs samples. Give --data", flag);
   };
   needs_data(options.training.steps > 0, "--steps");
-  needs_data(options.max_drop.has_value(), "--max-drop");
+  needs_data(options.max_drop && (*options.max_drop < 100 || !options.sparsity), "--max-drop");
   needs_data(options.allocation == Allocation::kSensitivity, "--allocation sensitivity");
   require(options.sparsity || options.max_drop || pattern.group > 0 ||
               !options.layer_sparsities.empty(),

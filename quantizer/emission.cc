@@ -85,6 +85,7 @@ class Emitter {
   NodeId add_node(NodeId id) {
     Node node = source_.nodes[id];
     const DataType type = plan_.nodes.types[id];
+    if (is_8bit(type)) node.version = 0;
     const std::optional<LayerSlots> layer = is_8bit(type) ? LayerSlots::of(node) : std::nullopt;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       TensorId& input = node.inputs[slot];

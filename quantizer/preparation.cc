@@ -38,8 +38,8 @@ void unpack_weights(Subgraph& graph) {
       Array stored = constants.value(weights);
       if (is_8bit(stored.type)) stored.type = DataType::kInt8;
       make_float(graph.tensors[weights], dequantize(stored, packed.tensors[weights].quantization));
+      node.version = 0;
     }
-    node.version = 0;
     graph.nodes.push_back(std::move(node));
   }
 }

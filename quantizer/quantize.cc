@@ -13,7 +13,8 @@ namespace pare {
 namespace {
 
 void validate(const QuantizeOptions& options) {
-  require(options.samples || !options.max_drop, "--max-drop needs --data to measure the loss on");
+  require(options.samples || options.max_drop.value_or(100) == 100,
+          "--max-drop needs --data to measure the loss on");
   require(options.samples || options.training.steps == 0, "--steps needs --data to train on");
   if (options.quantizes_activations()) return;
   require(options.input_type.value_or(DataType::kFloat32) == DataType::kFloat32 &&

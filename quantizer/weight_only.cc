@@ -132,6 +132,7 @@ class WeightPacker {
 
   // After a ReLU, a symmetric grid would waste half of its steps.
   static void ask_for_asymmetric_inputs(Node& node) {
+    node.version = 0;
     if (node.op != Op::FULLY_CONNECTED) return;
     const auto& o = node.options.as<fb::FullyConnectedOptions>();
     node.options = Options::make(fb::CreateFullyConnectedOptions, o.activation(),

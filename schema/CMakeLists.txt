@@ -16,6 +16,8 @@ target_include_directories(pare_flatbuffers SYSTEM INTERFACE
                            ${PROJECT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 # Only parsing numbers from text needs the compiled library, and Pare never does that.
 target_compile_definitions(pare_flatbuffers INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+# The reader asks the verifier where the flatbuffer ends, to find what follows it.
+target_compile_definitions(pare_flatbuffers INTERFACE FLATBUFFERS_TRACK_VERIFIER_BUFFER_SIZE)
 
 if(PARE_RUNTIME_ONLY)
   return()

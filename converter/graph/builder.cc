@@ -5,17 +5,10 @@
 #include <utility>
 
 #include "runtime/base/limits.h"
-#include "runtime/ops/registry.h"
+#include "runtime/ops/op.h"
 
 namespace pare {
 namespace {
-
-// Nodes from a file that we cannot see into may do more than give their outputs.
-bool may_have_effects(const Node& node) {
-  const bool calls = node.op == Op::WHILE || node.op == Op::IF;
-  const bool keeps_state = node.op == Op::LSTM || node.op == Op::UNIDIRECTIONAL_SEQUENCE_LSTM;
-  return node.version > 0 && (calls || keeps_state || !find_op(node));
-}
 
 std::vector<TensorId> ids_of(const Wires& wires) {
   std::vector<TensorId> ids;
@@ -199,7 +192,7 @@ void Builder::remove_if_unused(NodeId id) {
     pending.pop_back();
     const auto is_used = [&](TensorId output) { return tensors_[output].uses > 0; };
     if (entry.removed || std::ranges::any_of(entry.node.outputs, is_used) ||
-        may_have_effects(entry.node))
+        entry.node.has_side_effects())
       continue;
     entry.removed = true;
     for (const TensorId input : entry.node.inputs) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "converter/graph/structure_metadata.h"
 #include "runtime/base/text.h"
 
 namespace pare {
@@ -85,10 +86,7 @@ void edit(Model& model, size_t index, const std::function<void(Builder&)>& chang
   }
   drop_unused_tensors(model, index);
   make_names_unique(graph);
-  std::erase_if(model.metadata, [](const Metadata& entry) {
-    return entry.name == "OfflineMemoryAllocation" || entry.name == "model_control_dependencies" ||
-           entry.name == "min_runtime_version";
-  });
+  update_structure_metadata(model);
 }
 
 void tidy(Model& model) {

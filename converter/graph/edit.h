@@ -11,7 +11,7 @@ namespace pare {
 void edit(Model& model, size_t index, const std::function<void(Builder&)>& change);
 
 // Call after changing a model's structure. Drops nodes and tensors that nothing needs, makes names
-// unique, and drops metadata that described the old structure. Tensor ids change.
+// unique, and updates metadata that describes the structure. Tensor ids change.
 void tidy(Model& model);
 
 // One line per node, with constants' shapes: for tests, and for `pare inspect --nodes`.

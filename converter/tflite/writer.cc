@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
+#include "converter/tflite/appendix.h"
 #include "converter/tflite/op_versions.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
@@ -19,19 +21,29 @@ using flatbuffers::Offset;
 constexpr uint32_t kSchemaVersion = 3;
 constexpr size_t kDataAlignment = 16;
 
+// Orders bytes so that equal ones meet, reading no further than their first difference.
+struct ByContent {
+  bool operator()(std::string_view a, std::string_view b) const {
+    if (a.size() != b.size()) return a.size() < b.size();
+    return a.data() != b.data() && a < b;
+  }
+};
+
 // An upper bound, so that the builder need not grow, which would copy all weights.
 size_t size_bound(const Model& model) {
   constexpr size_t kPerItem = 320;
   size_t bytes = 4096 + model.description.size();
+  std::set<std::string_view, ByContent> constants;
+  std::set<const Sparsity*> layouts;
   for (const Metadata& entry : model.metadata) bytes += kPerItem + entry.data.size();
   for (const Subgraph& graph : model.subgraphs) {
     for (const Node& node : graph.nodes)
       bytes +=
           kPerItem + 4 * (node.inputs.size() + node.outputs.size()) + node.custom_options.size();
     for (const Tensor& tensor : graph.tensors) {
-      bytes += kPerItem + tensor.name.size() + tensor.data.size() +
-               20 * tensor.quantization.scales.size();
-      if (!tensor.sparsity) continue;
+      bytes += kPerItem + tensor.name.size() + 20 * tensor.quantization.scales.size();
+      if (constants.insert(tensor.data.text()).second) bytes += tensor.data.size();
+      if (!tensor.sparsity || !layouts.insert(tensor.sparsity.get()).second) continue;
       for (const SparseLevel& level : tensor.sparsity->levels)
         bytes += kPerItem + 4 * (level.segments.size() + level.indices.size());
     }
@@ -110,12 +122,11 @@ class Writer {
     return bytes;
   }
 
-  // Constants that share their bytes in memory share them in the file. One with no bytes still
-  // needs a buffer, or stock would not take it for a constant.
+  // Equal bytes are stored once, so weights that were shared stay so however they were changed.
+  // A constant with no bytes still needs a buffer, or stock would not take it for a constant.
   uint32_t buffer(const Buffer& data) {
     if (data.is_null()) return 0;
-    const auto [entry, is_new] =
-        buffer_indices_.try_emplace({data.data(), data.size()}, buffers_.size());
+    const auto [entry, is_new] = buffer_indices_.try_emplace(data.text(), buffers_.size());
     if (is_new) buffers_.push_back(fb::CreateBuffer(builder_, aligned_bytes(data)));
     return entry->second;
   }
@@ -146,10 +157,11 @@ class Writer {
   }
 
   Offset<fb::Sparsity> sparsity(const Sparsity& layout) {
+    if (const auto known = layouts_.find(&layout); known != layouts_.end()) return known->second;
     const auto order = list(layout.order);
     const auto blocked_axes = list(layout.blocked_axes);
-    return fb::CreateSparsity(builder_, order, blocked_axes,
-                              tables(layout.levels, &Writer::sparse_level));
+    return layouts_[&layout] = fb::CreateSparsity(builder_, order, blocked_axes,
+                                                  tables(layout.levels, &Writer::sparse_level));
   }
 
   Offset<void> details(const TensorExtras::QuantizationDetails& d) {
@@ -157,7 +169,9 @@ class Writer {
       case fb::QuantizationDetails::CustomQuantization:
         return fb::CreateCustomQuantization(builder_, aligned_bytes(d.custom)).Union();
       case fb::QuantizationDetails::BlockQuantization:
-        return fb::CreateBlockQuantization(builder_, d.scales, d.zero_points, d.block).Union();
+        return fb::CreateBlockQuantization(builder_, d.scales, d.zero_points, d.block,
+                                           optional_list(d.axes))
+            .Union();
       case fb::QuantizationDetails::MultiAxisQuantization:
         return fb::CreateMultiAxisQuantization(builder_, d.scales, d.zero_points, d.block,
                                                list(d.axes))
@@ -261,7 +275,8 @@ class Writer {
   flatbuffers::FlatBufferBuilder builder_;
   const Subgraph* graph_ = nullptr;
   std::vector<Offset<fb::Buffer>> buffers_;
-  std::map<std::pair<const std::byte*, size_t>, uint32_t> buffer_indices_;
+  std::map<std::string_view, uint32_t, ByContent> buffer_indices_;
+  std::map<const Sparsity*, Offset<fb::Sparsity>> layouts_;
   std::vector<Offset<fb::OperatorCode>> codes_;
   std::map<std::tuple<Op, std::string, int32_t>, uint32_t> code_indices_;
 };
@@ -279,11 +294,35 @@ Buffer write_flatbuffer(const Model& model) {
 
 }  // namespace
 
+void require_savable(const Model& model) {
+  require(model.unread_part.empty(),
+          "{} is newer than Pare, and saving would lose it. Upgrade Pare, or export the model for "
+          "an older runtime",
+          model.unread_part);
+  bool has_custom_ops = false;
+  for (const Subgraph& graph : model.subgraphs) {
+    for (const Node& node : graph.nodes) {
+      has_custom_ops |= node.op == Op::CUSTOM;
+      if (node.version > 0)
+        with_context([&] { return graph.describe(node); }, [&] { node.options.bytes(); });
+    }
+  }
+  if (has_custom_ops) with_appendix_at(model, model.appendix_offset);
+}
+
 Buffer write_tflite(const Model& model) {
+  require_savable(model);
   Buffer body = write_flatbuffer(model);
-  if (model.archive.empty()) return body;
-  return Buffer::adopt(
-      std::string(body.text()).append(relocate_zip(model.archive, body.size()).text()));
+  if (model.appendix.empty() && model.archive.empty()) return body;
+  std::string file(body.text());
+  if (!model.appendix.empty()) {
+    const size_t offset = place_for_appendix(model, body.size());
+    file = write_flatbuffer(with_appendix_at(model, offset)).text();
+    file.resize(offset);
+    file.append(model.appendix.text());
+  }
+  if (!model.archive.empty()) file.append(relocate_zip(model.archive, file.size()).text());
+  return Buffer::adopt(std::move(file));
 }
 
 size_t save_tflite(const Model& model, const std::string& path) {

@@ -6,6 +6,9 @@
 
 namespace pare {
 
+// Fails, as writing would, if the model's file has a part that Pare cannot carry over.
+void require_savable(const Model& model);
+
 // The bytes of the .tflite file. Validates the model first.
 Buffer write_tflite(const Model& model);
 

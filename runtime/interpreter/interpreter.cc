@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/base/limits.h"
+
 namespace pare {
 
 Interpreter::Interpreter(std::shared_ptr<const Model> model, InterpreterOptions options,
@@ -27,7 +29,9 @@ void Interpreter::resize_inputs(const std::vector<Shape>& shapes) {
           graph.inputs.size(), shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Tensor& input = graph.tensors[graph.inputs[i]];
-    if (!is_static(shapes[i]) || !are_compatible(shapes[i], input.signature())) {
+    const bool fits = input.takes_any_shape() ? rank_of(shapes[i]) <= limits::kRank
+                                              : are_compatible(shapes[i], input.signature());
+    if (!is_static(shapes[i]) || !fits) {
       fail(
           "input '{}' takes shape {}, but got {}. Reshape the data, or convert the model with that "
           "shape "

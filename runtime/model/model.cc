@@ -37,6 +37,25 @@ Array Tensor::values() const {
   return {type, shape, std::move(dense).freeze()};
 }
 
+bool Node::has_side_effects() const {
+  switch (op) {
+    case Op::ASSIGN_VARIABLE:
+    case Op::READ_VARIABLE:
+    case Op::CALL_ONCE:
+    case Op::HASHTABLE_IMPORT:
+    case Op::HASHTABLE_FIND:
+    case Op::HASHTABLE_SIZE:
+    case Op::MULTINOMIAL:
+    case Op::RANDOM_STANDARD_NORMAL:
+    case Op::RANDOM_UNIFORM:
+    case Op::STABLEHLO_CUSTOM_CALL:
+    case Op::DELEGATE:
+      return true;
+    default:
+      return may_change_state || op > Op::MAX;
+  }
+}
+
 TensorId Subgraph::add_tensor(Tensor tensor) {
   tensors.push_back(std::move(tensor));
   return static_cast<TensorId>(tensors.size() - 1);

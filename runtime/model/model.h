@@ -35,6 +35,7 @@ struct TensorExtras {
     TensorId scales = kAbsent;
     TensorId zero_points = kAbsent;
     int32_t block = 0;
+    // The shape of a block, or the quantized axes.
     std::vector<int32_t> axes;
   };
   std::vector<VariantElement> variant_elements;
@@ -64,6 +65,8 @@ struct Tensor {
   bool is_quantized() const { return !quantization.empty() && !is_float(type); }
   // The shape with kDynamic for each dimension that may change.
   Shape signature() const;
+  // Whether the file leaves even the number of axes open, so that any shape will do.
+  bool takes_any_shape() const { return !has_rank && shape.empty(); }
   // Dynamic dimensions get the default size 1.
   void set_signature(const Shape& signature);
   // A constant's dense values.
@@ -83,7 +86,13 @@ struct Node {
   std::vector<TensorId> intermediates;
   std::vector<uint8_t> mutated_inputs;
   int32_t debug_index = -1;
+  // Set where the op alone does not say so: for a file's custom ops and calls, and for nodes that
+  // keep state in an operand.
+  bool may_change_state = false;
 
+  // Whether running it does more than give its outputs, or gives others on each run. Such a node
+  // is never removed, merged, folded or moved past another of its kind.
+  bool has_side_effects() const;
   // kAbsent also where the list is too short.
   TensorId input(size_t index) const { return index < inputs.size() ? inputs[index] : kAbsent; }
   Activation activation() const { return options.activation().value_or(Activation::NONE); }
@@ -135,6 +144,11 @@ struct Model {
   std::string description;
   // A zip archive of associated files, such as labels, that follows the flatbuffer.
   Buffer archive;
+  // Other bytes that follow the flatbuffer, such as an NPU's bytecode, and their place in the file.
+  Buffer appendix;
+  size_t appendix_offset = 0;
+  // If not empty, a part of the file that Pare could not read, and that saving would lose.
+  std::string unread_part;
 
   Subgraph& main() { return subgraphs.front(); }
   const Subgraph& main() const { return subgraphs.front(); }

@@ -87,6 +87,16 @@ Offset<void> copy_table(FlatBufferBuilder& builder, const Table& table, const Ty
 
 }  // namespace
 
+std::optional<size_t> undeclared_field(const void* table, size_t declared) {
+  constexpr size_t kHeaderSlots = 2;  // a vtable starts with its own size and the table's
+  const auto& fields = *static_cast<const Table*>(table);
+  const size_t slots = flatbuffers::ReadScalar<voffset_t>(fields.GetVTable()) / sizeof(voffset_t);
+  for (size_t i = declared; i + kHeaderSlots < slots; ++i) {
+    if (fields.CheckField(FieldIndexToOffset(static_cast<voffset_t>(i)))) return i;
+  }
+  return std::nullopt;
+}
+
 Options::Options(uint8_t tag, bool extended, Buffer storage, const void* table)
     : tag_(tag),
       extended_(extended),
@@ -124,12 +134,11 @@ Offset<void> Options::write(FlatBufferBuilder& builder) const {
   if (tag_ == 0) return {};
   const auto& table = *static_cast<const Table*>(table_);
   const TypeTable& fields = fields_of(tag_, extended_);
-  const size_t slots = flatbuffers::ReadScalar<voffset_t>(table.GetVTable()) / sizeof(voffset_t);
-  for (auto i = static_cast<voffset_t>(fields.num_elems); i + size_t{2} < slots; ++i) {
-    require(!table.CheckField(FieldIndexToOffset(i)),
-            "field {} of options table {} is newer than Pare, and saving would lose it. "
-            "Upgrade Pare, or export the model for an older runtime",
-            i, tag_);
+  if (const auto field = undeclared_field(table_, fields.num_elems)) {
+    fail(
+        "field {} of options table {} is newer than Pare, and saving would lose it. Upgrade Pare, "
+        "or export the model for an older runtime",
+        *field, tag_);
   }
   return copy_table(builder, table, fields, std::nullopt);
 }

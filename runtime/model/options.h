@@ -11,6 +11,9 @@ namespace pare {
 using fb::Activation;
 using fb::Padding;
 
+// The number of a field that a verified table holds beyond the first `declared`, if there is one.
+std::optional<size_t> undeclared_field(const void* table, size_t declared);
+
 // A node's options, kept as the flatbuffer table that a file holds and read through the generated
 // accessors, so that no op needs a parser or a writer of its own.
 class Options {

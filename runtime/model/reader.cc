@@ -17,15 +17,16 @@ constexpr size_t kWidestScalar = 8;
 template <typename T>
 using TableList = flatbuffers::Vector<flatbuffers::Offset<T>>;
 
-template <typename T>
-std::vector<const T*> tables_of(const TableList<T>* list) {
-  return list ? std::vector<const T*>(list->begin(), list->end()) : std::vector<const T*>();
-}
-
 std::string text_of(const flatbuffers::String* text) { return text ? text->str() : ""; }
 
 bool is_aligned(const void* address, size_t alignment) {
   return reinterpret_cast<uintptr_t>(address) % alignment == 0;
+}
+
+// Whether the node runs another subgraph, or code that is not in the file.
+bool runs_other_code(Op op) {
+  return op == Op::CUSTOM || op == Op::WHILE || op == Op::IF || op == Op::CALL ||
+         op == Op::STABLEHLO_WHILE || op == Op::STABLEHLO_CASE || op == Op::STABLEHLO_COMPOSITE;
 }
 
 class Reader {
@@ -38,7 +39,7 @@ class Reader {
 
   Model read() {
     require(fb::VerifyModelBuffer(verifier_), "its structure is inconsistent");
-    root_ = fb::GetModel(file_.data());
+    root_ = known(fb::GetModel(file_.data()));
     require(root_->version() == kSchemaVersion, "it has schema version {}, not {}",
             root_->version(), kSchemaVersion);
     require(tables_of(root_->external_buffers()).empty(),
@@ -57,6 +58,8 @@ class Reader {
       model.signatures.push_back({text(entry->key()), static_cast<int32_t>(entry->subgraph()),
                                   named(entry->inputs()), named(entry->outputs())});
     }
+    read_appendix(model);
+    model.unread_part = unread_part_;
     return model;
   }
 
@@ -68,6 +71,42 @@ class Reader {
   void spend(size_t bytes) {
     require(bytes <= budget_, "it repeats the same data too often");
     budget_ -= bytes;
+  }
+
+  // Notes a field that the schema lacks. Without its type, not even its bytes can be copied.
+  template <typename T>
+  const T* known(const T* table) {
+    if (!table) return nullptr;
+    const flatbuffers::TypeTable& fields = *T::MiniReflectTypeTable();
+    if (const auto field = undeclared_field(table, fields.num_elems)) {
+      unread_part_ =
+          fmt::format("field {} of the table whose first field is '{}'", *field, fields.names[0]);
+    }
+    return table;
+  }
+
+  template <typename T>
+  std::vector<const T*> tables_of(const TableList<T>* list) {
+    std::vector<const T*> tables;
+    for (size_t i = 0; list && i < list->size(); ++i) tables.push_back(known(list->Get(i)));
+    return tables;
+  }
+
+  // Bytes that follow the flatbuffer and that one of its tables points to.
+  Buffer outside(size_t offset, size_t size) {
+    Buffer bytes = file_.slice(offset, size);
+    end_of_outside_ = std::max(end_of_outside_, offset + size);
+    return bytes;
+  }
+
+  void read_appendix(Model& model) const {
+    const size_t start = std::max(verifier_.GetComputedSize(), end_of_outside_);
+    const size_t end = file_.size() - model.archive.size();
+    if (start >= end) return;
+    const Buffer rest = file_.slice(start, end - start);
+    if (rest.text().find_first_not_of('\0') == std::string_view::npos) return;  // only padding
+    model.appendix = rest;
+    model.appendix_offset = start;
   }
 
   std::string text(const flatbuffers::String* source) {
@@ -90,12 +129,12 @@ class Reader {
     return file_.slice(bytes->Data() - file_.as<uint8_t>().data(), bytes->size());
   }
 
-  Buffer buffer(uint32_t index) const {
+  Buffer buffer(uint32_t index) {
     const auto* buffers = root_->buffers();
     if (index == 0 && (!buffers || buffers->size() == 0)) return {};
     require(buffers && index < buffers->size(), "buffer {} is missing", index);
-    const fb::Buffer& entry = *buffers->Get(index);
-    return entry.offset() > 1 ? file_.slice(entry.offset(), entry.size()) : view(entry.data());
+    const fb::Buffer& entry = *known(buffers->Get(index));
+    return entry.offset() > 1 ? outside(entry.offset(), entry.size()) : view(entry.data());
   }
 
   std::vector<NamedTensor> named(const TableList<fb::NamedTensor>* entries) {
@@ -108,7 +147,7 @@ class Reader {
 
   std::vector<int32_t> indices(fb::Indices kind, const void* table) {
     const auto widen = [&](const auto* typed) {
-      const auto values = list(typed->values());
+      const auto values = list(known(typed)->values());
       return std::vector<int32_t>(values.begin(), values.end());
     };
     if (table && kind == fb::Indices::Indices32)
@@ -137,11 +176,12 @@ class Reader {
       result.zero_points = blocks.zero_points();
       result.block = blocks.block();
     };
-    if (const auto* custom = source.details_as_CustomQuantization()) {
+    if (const auto* custom = known(source.details_as_CustomQuantization())) {
       result.custom = view(custom->bytes());
-    } else if (const auto* blocks = source.details_as_BlockQuantization()) {
+    } else if (const auto* blocks = known(source.details_as_BlockQuantization())) {
       read_blocks(*blocks);
-    } else if (const auto* multiple = source.details_as_MultiAxisQuantization()) {
+      result.axes = list(blocks->block_shape());
+    } else if (const auto* multiple = known(source.details_as_MultiAxisQuantization())) {
       read_blocks(*multiple);
       result.axes = list(multiple->axes());
     } else {
@@ -170,10 +210,12 @@ class Reader {
       }
     }
     if (source.sparsity())
-      result.sparsity = std::make_shared<Sparsity>(sparsity(*source.sparsity()));
+      result.sparsity = std::make_shared<Sparsity>(sparsity(*known(source.sparsity())));
+
+    drop_padding(result);
 
     TensorExtras extras;
-    if (const auto* q = source.quantization()) {
+    if (const auto* q = known(source.quantization())) {
       result.quantization = {list(q->scales()), list(q->zero_points()), q->axis(), list(q->min()),
                              list(q->max())};
       repair_old_quantization(result);
@@ -187,6 +229,13 @@ class Reader {
       result.extras = std::make_shared<TensorExtras>(std::move(extras));
     }
     return result;
+  }
+
+  // Stock reads as many bytes as the shape needs, and lets more follow.
+  static void drop_padding(Tensor& tensor) {
+    if (!tensor.is_constant() || tensor.sparsity || size_of(tensor.type) == 0) return;
+    tensor.data =
+        tensor.data.slice(0, std::min(tensor.data.size(), byte_count(tensor.type, tensor.shape)));
   }
 
   // Forms that released converters wrote and that stock accepts.
@@ -212,7 +261,9 @@ class Reader {
     const auto* codes = root_->operator_codes();
     require(codes && source.code_index() < codes->size(), "operator code {} is missing",
             source.code_index());
-    const fb::OperatorCode& code = *codes->Get(source.code_index());
+    const fb::OperatorCode& code = *known(codes->Get(source.code_index()));
+    if (source.custom_options_format() != 0) unread_part_ = "the format of a custom op's options";
+    if (source.options() && source.extended_options()) unread_part_ = "a second table of options";
     const auto extended_tag = static_cast<uint8_t>(source.extended_options_type());
     return {
         .op = static_cast<Op>(std::max<int32_t>(code.narrow_code(), code.code())),
@@ -224,7 +275,7 @@ class Reader {
         .custom_name = text(code.custom_name()),
         .custom_options =
             source.custom_options_offset() > 1
-                ? file_.slice(source.custom_options_offset(), source.custom_options_size())
+                ? outside(source.custom_options_offset(), source.custom_options_size())
                 : view(source.custom_options()),
         .version = std::max(code.version(), 1),
         .intermediates = list(source.intermediates()),
@@ -241,7 +292,17 @@ class Reader {
     for (const auto* entry : tables_of(source.tensors())) graph.tensors.push_back(tensor(*entry));
     for (const auto* entry : tables_of(source.operators())) graph.nodes.push_back(node(*entry));
     mark_empty_constants(graph);
+    mark_state_changes(graph);
     return graph;
+  }
+
+  static void mark_state_changes(Subgraph& graph) {
+    const auto is_state = [&](TensorId id) {
+      return id >= 0 && id < std::ssize(graph.tensors) && graph.tensors[id].is_variable;
+    };
+    for (Node& node : graph.nodes)
+      node.may_change_state =
+          runs_other_code(node.op) || std::ranges::any_of(node.inputs, is_state);
   }
 
   // A constant with no stored values looks like a tensor that nothing writes.
@@ -267,6 +328,8 @@ class Reader {
   flatbuffers::Verifier verifier_;
   size_t budget_;
   const fb::Model* root_ = nullptr;
+  size_t end_of_outside_ = 0;
+  std::string unread_part_;
 };
 
 }  // namespace

@@ -72,7 +72,8 @@ class Prune final : public Command {
           "pruning without data usually destroys accuracy: a MobileNet keeps almost none at 50%. "
           "Give --data to refit the weights, and --steps too to fine-tune them");
     }
-    if (!options_.max_drop || report.scores->is_within(*options_.max_drop)) return ExitCode::kDone;
+    if (!options_.max_drop || !report.scores || report.scores->is_within(*options_.max_drop))
+      return ExitCode::kDone;
     log_warning(
         "{} loses {:.2f} points, more than --max-drop {:g}. Lower the sparsity, or "
         "fine-tune with more --steps",

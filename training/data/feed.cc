@@ -26,7 +26,7 @@ ValueRange default_range(const Tensor& input) {
 }  // namespace
 
 Shape shape_for_input(const Shape& given, const Tensor& input) {
-  if (are_compatible(given, input.signature())) return given;
+  if (input.takes_any_shape() || are_compatible(given, input.signature())) return given;
   return without_ones(given) == without_ones(input.shape) ? input.shape : given;
 }
 
