@@ -3,7 +3,7 @@ find_package(fmt REQUIRED)
 
 pare_module(pare_base
   SOURCES base/array.cc base/buffer.cc base/data_type.cc base/error.cc base/file.cc
-          base/fixed_point.cc base/log.cc base/shape.cc base/text.cc
+          base/file_output.cc base/fixed_point.cc base/log.cc base/shape.cc base/text.cc
   LINKS fmt::fmt)
 
 pare_module(pare_model
