@@ -38,6 +38,10 @@ Shape to_shape(PareShape shape) {
 }
 
 std::vector<Shape> to_shapes(const PareShape* shapes, size_t count) {
+  // Far more inputs than any model has, and far fewer than a -1 that was passed as a size.
+  constexpr size_t kMostShapes = 1 << 16;
+  require(count <= kMostShapes, "there cannot be {} shapes. Check the count",
+          static_cast<ptrdiff_t>(count));
   std::vector<Shape> all;
   for (size_t i = 0; i < count; ++i) all.push_back(to_shape(not_null(shapes, "shapes")[i]));
   return all;

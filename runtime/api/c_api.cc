@@ -3,6 +3,8 @@
 
 #include "runtime/api/backends.h"
 #include "runtime/api/custom_op.h"
+#include "runtime/base/file.h"
+#include "runtime/base/limits.h"
 #include "runtime/interpreter/thread_pool.h"
 #include "runtime/model/reader.h"
 
@@ -58,13 +60,19 @@ const char* pare_version() { return PARE_VERSION; }
 
 PareModel* pare_model_from_file(const char* path) {
   return guarded_or<PareModel*>(nullptr, [&] {
-    return new PareModel{std::make_shared<Model>(load_tflite(not_null(path, "path")))};
+    // A mapped file would let whoever writes to it crash the program.
+    return with_context(not_null(path, "path"), [&] {
+      return new PareModel{
+          std::make_shared<Model>(read_tflite(read_file(path, limits::kModelBytes)))};
+    });
   });
 }
 
 PareModel* pare_model_from_memory(const void* data, size_t size) {
   return guarded_or<PareModel*>(nullptr, [&] {
     not_null(data, "data");
+    require(size <= limits::kModelBytes, "a model cannot have {} bytes. Check the size",
+            static_cast<ptrdiff_t>(size));
     AlignedBytes copy(size);
     copy_bytes(copy.data(), data, size);
     return new PareModel{std::make_shared<Model>(read_tflite(std::move(copy).freeze()))};

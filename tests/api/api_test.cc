@@ -1,4 +1,5 @@
 #include <pare/runtime.h>
+#include <unistd.h>
 
 #include <catch2/catch.hpp>
 
@@ -137,6 +138,24 @@ TEST_CASE("bad arguments give a message") {
   CHECK_THROWS_WITH(api::Interpreter(model, {"gpu"}), Contains("Choose from auto"));
   CHECK_THROWS_WITH(api::Interpreter(model, {.threads = 0}), Contains("0 threads"));
   CHECK_THROWS_WITH(api::Interpreter(model).input(1), Contains("no tensor 1"));
+}
+
+TEST_CASE("the -1 of a failed call is no size") {
+  CHECK(pare_model_from_memory("TFL3", SIZE_MAX) == nullptr);
+  CHECK_THAT(pare_last_error(), Contains("-1 bytes"));
+  const PareShape shape{};
+  PareOptions* options = pare_options_create();
+  CHECK(pare_options_set_input_shapes(options, &shape, SIZE_MAX) == PARE_ERROR);
+  pare_options_free(options);
+}
+
+TEST_CASE("a model outlives its file's contents") {
+  const std::string path = "api_test_model.tflite";
+  write_file(path, {map_file(kFolder + "model.tflite").text()});
+  const api::Model model = api::Model::from_file(path.c_str());
+  REQUIRE(truncate(path.c_str(), 0) == 0);
+  CHECK_NOTHROW(api::Interpreter(model).run());
+  unlink(path.c_str());
 }
 
 TEST_CASE("the C API takes NULL, and lets no exception out") {

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/base/error.h"
+
 namespace pare {
 
 void parallel_for(size_t count, int threads, const std::function<void(size_t, int)>& task) {
@@ -26,8 +28,14 @@ void parallel_for(size_t count, int threads, const std::function<void(size_t, in
   };
   {
     std::vector<std::jthread> others;
-    for (int worker = 1; worker < threads && std::cmp_less(worker, count); ++worker)
-      others.emplace_back(work, worker);
+    try {
+      for (int worker = 1; worker < threads && std::cmp_less(worker, count); ++worker)
+        others.emplace_back(work, worker);
+    } catch (const std::system_error&) {
+      end = 0;
+      others.clear();
+      fail("cannot start {} threads. Ask for fewer with --threads", threads);
+    }
     work(0);
   }
   if (failure) std::rethrow_exception(failure);
