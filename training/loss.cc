@@ -49,6 +49,22 @@ float log_normalizer(std::span<const float> logits, const std::vector<float>& so
   return scale * logits[best] - std::log(softmax[best]);
 }
 
+// A lone logit z, as before a sigmoid, is the same as the two logits 0 and z before a softmax.
+std::vector<float> as_two_classes(std::span<const float> logits) {
+  std::vector<float> pairs;
+  for (const float logit : logits) pairs.insert(pairs.end(), {0, logit});
+  return pairs;
+}
+
+// Calls `loss` with room for the gradient of those pairs, and adds the lone logits' part of it.
+template <typename Loss>
+double with_two_classes(std::span<float> gradient, Loss loss) {
+  std::vector<float> of_pairs(2 * gradient.size());
+  const double value = loss(of_pairs);
+  for (size_t i = 0; i < gradient.size(); ++i) gradient[i] += of_pairs[2 * i + 1];
+  return value;
+}
+
 }  // namespace
 
 std::vector<Head> find_heads(const Subgraph& graph, bool labelled) {
@@ -79,6 +95,11 @@ std::vector<float> probabilities(std::span<const float> logits, float scale) {
 
 double label_loss(std::span<const float> logits, float beta, int32_t label, float weight,
                   std::span<float> gradient) {
+  if (logits.size() == 1) {
+    return with_two_classes(gradient, [&](std::span<float> of_pairs) {
+      return label_loss(as_two_classes(logits), beta, label, weight, of_pairs);
+    });
+  }
   require(label >= 0 && label < std::ssize(logits),
           "label {} is not one of the model's {} classes. Check --label-offset", label,
           logits.size());
@@ -91,6 +112,12 @@ double label_loss(std::span<const float> logits, float beta, int32_t label, floa
 double class_divergence(std::span<const float> logits, std::span<const float> teacher,
                         size_t classes, float beta, float temperature, float weight,
                         std::span<float> gradient) {
+  if (classes == 1) {
+    return with_two_classes(gradient, [&](std::span<float> of_pairs) {
+      return class_divergence(as_two_classes(logits), as_two_classes(teacher), 2, beta, temperature,
+                              weight, of_pairs);
+    });
+  }
   const float scale = beta / temperature;
   weight *=
       temperature * temperature * static_cast<float>(classes) / static_cast<float>(logits.size());

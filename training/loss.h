@@ -24,6 +24,7 @@ std::vector<TensorId> tensors_of(const std::vector<Head>& heads);
 std::vector<float> probabilities(std::span<const float> logits, float scale);
 
 // Each of these returns `weight` times a loss, and adds its gradient unless `gradient` is empty.
+// A row of one logit has two classes, and the logit is that of class 1.
 
 // The cross-entropy of one row.
 double label_loss(std::span<const float> logits, float beta, int32_t label, float weight,

@@ -262,6 +262,10 @@ TEST_CASE("the losses' gradients match finite differences") {
   for (const Loss& loss : std::vector<Loss>{
            [](auto x, auto dx) { return label_loss(x, 2, 4, 0.5F, dx); },
            [&](auto x, auto dx) { return class_divergence(x, teacher, 3, 2, 3, 0.5F, dx); },
+           [&](auto x, auto dx) { return class_divergence(x, teacher, 1, 1, 3, 0.5F, dx); },
+           [](auto x, auto dx) {
+             return label_loss(x.first(1), 1, 0, 0.5F, dx.first(dx.empty() ? 0 : 1));
+           },
            [&](auto x, auto dx) { return squared_error(x, teacher, 0.5F, dx); }}) {
     const std::vector<float> values = mixing(6, 2);
     std::vector<float> gradient(6);
@@ -274,6 +278,13 @@ TEST_CASE("the losses' gradients match finite differences") {
       CHECK(gradient[i] == Approx((loss(above, {}) - loss(below, {})) / 0.02).margin(1e-3));
     }
   }
+}
+
+TEST_CASE("a lone logit has the binary cross-entropy") {
+  const std::vector<float> logit = {1.5F};
+  const double sigmoid = 1 / (1 + std::exp(-1.5));
+  CHECK(label_loss(logit, 1, 1, 1, {}) == Approx(-std::log(sigmoid)));
+  CHECK(label_loss(logit, 1, 0, 1, {}) == Approx(-std::log(1 - sigmoid)));
 }
 
 }  // namespace
