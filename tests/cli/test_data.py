@@ -132,6 +132,7 @@ def lines(form, end="\n"):
         lines("{}\t{}\tname", "\r").encode("utf-16"),
         lines("{};{};", "\n\n").encode("cp1252"),
         ("My labels\n\nfile,label\n" + lines('"{}", {}.0') + ",,\n").encode(),
+        lines("{},,{}").encode(),
         lines("./photos/{}  {}").replace("/", "\\").encode(),
         (lines("{} {}") + "gone.jpg 1\nplain.jpg 0").replace("deep/er/", "").encode(),
     ],
@@ -146,9 +147,9 @@ def test_labels_files_agree(text, classifier, photos, tmp_path):
     [
         (lines("{} {}").replace("plain", "plane"), "no line for 'plain.jpg'"),
         (lines("{} {}") + "plain.jpg 2", "line 5: 'plain.jpg' already has another class"),
-        (lines("{} red"), "line 1"),
+        (lines("{} red"), "1 class names (red)"),
         (lines("{};{},5"), "line 1"),
-        (lines("{},,{}"), "line 1"),
+        (lines("{},{}").replace(",2", ",NA"), "line 3"),
         (lines("{} 1{}"), "--label-offset"),
     ],
 )
@@ -195,6 +196,62 @@ def test_array_files_agree(data, labels, classifier, tmp_path):
     assert evaluate(classifier, tmp_path / "data", tmp_path / "labels") == (4, 0.75)
     (tmp_path / "data").write_bytes(data[:-9])
     refused("eval", classifier, "--against", classifier, "--data", tmp_path / "data", "--std=1")
+
+
+PIXELS = RANDOM.integers(0, 256, (SIDE, SIDE, 3))
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        *[PIXELS.astype(dtype) for dtype in ("i2", "i8", "f2", "f4", "f8")],
+        PIXELS / 255,
+        PIXELS / 127.5 - 1,
+        np.dstack([PIXELS, PIXELS[..., 0]]).astype("u1"),
+    ],
+    ids=["i2", "i8", "f2", "f4", "f8", "from 0 to 1", "scaled already", "rgba"],
+)
+def test_pixels_in_any_type(stored, tmp_path):
+    np.save(tmp_path / "a.npy", stored[None])
+    pixels_seen(tmp_path / "a.npy", PIXELS / 127.5 - 1, "--range=-1,1")
+
+
+@pytest.mark.parametrize(
+    ("stored", "cause"),
+    [
+        (RANDOM.random((4, SIDE, SIDE, 3)), "run from 0 to 1"),
+        (PIXELS[None] * 257, "not uint8 pixels"),
+        (np.zeros((SIDE, SIDE, 4), "u1"), "first axis"),
+        (np.array([PIXELS, PIXELS[1:]], object), "several sizes"),
+    ],
+)
+def test_arrays_that_could_be_misread(stored, cause, classifier, tmp_path):
+    np.save(tmp_path / "a.npy", stored)
+    flags = ("--against", classifier, "--data", tmp_path / "a.npy", "--range=-1,1")
+    assert cause in refused("eval", classifier, *flags)
+
+
+@pytest.mark.parametrize("flag", ["--crop=0.5", "--bgr", "--range=0,1"])
+def test_flags_for_pictures_on_other_samples(flag, tmp_path):
+    g = Graph()
+    model = g.save(tmp_path / "m.tflite", g.dense(g.input([1, 5]), np.eye(5)))
+    np.save(tmp_path / "a.npy", RANDOM.standard_normal((9, 5)))
+    message = refused("eval", model, "--against", model, "--data", tmp_path / "a.npy", flag)
+    assert flag.split("=")[0] in message
+
+
+def test_repeating_a_part_of_the_stored_preprocessing(tmp_path):
+    g, shape = Graph(), [1, SIDE, SIDE, 3]
+    plain = g.save(tmp_path / "plain.tflite", g.op("NEG", [g.input(shape)], shape))
+    stored = tmp_path / "stored.tflite"
+    pare("convert", plain, "-o", stored, "--range=0,1", "--mean=0.5", "--std=0.25")
+    np.save(tmp_path / "a.npy", np.uint8([PIXELS]))
+    command = ("eval", stored, "--against", plain, "--data", tmp_path / "a.npy", "--range=0,1")
+    expected = np.linalg.norm((PIXELS / 255 - 0.5) * 4 - PIXELS / 255) / np.linalg.norm(
+        PIXELS / 255
+    )
+    assert pare_json(*command)["relative_error"] == pytest.approx(expected, rel=1e-3)
+    assert "--std" in refused(*command, "--mean=0.4")
 
 
 def test_bad_samples_are_named(classifier, photos, tmp_path):

@@ -1,3 +1,3 @@
 pare_suite(training
-  SOURCES gradients_test.cc kernels_test.cc
+  SOURCES drawing_test.cc gradients_test.cc kernels_test.cc
   LINKS pare_training)

@@ -25,6 +25,11 @@ float parse_crop(const std::string& text) {
   return share[0];
 }
 
+ClassOrder parse_class_order(const std::string& text) {
+  require(text == "numeric" || text == "sorted", "choose numeric or sorted");
+  return text == "numeric" ? ClassOrder::kNumeric : ClassOrder::kSorted;
+}
+
 }  // namespace
 
 void declare_data(Flags& flags, DataOptions& options, const std::string& purpose) {
@@ -35,12 +40,18 @@ void declare_data(Flags& flags, DataOptions& options, const std::string& purpose
   };
   Preprocessing& pixels = options.preprocessing;
   flags.group("Data");
-  flags.add("--data", options.data, purpose + ": a folder of images, or an .npy, .npz or IDX file")
+  flags.add("--data", options.data, purpose + ": a folder or zip of images, or .npy, .npz or IDX")
       .shown_as("PATH");
-  flags.add("--labels", options.labels, "Lines of FILE CLASS_INDEX [name], or an .npy or IDX file")
+  flags.add("--labels", options.labels, "A table of files and classes, or an .npy or IDX file")
       .shown_as("PATH");
-  flags.add("--label-offset", options.label_offset, "Added to labels; 1 suits 1001-class models")
+  flags.add("--file-column", options.columns.file, "The column of --labels that names the images")
+      .shown_as("NAME|N");
+  flags.add("--label-column", options.columns.label, "The column of --labels that has the classes")
+      .shown_as("NAME|N");
+  flags.add("--label-offset", options.label_offset, "Added to labels; 1 skips a background class")
       .shown_as("N");
+  add("--class-order", "numeric|sorted", options.class_order, parse_class_order,
+      "Subfolders are classes, in this order; Keras sorts 10 before 2");
   add("--range", "LO,HI", pixels.range, parse_range,
       "What pixel values 0 and 255 become, as in --range=-1,1");
   add("--mean", "M[,M,M]", pixels.mean, parse_floats, "Subtracted from pixels, after --range");
@@ -51,10 +62,22 @@ void declare_data(Flags& flags, DataOptions& options, const std::string& purpose
   flags.group("Options");
 }
 
+void require_data_for_labels(const DataOptions& options) {
+  const auto needs_data = [&](bool is_given, std::string_view flag) {
+    require(!is_given || !options.data.empty(), "{} needs --data, the samples that are labelled",
+            flag);
+  };
+  needs_data(!options.labels.empty(), "--labels");
+  needs_data(!options.columns.file.empty(), "--file-column");
+  needs_data(!options.columns.label.empty(), "--label-column");
+  needs_data(options.label_offset.has_value(), "--label-offset");
+  needs_data(options.class_order.has_value(), "--class-order");
+}
+
 std::optional<Samples> open_samples(const DataOptions& options, const Model& model) {
   options.preprocessing.validate();
   if (!options.data.empty()) return Samples::open(options, model);
-  require(options.labels.empty(), "--labels needs --data, the samples that they belong to");
+  require_data_for_labels(options);
   return std::nullopt;
 }
 

@@ -5,11 +5,14 @@
 
 namespace pare {
 
-// --data, --labels, --label-offset, --range, --mean, --std, --bgr and --crop, under a heading of
-// their own. `purpose` says in the help what the samples are for.
+// --data, and the flags for labels and preprocessing, under a heading of their own. `purpose` says
+// in the help what the samples are for.
 void declare_data(Flags& flags, DataOptions& options, const std::string& purpose);
 
-// The samples, or nothing without --data. Fails for --labels without --data.
+// Fails if a flag about labels is given without --data.
+void require_data_for_labels(const DataOptions& options);
+
+// The samples, or nothing without --data. Fails as `require_data_for_labels` does.
 std::optional<Samples> open_samples(const DataOptions& options, const Model& model);
 
 }  // namespace pare

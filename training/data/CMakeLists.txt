@@ -1,15 +1,20 @@
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
+file(GLOB data_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_data
-  SOURCES archive.cc bmp.cc feed.cc image.cc image_folder.cc input_adapter.cc jpeg.cc labels.cc
-          metrics.cc npy.cc parallel.cc plain_text.cc png.cc preprocessing.cc samples.cc
-  LINKS pare_backends pare_progress JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json
+  SOURCES ${data_sources}
+  LINKS pare_backends pare_progress ICU::uc JPEG::JPEG PNG::PNG ${MINIZIP_LIBRARY} ZLIB::ZLIB
+        nlohmann_json::nlohmann_json
   HEADERS_FROM pare_model)
 # These run once per command, and optimizing them would double the module's compile time.
-set_source_files_properties(image_folder.cc labels.cc samples.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(array_files.cc class_folders.cc file_index.cc image_set.cc
+  label_columns.cc label_matcher.cc label_table.cc labels.cc sample_source.cc samples.cc
+  PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(preprocessing.cc PROPERTIES COMPILE_OPTIONS -Og)
 set_source_files_properties(image.cc input_adapter.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -1,5 +1,7 @@
 #include "training/data/archive.h"
 
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define ZLIB_CONST
@@ -9,12 +11,12 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
-#include "training/data/bytes.h"
+#include "runtime/base/limits.h"
 
 namespace pare {
 namespace {
 
-constexpr size_t kChunkBytes = 1 << 20;
+constexpr size_t kPieceBytes = 1 << 20;
 constexpr std::string_view kGzipMagic = "\x1F\x8B";
 
 class TemporaryFile {
@@ -31,11 +33,26 @@ class TemporaryFile {
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   ~TemporaryFile() { close(descriptor_); }
 
-  void append(std::span<const Bytef> bytes) const {
+  void require_room(size_t bytes) const {
+    // Other programs need the disk too.
+    constexpr double kUsableShare = 0.9;
+    struct statvfs disk {};
+    rlimit file_size{};
+    check(fstatvfs(descriptor_, &disk) == 0 && getrlimit(RLIMIT_FSIZE, &file_size) == 0);
+    const auto free = static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_frsize);
+    const size_t room =
+        std::min<size_t>(static_cast<size_t>(kUsableShare * free), file_size.rlim_cur);
+    require(
+        bytes <= room,
+        "it would unpack to {} bytes, and {} has room for {}. Unpack it yourself, or set TMPDIR "
+        "to a folder with more room",
+        bytes, folder_, room);
+  }
+  void append(std::string_view bytes) const {
     while (!bytes.empty()) {
       const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
       check(written > 0);
-      bytes = bytes.subspan(written);
+      bytes.remove_prefix(written);
     }
   }
   Buffer map() const { return map_file(fmt::format("/proc/self/fd/{}", descriptor_)); }
@@ -50,101 +67,106 @@ class TemporaryFile {
   int descriptor_;
 };
 
-// `window_bits` selects the framing, as for inflateInit2.
-Buffer inflated(const Buffer& packed, Backing backing, int window_bits) {
-  z_stream stream{};
-  if (inflateInit2(&stream, window_bits) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
-  const TemporaryFile file;
-  std::vector<Bytef> chunk(kChunkBytes);
-  for (size_t at = 0;;) {
-    const Buffer piece = packed.slice(at, std::min(packed.size() - at, kChunkBytes));
-    stream.next_in = piece.as<Bytef>().data();
-    stream.avail_in = piece.size();
-    stream.next_out = chunk.data();
-    stream.avail_out = chunk.size();
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    require(status == Z_OK || status == Z_STREAM_END,
-            "its compressed data is damaged or cut short. Copy or save the file again");
-    file.append({chunk.data(), stream.next_out});
-    at += piece.size() - stream.avail_in;
-    if (backing == Backing::kMappedFile) release_pages(packed);
-    if (status != Z_STREAM_END) continue;
-    // Parallel compressors write several gzip streams, one after the other.
-    if (!packed.text().substr(at).starts_with(kGzipMagic)) return file.map();
-    inflateReset(&stream);
-  }
-}
-
-// A 32-bit field of all ones stands for the next 64-bit value in the entry's zip64 record.
-void widen_fields(const Buffer& extra, std::initializer_list<uint64_t*> fields) {
-  constexpr uint16_t kZip64Record = 1;
-  for (size_t at = 0; at + 4 <= extra.size(); at += 4 + read_field<uint16_t>(extra, at + 2)) {
-    if (read_field<uint16_t>(extra, at) != kZip64Record) continue;
-    size_t next = at + 4;
-    for (uint64_t* field : fields) {
-      if (*field == UINT32_MAX) *field = read_field<uint64_t>(extra, std::exchange(next, next + 8));
-    }
-  }
-}
-
-size_t directory_start(const Buffer& file) {
-  constexpr size_t kLongestTail = 22 + UINT16_MAX;
-  constexpr size_t kLocatorBytes = 20;
-  const size_t earliest = file.size() - std::min(file.size(), kLongestTail);
-  const size_t found = file.text().substr(earliest).rfind("PK\x05\x06");
-  require(found != std::string_view::npos,
-          "this archive is cut short. Copy or save the file again");
-  const size_t end = earliest + found;
-  if (end >= kLocatorBytes && file.slice(end - kLocatorBytes, 4).text() == "PK\x06\x07")
-    return read_field<uint64_t>(file, read_field<uint64_t>(file, end - kLocatorBytes + 8) + 48);
-  return read_field<uint32_t>(file, end + 16);
-}
-
 }  // namespace
 
-Buffer gunzip(const Buffer& file, Backing backing) {
+class Unpacker::Inflater {
+ public:
+  // `window_bits` selects the framing, as for inflateInit2.
+  explicit Inflater(int window_bits) {
+    if (inflateInit2(&stream_, window_bits) != Z_OK) throw std::bad_alloc();
+  }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  // Reads `packed` from `position` on, and moves that.
+  Buffer next_piece(const Buffer& packed, size_t& position) {
+    if (has_ended_) return {};
+    AlignedBytes piece(kPieceBytes);
+    stream_.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream_.avail_out = kPieceBytes;
+    while (!has_ended_ && stream_.avail_out > 0) {
+      const Buffer part = packed.slice(position, std::min(packed.size() - position, kPieceBytes));
+      stream_.next_in = part.as<Bytef>().data();
+      stream_.avail_in = part.size();
+      const int status = inflate(&stream_, Z_NO_FLUSH);
+      require(status == Z_OK || status == Z_STREAM_END,
+              "its compressed data is damaged or cut short. Copy or save the file again");
+      position += part.size() - stream_.avail_in;
+      if (status != Z_STREAM_END) continue;
+      // Parallel compressors write several gzip streams, one after the other.
+      has_ended_ = !packed.text().substr(position).starts_with(kGzipMagic);
+      inflateReset(&stream_);
+    }
+    return std::move(piece).freeze().slice(0, kPieceBytes - stream_.avail_out);
+  }
+
+ private:
+  z_stream stream_{};
+  bool has_ended_ = false;
+};
+
+Unpacker::Unpacker(Buffer packed, std::shared_ptr<Inflater> inflater,
+                   std::optional<uint32_t> checksum)
+    : packed_(std::move(packed)), inflater_(std::move(inflater)), checksum_(checksum) {
+  advance();
+}
+
+Unpacker Unpacker::of_gzip(const Buffer& file) {
   constexpr int kGzipFraming = 16;
-  return file.text().starts_with(kGzipMagic) ? inflated(file, backing, MAX_WBITS + kGzipFraming)
-                                             : file;
+  return {file, std::make_shared<Inflater>(MAX_WBITS + kGzipFraming), std::nullopt};
 }
 
-Buffer ZipMember::contents(Backing backing) const {
-  Buffer plain = deflated ? inflated(stored, backing, -MAX_WBITS) : stored;
-  uLong sum = 0;
-  for (size_t at = 0; at < plain.size(); at += kChunkBytes) {
-    sum = crc32_z(sum, &plain.as<Bytef>()[at], std::min(plain.size() - at, kChunkBytes));
-    if (deflated || backing == Backing::kMappedFile) release_pages(plain);
+Unpacker Unpacker::of(const ZipMember& member) {
+  return {member.stored, member.deflated ? std::make_shared<Inflater>(-MAX_WBITS) : nullptr,
+          member.checksum};
+}
+
+void Unpacker::advance() {
+  release_pages(packed_);
+  if (inflater_) {
+    piece_ = inflater_->next_piece(packed_, position_);
+  } else {
+    piece_ = packed_.slice(position_, std::min(packed_.size() - position_, kPieceBytes));
+    position_ += piece_.size();
   }
-  require(sum == checksum, "its checksum is wrong. Copy or save the file again");
-  return plain;
-}
-
-bool is_zip(const Buffer& file) { return file.text().starts_with("PK"); }
-
-std::vector<ZipMember> list_zip(const Buffer& file) {
-  constexpr size_t kEntryBytes = 46;
-  constexpr size_t kLocalHeaderBytes = 30;
-  const auto short_at = [&](size_t at) -> size_t { return read_field<uint16_t>(file, at); };
-  std::vector<ZipMember> members;
-  for (size_t entry = directory_start(file); file.slice(entry, 4).text() == "PK\x01\x02";) {
-    const size_t method = short_at(entry + 10);
-    const Buffer name = file.slice(entry + kEntryBytes, short_at(entry + 28));
-    const Buffer extra = file.slice(entry + kEntryBytes + name.size(), short_at(entry + 30));
-    const bool encrypted = (short_at(entry + 8) & 1) != 0;
-    require(!encrypted && (method == 0 || method == Z_DEFLATED),
-            "'{}' is encrypted or packed in an unusual way. Save the file with numpy.savez",
-            name.text());
-    uint64_t stored_size = read_field<uint32_t>(file, entry + 20);
-    uint64_t plain_size = read_field<uint32_t>(file, entry + 24);
-    uint64_t header = read_field<uint32_t>(file, entry + 42);
-    widen_fields(extra, {&plain_size, &stored_size, &header});
-    const size_t start = header + kLocalHeaderBytes + short_at(header + 26) + short_at(header + 28);
-    members.push_back({std::string(name.text()), file.slice(start, stored_size),
-                       method == Z_DEFLATED, read_field<uint32_t>(file, entry + 16)});
-    entry += kEntryBytes + name.size() + extra.size() + short_at(entry + 32);
+  if (!checksum_) return;
+  if (piece_.empty()) {
+    require(sum_so_far_ == checksum_, "its checksum is wrong. Copy or save the file again");
+  } else {
+    sum_so_far_ = crc32_z(sum_so_far_, piece_.as<Bytef>().data(), piece_.size());
   }
-  return members;
 }
+
+Buffer Unpacker::to_memory(size_t most_bytes) && {
+  std::string all;
+  for (; !piece_.empty(); advance()) {
+    require(piece_.size() <= most_bytes - all.size(),
+            "it unpacks to more than {} bytes, which is too large", most_bytes);
+    all += piece_.text();
+  }
+  return Buffer::adopt(std::move(all));
+}
+
+Buffer Unpacker::to_disk(size_t bytes) && {
+  if (!inflater_) {
+    while (!piece_.empty()) advance();
+    return packed_;
+  }
+  const TemporaryFile file;
+  file.require_room(bytes);
+  for (size_t written = 0; !piece_.empty(); advance()) {
+    written += piece_.size();
+    require(written <= bytes,
+            "it unpacks to more than the {} bytes that its header gives. Save the file again",
+            bytes);
+    file.append(piece_.text());
+  }
+  return file.map();
+}
+
+Buffer ZipMember::contents() const { return Unpacker::of(*this).to_memory(limits::kTensorBytes); }
+
+bool is_gzip(const Buffer& file) { return file.text().starts_with(kGzipMagic); }
 
 }  // namespace pare

@@ -78,6 +78,24 @@ Shape parse_shape(std::string_view text) {
 }  // namespace
 
 NpyFile::NpyFile(const Buffer& file) {
+  const size_t start = parse_npy_header(file);
+  data_ = file.slice(start, data_bytes());
+}
+
+NpyFile NpyFile::from_idx(const Buffer& file) {
+  NpyFile array;
+  const size_t start = array.parse_idx_header(file);
+  array.data_ = file.slice(start, array.data_bytes());
+  return array;
+}
+
+NpyFile::Header NpyFile::read_header(const Buffer& lead) {
+  NpyFile array;
+  const size_t start = is_idx(lead) ? array.parse_idx_header(lead) : array.parse_npy_header(lead);
+  return {array.type_, array.shape_, start + array.data_bytes()};
+}
+
+size_t NpyFile::parse_npy_header(const Buffer& file) {
   constexpr size_t kLengthOffset = 8;
   require(is_npy(file), "this is not a NumPy .npy file. Save the array with numpy.save");
   const size_t length_bytes = file.slice(kMagic.size(), 1).text()[0] == 1 ? 2 : 4;
@@ -89,6 +107,9 @@ NpyFile::NpyFile(const Buffer& file) {
   const auto* known = std::ranges::find_if(kTypeCodes, [&](const auto& entry) {
     return code.size() == 3 && code.ends_with(entry.first);
   });
+  require(code != "|O",
+          "it holds Python objects, as a list of pictures of several sizes does. Give a folder of "
+          "images, or stack arrays of one size");
   require(known != kTypeCodes.end(),
           "its element type '{}' is not supported. Convert the array with astype('float32') or "
           "astype('int32')",
@@ -97,20 +118,17 @@ NpyFile::NpyFile(const Buffer& file) {
   big_endian_ = code[0] == '>';
   column_major_ = field(header, "fortran_order", ':', ",}") == "True";
   shape_ = parse_shape(field(header, "shape", '(', ")"));
-  take_data(file, kLengthOffset + length_bytes + length);
+  return kLengthOffset + length_bytes + length;
 }
 
-NpyFile NpyFile::from_idx(const Buffer& file) {
+size_t NpyFile::parse_idx_header(const Buffer& file) {
   require(is_idx(file), "this is not an IDX file");
-  NpyFile array;
-  array.type_ = *idx_type(file.text()[2]);
-  array.big_endian_ = true;
+  type_ = *idx_type(file.text()[2]);
+  big_endian_ = true;
   const size_t rank = read_field<uint8_t>(file, 3);
   for (size_t axis = 0; axis < rank; ++axis)
-    array.shape_.push_back(
-        to_dimension(read_field<uint32_t>(file, 4 + 4 * axis, std::endian::big)));
-  array.take_data(file, 4 + 4 * rank);
-  return array;
+    shape_.push_back(to_dimension(read_field<uint32_t>(file, 4 + 4 * axis, std::endian::big)));
+  return 4 + 4 * rank;
 }
 
 bool NpyFile::is_npy(const Buffer& file) { return file.text().starts_with(kMagic); }
@@ -121,11 +139,9 @@ bool NpyFile::is_idx(const Buffer& file) {
          lead[3] <= limits::kRank;
 }
 
-void NpyFile::take_data(const Buffer& file, size_t start) {
-  const size_t bytes = shape_.empty()
-                           ? size_of(type_)
-                           : shape_[0] * byte_count(type_, Shape(shape_.begin() + 1, shape_.end()));
-  data_ = file.slice(start, bytes);
+size_t NpyFile::data_bytes() const {
+  if (shape_.empty()) return size_of(type_);
+  return shape_[0] * byte_count(type_, Shape(shape_.begin() + 1, shape_.end()));
 }
 
 Array NpyFile::all() const { return read(shape_, 0, 0); }

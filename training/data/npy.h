@@ -14,6 +14,14 @@ class NpyFile {
   // An IDX file, as MNIST has them, is the same thing under another header.
   static NpyFile from_idx(const Buffer& file);
 
+  // What the start of an .npy or IDX file says.
+  struct Header {
+    DataType type;
+    Shape shape;
+    size_t file_bytes;
+  };
+  static Header read_header(const Buffer& lead);
+
   static bool is_npy(const Buffer& file);
   static bool is_idx(const Buffer& file);
 
@@ -26,7 +34,10 @@ class NpyFile {
 
  private:
   NpyFile() = default;
-  void take_data(const Buffer& file, size_t start);
+  // Both return the place where the data starts.
+  size_t parse_npy_header(const Buffer& file);
+  size_t parse_idx_header(const Buffer& file);
+  size_t data_bytes() const;
   Array read(const Shape& region, size_t first_axis, int64_t start) const;
 
   DataType type_ = DataType::kFloat32;

@@ -1,27 +1,23 @@
 #include "training/data/plain_text.h"
 
-#include <iconv.h>
-
-#include <optional>
+#include <unicode/normalizer2.h>
+#include <unicode/ucnv.h>
+#include <unicode/utf8.h>
 
 #include "runtime/base/error.h"
 
 namespace pare {
 namespace {
 
-std::optional<std::string> to_utf8(std::string source, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(source.size() * 3, 0);
-  char* from = source.data();
-  char* to = text.data();
-  size_t unread = source.size();
-  size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  text.resize(text.size() - room);
-  return unread == 0 ? std::optional(text) : std::nullopt;
+std::string in_form(const icu::Normalizer2* (*get_form)(UErrorCode&), std::string_view name) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* form = get_form(status);
+  if (U_FAILURE(status)) throw std::bad_alloc();
+  std::string result;
+  return form->normalize(icu::UnicodeString::fromUTF8(name), status).toUTF8String(result);
 }
+
+}  // namespace
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
@@ -32,49 +28,34 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
   return result.append(text);
 }
 
-}  // namespace
-
 std::string decode_text(const Buffer& file) {
-  const std::string raw(file.text());
-  const bool wide = raw.starts_with("\xFF\xFE") || raw.starts_with("\xFE\xFF");
-  std::optional<std::string> text = to_utf8(raw, wide ? "UTF-16" : "UTF-8");
-  if (!text && !wide) text = to_utf8(raw, "WINDOWS-1252");
-  if (!text || text->find('\0') != std::string::npos)
-    fail("this is not a text, .npy or IDX file. Save it as UTF-8 text");
-  const std::string unmarked = replaced(replaced(*text, "\xEF\xBB\xBF", ""), "\xC2\xA0", " ");
-  return replaced(replaced(unmarked, "\r\n", "\n"), "\r", "\n");
+  const char* bytes = file.text().data();
+  const auto size = static_cast<int32_t>(file.size());
+  UErrorCode status = U_ZERO_ERROR;
+  const char* marked = ucnv_detectUnicodeSignature(bytes, size, nullptr, &status);
+  std::string text;
+  icu::UnicodeString(bytes, size, marked != nullptr ? marked : "UTF-8").toUTF8String(text);
+  require(text.find('\0') == std::string::npos,
+          "this is not a text, .npy or IDX file. Save it as UTF-8 text");
+  text = replaced(replaced(text, "\uFEFF", ""), "\u00A0", " ");
+  return replaced(replaced(text, "\r\n", "\n"), "\r", "\n");
 }
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return text;
+std::string normalized(std::string_view name) {
+  return in_form(icu::Normalizer2::getNFKCCasefoldInstance, name);
 }
 
-std::string folded(std::string_view text) {
-  // The base letters of U+00C0 to U+017F, with a dot for those that have none.
-  constexpr std::string_view kBases =
-      "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.y"
-      "aaaaaaccccccccdd..eeeeeeeeeegggggggghh..iiiiiiiii...jjkk.llllll."
-      "...nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
-  constexpr unsigned kFirstAccented = 0xC0;
+std::string composed(std::string_view name) {
+  return in_form(icu::Normalizer2::getNFCInstance, name);
+}
+
+std::string with_unknown_letters(std::string_view name) {
   std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto lead = static_cast<uint8_t>(text[i]);
-    const bool is_pair = (lead & 0xE0) == 0xC0 && i + 1 < text.size();
-    const unsigned code = is_pair ? (lead & 0x1FU) << 6 | (text[i + 1] & 0x3FU) : 0;
-    const size_t index = code - kFirstAccented;
-    if (code >= 0x300 && code < 0x370) {  // a combining accent
-      ++i;
-    } else if (index < kBases.size() && kBases[index] != '.') {
-      result += kBases[index];
-      ++i;
-    } else {
-      result += text[i];
-    }
+  for (const char byte : name) {
+    if (U8_IS_SINGLE(byte)) result += byte;
+    if (U8_IS_LEAD(byte)) result += kUnknownLetter;
   }
-  return lower_case(result);
+  return result;
 }
 
 }  // namespace pare

@@ -25,6 +25,28 @@ Preprocessing parse_stored(std::string_view text) try {
   fail("the model's metadata '{}' is damaged. Make the model again", kMetadataName);
 }
 
+// Whether `given` says nothing about range, mean and std that `stored` does not say too.
+bool repeats_scaling(const Preprocessing& given, const Preprocessing& stored) {
+  return (!given.range || given.range == stored.range) &&
+         (given.mean.empty() || given.mean == stored.mean) &&
+         (given.std.empty() || given.std == stored.std);
+}
+
+// Range, mean and std are one formula. A new range, or a new mean with a new std, is a whole
+// formula that replaces the stored one. Anything less could as well be a change to it.
+void require_whole_formula(const Preprocessing& given, const Preprocessing& stored) {
+  const bool has_new_range = given.range && given.range != stored.range;
+  const bool drops_mean = given.mean.empty() && !stored.mean.empty();
+  const bool drops_std = given.std.empty() && !stored.std.empty();
+  // A mean below 1 is in the units of a range such as 0,1, and not in those of pixels.
+  const bool drops_range = !given.range && stored.range &&
+                           std::ranges::all_of(given.mean, [](float mean) { return mean < 1; }) &&
+                           std::ranges::all_of(given.std, [](float std) { return std < 1; });
+  require(has_new_range || !(drops_mean || drops_std || drops_range),
+          "the flags change only a part of the preprocessing that the model has stored. Give all "
+          "of --range, --mean and --std, or none");
+}
+
 float for_channel(const std::vector<float>& values, size_t channel, float otherwise) {
   return values.empty() ? otherwise : values[channel % values.size()];
 }
@@ -44,8 +66,8 @@ Preprocessing Preprocessing::completed_from(const Model& model) const {
   const Buffer* metadata = model.find_metadata(kMetadataName);
   if (metadata == nullptr) return *this;
   const Preprocessing stored = parse_stored(metadata->text());
-  // Range, mean and std are one formula, so they are replaced together.
-  Preprocessing completed = scales_pixels() ? *this : stored;
+  Preprocessing completed = repeats_scaling(*this, stored) ? stored : *this;
+  if (completed.scales_pixels()) require_whole_formula(completed, stored);
   completed.bgr = bgr || stored.bgr;
   completed.crop = crop ? crop : stored.crop;
   return completed;

@@ -7,7 +7,7 @@
 
 namespace pare {
 
-// How pixels become a model's input. Float arrays are used as they are.
+// How pixels become a model's input.
 struct Preprocessing {
   // What pixel values 0 and 255 become.
   std::optional<ValueRange> range;
@@ -23,7 +23,8 @@ struct Preprocessing {
   // Fails for settings that make no sense, such as an empty range.
   void validate() const;
 
-  // These settings, completed by those that `model` has stored.
+  // These settings, completed by those that `model` has stored. Fails if they change a part of the
+  // stored formula and are silent about the rest, which could then be meant to stay or to go.
   Preprocessing completed_from(const Model& model) const;
   // Stores the settings in the model's metadata, so that later commands need not repeat them.
   void store_in(Model& model) const;

@@ -1,18 +1,26 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "training/data/labels.h"
 #include "training/data/preprocessing.h"
 
 namespace pare {
 
+// How folders are numbered as classes: by their names' values, or by their names as text.
+enum class ClassOrder { kNumeric, kSorted };
+
 struct DataOptions {
-  // A folder of images, or an .npy, .npz or IDX file.
+  // A folder or zip file of images, or an .npy, .npz or IDX file.
   std::string data;
   std::string labels;
-  int label_offset = 0;
+  LabelColumns columns;
+  // Where these two are not given, the model's answers decide.
+  std::optional<int> label_offset;
+  std::optional<ClassOrder> class_order;
   Preprocessing preprocessing;
 };
 
@@ -29,9 +37,20 @@ class Samples {
   // One array per model input, with a batch of 1: float32 for float and quantized inputs, and
   // otherwise of the input's own type. Fails, naming the sample, if it is corrupt or not finite.
   std::vector<Array> inputs(size_t index) const;
-  bool has_labels() const;
-  int32_t label(size_t index) const;
+  bool has_labels() const { return labels_ != nullptr; }
+  // An index into the model's first output. For a single score it is 0 or 1.
+  int32_t label(size_t index) const { return (*labels_)[indices_[index]]; }
   std::string name(size_t index) const;
+
+  // Reads every sample, so that a bad one fails before long work does. Returns a fingerprint of
+  // their values, their labels and their order.
+  uint64_t check_all(int threads) const;
+
+  // The same samples as inputs for another model, whose stored settings complete `preprocessing`.
+  // Opening the data a second time may give other samples, since labels decide which are taken.
+  Samples for_model(const Model& model, const Preprocessing& preprocessing) const;
+  // Photos keep their sizes if the model takes any. This gives them all one, as a batch needs.
+  Samples of_one_size() const;
 
   Samples subset(const std::vector<size_t>& indices) const;
   // The first `count`, or all if there are fewer.
@@ -39,9 +58,17 @@ class Samples {
   // All but the first `count`.
   Samples after(size_t count) const;
   Samples shuffled(uint64_t seed) const;
+  // A random `count`, or all if there are no more. With labels, each class gets one sample as far
+  // as `count` reaches, and the rest by its size.
+  Samples spread(size_t count, uint64_t seed = 0) const;
 
  private:
+  void read_labels(const DataOptions& options, const Model& model);
+  void label_by_folder(const DataOptions& options, const Model& model);
+
   std::shared_ptr<const SampleSource> source_;
+  // For each of the source's samples.
+  std::shared_ptr<const std::vector<int32_t>> labels_;
   std::vector<size_t> indices_;
 };
 

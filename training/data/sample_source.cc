@@ -1,0 +1,135 @@
+#include "training/data/sample_source.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "runtime/base/log.h"
+#include "training/data/stored_pixels.h"
+
+namespace pare {
+
+SampleSource::SampleSource(std::string path, const Preprocessing& given, const Model& model)
+    : path_(std::move(path)) {
+  make_adapters(given, model);
+  with_context(path_, [&] { open(model); });
+  prepare_scaling();
+}
+
+SampleSource SampleSource::for_model(const Model& model, const Preprocessing& given) const {
+  // An .npz file may hold other arrays, or another order, for the other model's inputs.
+  if (arrays_.size() > 1) return {path_, given, model};
+  SampleSource other = *this;
+  other.make_adapters(given, model);
+  other.prepare_scaling();
+  return other;
+}
+
+SampleSource SampleSource::of_one_size() const {
+  constexpr size_t kPhotosMeasured = 9;
+  if (!images_ || !adapters_[0].takes_any_size()) return *this;
+  std::vector<Image> sizes;
+  for (size_t i = 0; i < kPhotosMeasured; ++i) {
+    const size_t index = i * size() / kPhotosMeasured;
+    const Image image = with_context(name(index), [&] { return images_->read(index); });
+    sizes.push_back({image.height, image.width});
+  }
+  std::ranges::sort(sizes, {}, [](const Image& image) {
+    return std::pair(int64_t{image.height} * image.width, image.height);
+  });
+  SampleSource resized = *this;
+  resized.adapters_[0] = adapters_[0].with_size_of(sizes[kPhotosMeasured / 2]);
+  return resized;
+}
+
+void SampleSource::make_adapters(const Preprocessing& given, const Model& model) {
+  const Preprocessing preprocessing = given.completed_from(model);
+  preprocessing.validate();
+  const Subgraph& graph = model.main();
+  require(!graph.inputs.empty(), "the model has no inputs, so it takes no data");
+  adapters_.clear();
+  for (const TensorId id : graph.inputs) adapters_.emplace_back(graph.tensors[id], preprocessing);
+}
+
+void SampleSource::open(const Model& model) {
+  if (std::error_code ignored; std::filesystem::is_directory(path_, ignored)) {
+    images_ = std::make_shared<ImageSet>(ImageSet::in_folder(path_));
+    return;
+  }
+  const Buffer file = map_file(path_);
+  if (is_image(file)) {
+    images_ = std::make_shared<ImageSet>(ImageSet::of_one(path_));
+  } else if (!is_zip(file)) {
+    if (adapters_.size() == 1) arrays_ = {open_array(file, adapters_[0])};
+  } else if (const std::vector<ZipMember> members = list_zip(file); is_npz(members)) {
+    arrays_ = open_npz(members, model, adapters_);
+  } else {
+    images_ = std::make_shared<ImageSet>(ImageSet::in_zip(path_, members));
+  }
+}
+
+void SampleSource::prepare_scaling() {
+  with_context(path_, [&] {
+    require((images_ ? 1 : arrays_.size()) == adapters_.size(),
+            "the model has {} inputs. Give an .npz file with one array for each, by input name",
+            adapters_.size());
+    if (images_) adapters_[0].require_pixel_scale();
+    gains_.clear();
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      gains_.push_back(pixel_gain(arrays_[i].rows, adapters_[i]));
+      if (gains_[i]) adapters_[i].require_pixel_scale();
+    }
+  });
+  inputs(0);  // a mismatch with the model shows before any long work
+}
+
+void SampleSource::check_flags(const Preprocessing& given, const Model& model) const {
+  const Preprocessing stored = Preprocessing().completed_from(model);
+  const bool sets_bgr = given.bgr && !stored.bgr;
+  const bool sets_crop = given.crop && given.crop != stored.crop;
+  bool are_pictures = images_ != nullptr;
+  bool are_scaled = are_pictures;
+  bool are_cropped = are_pictures;
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    const Shape& shape = arrays_[i].rows.shape();
+    are_pictures |= adapters_[i].takes_reals() && adapters_[i].takes_pictures();
+    are_scaled |= gains_[i].has_value();
+    are_cropped |= !adapters_[i].fits({shape.begin() + 1, shape.end()});
+  }
+  require(are_pictures || !(sets_bgr || sets_crop),
+          "{}: the samples are not pictures. Leave out {}", path_, sets_bgr ? "--bgr" : "--crop");
+  require(!sets_bgr || std::ranges::any_of(adapters_, &InputAdapter::takes_colours),
+          "the model takes grey pictures. Leave out --bgr");
+  require(are_pictures || are_scaled || !given.scales_pixels() || stored.scales_pixels(),
+          "{}: the samples are not pixels, and are used as they are. Leave out --range, --mean and "
+          "--std",
+          path_);
+  // The flags are still stored in a model that is written, for the photos that it is given later.
+  if (sets_bgr && !are_scaled)
+    log_warning("{}: the samples are scaled already, so --bgr is not applied to them", path_);
+  if (sets_crop && !are_cropped)
+    log_warning("{}: the samples have the input's size, so --crop is not applied to them", path_);
+  if (given.scales_pixels() && !are_scaled)
+    log_info("{}: the samples are scaled already, so --range, --mean and --std are not applied",
+             path_);
+}
+
+std::string SampleSource::name(size_t index) const {
+  return images_ ? images_->name(index) : fmt::format("{}, sample {}", path_, index);
+}
+
+std::vector<Array> SampleSource::inputs(size_t index) const {
+  const auto context = [&] { return name(index); };
+  return with_context(context, [&] {
+    std::vector<Array> values;
+    if (images_) values.push_back(adapters_[0].from_image(images_->read(index)));
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      const Array row = arrays_[i].rows.row(static_cast<int64_t>(index));
+      const std::optional<float> gain = gains_[i];
+      values.push_back(gain ? adapters_[i].from_pixels(row, *gain) : adapters_[i].from_values(row));
+      release_pages(arrays_[i].file);
+    }
+    return values;
+  });
+}
+
+}  // namespace pare
