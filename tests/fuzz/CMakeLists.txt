@@ -1,6 +1,8 @@
+# The recipe's parser is compiled again here, so that fuzzing need not build all commands.
+find_package(tomlplusplus REQUIRED)
 pare_module(pare_fuzz_targets
-  SOURCES data_targets.cc model_targets.cc
-  LINKS pare_backends pare_data pare_pipeline pare_writer)
+  SOURCES data_targets.cc model_targets.cc ${PROJECT_SOURCE_DIR}/tools/commands/recipe_file.cc
+  LINKS pare_backends pare_data pare_pipeline pare_writer tomlplusplus::tomlplusplus)
 
 pare_suite(mutation
   SOURCES mutation_test.cc

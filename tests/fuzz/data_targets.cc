@@ -1,8 +1,11 @@
 #include <algorithm>
 
 #include "tests/fuzz/targets.h"
+#include "tools/commands/recipe_file.h"
 #include "training/data/archive.h"
+#include "training/data/class_folders.h"
 #include "training/data/image_formats.h"
+#include "training/data/image_set.h"
 #include "training/data/labels.h"
 #include "training/data/npy.h"
 
@@ -34,6 +37,25 @@ void read_npz(const Buffer& file) {
   for (const ZipMember& member : list_zip(file)) read_array(NpyFile(member.contents()));
 }
 
+// The members stand in for photos, whose decoders have targets of their own.
+void read_photo_zip(const Buffer& file) {
+  std::vector<ZipMember> members = list_zip(file);
+  for (ZipMember& member : members) {
+    member.contents();
+    member.name += ".png";
+  }
+  const ImageSet images = ImageSet::in_zip("photos.zip", members);
+  find_class_folders(images.paths().files);
+  FileIndex(images.paths()).find(members[0].name);
+}
+
+void read_idx(const Buffer& file) {
+  if (!is_gzip(file)) return read_array(NpyFile::from_idx(file));
+  Unpacker unpacker = Unpacker::of_gzip(file);
+  const size_t bytes = NpyFile::read_header(unpacker.lead()).file_bytes;
+  read_array(NpyFile::from_idx(std::move(unpacker).to_disk(bytes)));
+}
+
 std::vector<std::string> idx_seeds() {
   const std::string labels = "\0\0\x08\1\0\0\0\3\1\0\2"s;
   // A gzip file of those labels, in one stored block.
@@ -55,16 +77,22 @@ std::vector<std::string> bmp_seeds() {
   return {bmp(2, 24, 0), bmp(-2, 32, 3), bmp(2, 16, 0), bmp(2, 8, 0), bmp(2, 4, 0), bmp(2, 1, 0)};
 }
 
-// The first byte says whether the samples are files or rows.
+// The first byte says whether the samples are rows, files, or files with their columns named.
 void read_labels(const Buffer& file) {
-  const std::vector<std::string> files = {"a/1.jpg", "b/1.jpg", "caf\xc3\xa9 2.png"};
-  parse_labels(file.slice(1, file.size() - 1), files.size(),
-               file.text().starts_with('f') ? files : std::vector<std::string>());
+  const ImagePaths images = {"/absent/val", {"a/1.jpg", "b/1.jpg", "caf\xc3\xa9 2.png"}};
+  const Buffer labels = file.slice(1, file.size() - 1);
+  const char kind = file.text()[0];
+  parse_labels(labels, images.files.size(), kind == 'f' || kind == 'F' ? images : ImagePaths(),
+               kind == 'F' ? LabelColumns{"b", "1"} : LabelColumns());
 }
 
 std::vector<std::string> label_seeds() {
   return {"fa/1.jpg 0 cat\nb/1.jpg 1\ncaf\xc3\xa9 2.png 2\n",
           "f\"file\";class\r\n\"a/1.jpg\";0\r\nb\\1.jpg;1\r\ncaf\xe9 2.png;2\r\n",
+          "f,fold,id,label\n0,1,a/1,cat\n1,0,b/1,dog\n2,1,\"caf\xc3\xa9 2\",cat\n",
+          "fA title\n\nfile\tx\ty\n/old/a/1.jpg\t0\t1\nb/1.jpg\t1\t0\ncafe\xcc\x81 2.png\t0\t1\n",
+          "Fa|b\n2|a/1.jpg\n0|b/1.jpg\n1|caf\xc3\xa9 2.png\n",
+          "r,name,class\n0,\"a\nb\",2\n1,c,0\n2,d,1\n",
           "r\xef\xbb\xbf# classes\n1\n\n0\n2",
           "r\xff\xfe"
           "1\0\n\0"
@@ -72,6 +100,12 @@ std::vector<std::string> label_seeds() {
           "0\0"s,
           'r' + npy("|u1", false, "3,", 3),
           'r' + idx_seeds()[0]};
+}
+
+std::vector<std::string> recipe_seeds() {
+  return {"sparsity = 0.5\nrange = [-1, 1]\nskip = ['a', \"b\"]\nbgr = true  # why\n",
+          "steps = 1_000\n[layer-sparsity]\n\"block.1\" = 0.25\nhead = 5e-1\n",
+          "set = { training = false }\nmean.red = 0x10\ndata = \'\'\'a\nb\'\'\'\n"};
 }
 
 // The orientation tag, in a big-endian and a little-endian TIFF header.
@@ -88,10 +122,12 @@ std::vector<Target> data_targets() {
   return {
       {"npy", [](const Buffer& file) { read_array(NpyFile(file)); }, npy_seeds},
       {"npz", read_npz, [] { return recorded_files("*.npz", 1 << 12); }},
-      {"idx", [](const Buffer& file) { read_array(NpyFile::from_idx(gunzip(file))); }, idx_seeds},
+      {"photo_zip", read_photo_zip, [] { return recorded_files("*.npz", 1 << 12); }},
+      {"idx", read_idx, idx_seeds},
       {"bmp", read_bmp, bmp_seeds},
       {"exif", [](const Buffer& file) { turned_upright(Image::blank(2, 3, 3), file); }, exif_seeds},
-      {"labels", read_labels, label_seeds}};
+      {"labels", read_labels, label_seeds},
+      {"recipe", parse_recipe, recipe_seeds}};
 }
 
 }  // namespace pare::fuzz
