@@ -15,6 +15,8 @@ pare_module(pare_training
   SOURCES ${training_sources}
   LINKS pare_data pare_graph pare_training_kernels
   HEADERS_FROM pare_model)
+set_source_files_properties(resume_file.cc PROPERTIES
+  COMPILE_DEFINITIONS PARE_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 
 # For files with plain loops over whole tensors, which GCC does not vectorize at -O2 by itself.
 # The options rule out the precompiled header.

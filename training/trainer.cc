@@ -4,6 +4,7 @@
 #include <cmath>
 #include <memory>
 
+#include "runtime/base/file.h"
 #include "training/data/parallel.h"
 #include "training/fingerprint.h"
 #include "training/loss.h"
@@ -74,7 +75,9 @@ class Trainer {
   }
 
   std::vector<TrainingPoint> run(Subgraph& result) {
+    options_.runs->insert(run_);
     ResumeFile file(options_.resume_path, run_);
+    file.claim(*options_.runs);
     TrainingProgress progress;
     file.load(progress, *parameters_);
     const int resumed_at = progress.step;
@@ -84,7 +87,6 @@ class Trainer {
       const double loss = take_step(step);
       if (step == 1) progress.first_loss = loss;
       if (!(loss < kDivergedLoss * std::max(progress.first_loss, 1.0))) {
-        file.remove();
         fail(
             "training diverged at step {}: the loss went from {:.3g} to {:.3g}. Lower --rate, "
             "which was {:g}, and check the range of the data",
@@ -97,9 +99,9 @@ class Trainer {
           fmt::format("loss {:.3f}{}", progress.curve.empty() ? loss : progress.curve.back().loss,
                       hooks_.status ? hooks_.status(step) : ""));
     }
+    if (progress.step > resumed_at) file.save(progress, *parameters_);
     parameters_->refresh(hooks_.map_weights);
     parameters_->store_in(result);
-    file.remove();
     return progress.curve;
   }
 
@@ -108,7 +110,8 @@ class Trainer {
     return options_.rate * rate_share(options_.rate_schedule, step, options_.steps);
   }
 
-  // The teacher's outputs stand for the teacher and for the data, which is too large to read.
+  // The teacher's outputs stand for the teacher. Every sample that the run will use is read, so a
+  // bad one also shows now.
   void identify_run(const std::vector<std::vector<Array>>& taught) {
     const TrainingOptions& o = options_;
     run_ = fingerprint(fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", o.steps, o.batch,
@@ -116,12 +119,18 @@ class Trainer {
                                    options_.rate, static_cast<int>(o.rate_schedule), distilled_,
                                    o.temperature, o.augmentation.crop, o.augmentation.flip, o.seed,
                                    o.threads, samples_.size(), hooks_.identity));
-    for (const Parameter& parameter : parameters_->all())
-      run_ = fingerprint(graph_.tensors[parameter.tensor].data.text(), run_);
-    for (const std::vector<Array>& outputs : taught)
-      run_ = fingerprint(outputs[0].data.text(), run_);
-    for (size_t i = 0; samples_.has_labels() && i < samples_.size(); ++i)
-      run_ = fingerprint(std::to_string(samples_.label(i)), run_);
+    const auto add = [&](std::string_view bytes) { run_ = fingerprint(bytes, run_); };
+    for (const Tensor& tensor : graph_.tensors) add(tensor.data.text());
+    for (const Node& node : graph_.nodes) add(op_name(node) + node.options.to_string());
+    for (const std::vector<Array>& outputs : taught) {
+      for (const Array& output : outputs) add(output.data.text());
+    }
+    const Samples used = epoch_of_samples(0).first(static_cast<size_t>(o.steps) * o.batch);
+    add(std::to_string(used.check_all(o.threads)));
+  }
+
+  Samples epoch_of_samples(uint64_t epoch) const {
+    return samples_.shuffled(seed_for(options_.seed, epoch));
   }
 
   void record(double loss, TrainingProgress& progress) const {
@@ -171,8 +180,7 @@ class Trainer {
     std::vector<int32_t> labels(count);
     for (int i = 0; i < count; ++i) {
       const uint64_t epoch = (first + i) / samples_.size();
-      if (!worker.epoch || epoch != worker.epoch_number)
-        worker.epoch = samples_.shuffled(seed_for(options_.seed, epoch));
+      if (!worker.epoch || epoch != worker.epoch_number) worker.epoch = epoch_of_samples(epoch);
       worker.epoch_number = epoch;
       const size_t sample = (first + i) % samples_.size();
       const std::vector<Array> inputs = options_.augmentation.apply(
@@ -215,7 +223,15 @@ class Trainer {
 
 std::vector<TrainingPoint> train(Model& student, const Model& teacher, const Samples& samples,
                                  const TrainingOptions& options, const TrainingHooks& hooks) {
-  return Trainer(student, teacher, samples, options, hooks).run(student.main());
+  return Trainer(student, teacher, samples.of_one_size(), options, hooks).run(student.main());
+}
+
+std::string resume_path_for(const std::string& output) {
+  return is_stream(output) ? "" : output + ".resume";
+}
+
+void discard_progress(const TrainingOptions& options) {
+  for (const uint64_t run : *options.runs) ResumeFile(options.resume_path, run).remove();
 }
 
 void require_trainable(const Model& student, const Samples& samples) {

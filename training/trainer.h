@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,9 +28,16 @@ struct TrainingOptions {
   uint64_t seed = 0;
   int threads = 1;
   // If set, progress is saved here every few seconds, and the same run started again goes on from
-  // there to the same result. The file is removed at the end.
+  // there to the same result. It stays, also after the last step, until `discard_progress`.
   std::string resume_path;
+  // The fingerprints of the runs that were made with these options or with copies of them.
+  std::shared_ptr<std::set<uint64_t>> runs = std::make_shared<std::set<uint64_t>>();
 };
+
+// The `resume_path` for a run that writes `output`. A stream has none.
+std::string resume_path_for(const std::string& output);
+// Removes the saved progress of `options.runs`, and no other. Call it once their result is safe.
+void discard_progress(const TrainingOptions& options);
 
 struct TrainingHooks {
   // Called before each step, which counts from 1. It may change masks, and nothing else.
@@ -51,7 +60,7 @@ struct TrainingPoint {
 // Fine-tunes the float32 weights and biases of the student's convolutions and dense layers, in
 // place; tensor ids stay. Weights that are zero stay zero, unless a hook changes their mask.
 // The teacher has the same inputs and outputs. Fails before the first step if an op has no
-// gradient, and as soon as the loss diverges.
+// gradient or a sample is bad, and as soon as the loss diverges.
 std::vector<TrainingPoint> train(Model& student, const Model& teacher, const Samples& samples,
                                  const TrainingOptions& options, const TrainingHooks& hooks = {});
 
