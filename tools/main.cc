@@ -1,5 +1,6 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -7,6 +8,7 @@
 #include <set>
 
 #include "runtime/base/error.h"
+#include "runtime/base/file.h"
 #include "runtime/base/log.h"
 #include "tools/commands/commands.h"
 #include "tools/report/output.h"
@@ -49,7 +51,7 @@ void start_logging() {
     static std::set<std::string> said;  // a source that is loaded twice would repeat itself
     if (const std::lock_guard lock(mutex); !said.insert(message).second) return;
     spdlog::log(level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::info,
-                printable(message));
+                printable_list(message));
   });
 }
 
@@ -62,17 +64,52 @@ std::vector<std::string> arguments_of(std::vector<std::string> words) {
   return words;
 }
 
+// Reading a mapped file that another program has cut short raises SIGBUS.
+void report_bus_errors() {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int signal, siginfo_t* cause, void* /*context*/) {
+    const char* complaint = explain_bus_error(cause->si_addr);
+    if (complaint == nullptr) {
+      std::signal(signal, SIG_DFL);
+      std::raise(signal);
+      return;
+    }
+    // The signal comes from this thread's own read, so it interrupts neither malloc nor the log.
+    static std::mutex first;
+    first.lock();
+    spdlog::error(printable(complaint));
+    _exit(static_cast<int>(ExitCode::kBadInput));
+  };
+  sigaction(SIGBUS, &action, nullptr);
+}
+
+// An input that changed during the run is the likeliest cause of any other failure.
+ExitCode run_on_steady_inputs(const std::vector<std::string>& arguments) {
+  try {
+    const ExitCode code = run_command_line(arguments, all_commands());
+    require_inputs_unchanged();
+    return code;
+  } catch (...) {
+    require_inputs_unchanged();
+    throw;
+  }
+}
+
 ExitCode run(int argc, const char* const* argv) {
   start_logging();
+  report_bus_errors();
   std::signal(SIGXFSZ, SIG_IGN);  // a size limit then fails the write, which cleans up after itself
   try {
-    const ExitCode code = run_command_line(arguments_of({argv, argv + argc}), all_commands());
+    const ExitCode code = run_on_steady_inputs(arguments_of({argv, argv + argc}));
     require(std::fflush(stdout) == 0, "cannot write to standard output");
     return code;
   } catch (const std::bad_alloc&) {
-    spdlog::error("out of memory. Close other programs, or use a smaller model or fewer samples");
+    spdlog::error(
+        "out of memory. Close other programs, or use a smaller model, fewer samples or fewer "
+        "--threads");
   } catch (const std::exception& error) {
-    spdlog::error(printable(error.what()));
+    spdlog::error(printable_list(error.what()));
   }
   return ExitCode::kBadInput;
 }

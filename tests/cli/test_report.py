@@ -116,7 +116,7 @@ def test_inspect_colours_the_graph_and_names_stay_text(tmp_path):
     model = g.save(tmp_path / "m.tflite", g.op("COS", [hidden], [1, 4], name=ODD_NAME + "cos"))
     printed = pare("inspect", model, "--target", "xnnpack", "--report", tmp_path / "m.html").stdout
     page = Page(tmp_path / "m.html")
-    shown = ODD_NAME.replace("\x1b", "\\x1b").replace("\uffff", "\ufffd")
+    shown = ODD_NAME.replace("\x1b", "\\x1b").replace("\uffff", "\\uffff")
     assert page.layer(shown + "dense")["Backend"] == "xnnpack"
     assert page.layer(shown + "cos")["Backend"] == "reference"
     assert len({box["fill"] for box in page.all("rect")}) == 3

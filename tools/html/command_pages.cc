@@ -2,17 +2,35 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "converter/pipeline/pipeline.h"
 #include "runtime/base/text.h"
 #include "tools/html/chart.h"
 #include "tools/report/hexagon_placement.h"
 #include "tools/report/model_summary.h"
 #include "tools/verify/divergence.h"
+#include "training/data/plain_text.h"
 
 namespace pare {
 namespace {
 
 using Rows = std::vector<std::vector<Page::Cell>>;
+
+// A message about the source at `path`. It may also name other files, such as a checkpoint's.
+std::string without_folders(const std::string& message, const std::string& path) {
+  std::vector<std::string> words = split(replaced(message, path, file_name(path)), ' ');
+  for (std::string& word : words) {
+    const size_t start = word.find_first_not_of("'(");
+    const size_t slash = word.rfind('/');
+    if (slash == std::string::npos) continue;
+    // Tensors have slashes in their names too.
+    if (std::error_code ignored;
+        std::filesystem::is_directory(word.substr(start, slash - start), ignored))
+      word.erase(start, slash + 1 - start);
+  }
+  return join(words, " ");
+}
 
 // `other` words the second value, as in "was".
 std::vector<Page::Figure> figures_of(const ModelFile& file, std::optional<size_t> other_bytes,
@@ -37,8 +55,8 @@ std::vector<Page::Figure> figures_of(const ModelFile& file, std::optional<size_t
 
 Page changed_page(const std::string& verb, const ModelFile& before, const ModelFile& after,
                   const std::optional<Scores>& scores) {
-  Page page(verb + " " + after.path,
-            fmt::format("From {}. {}", before.path,
+  Page page(verb + " " + file_name(after.path),
+            fmt::format("From {}. {}", file_name(before.path),
                         scores ? "Scores are on held-out samples."
                                : "Accuracy was not measured; that needs --data."));
   page.add_figures(figures_of(after, before.bytes, scores, "was "));
@@ -110,7 +128,8 @@ Page quantize_page(const ModelFile& before, const ModelFile& after, const Quanti
 Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verdict& verdict) {
   std::string meaning(meaning_of(verdict.counterpart));
   std::ranges::replace(meaning, '\n', ' ');
-  Page page((verdict.checks.all_passed() ? "Passed: " : "Failed: ") + file.path, meaning);
+  Page page((verdict.checks.all_passed() ? "Passed: " : "Failed: ") + file_name(file.path),
+            meaning);
   page.add_figures(figures_of(file, verdict.other_bytes, verdict.scores, "against "));
   page.add_heading("Checks");
   Rows rows;
@@ -136,7 +155,7 @@ Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verd
 }
 
 Page inspect_page(const ModelFile& file, const NodePlaces& places) {
-  Page page(file.path, file.model.description);
+  Page page(file_name(file.path), file.model.description);
   const ModelSummary summary = ModelSummary::of(file.model);
   std::vector<Page::Figure> figures = figures_of(file, {}, {}, "");
   figures.push_back({"Weights", fmt::format("{}", fmt::group_digits(summary.weights()))});
@@ -147,7 +166,8 @@ Page inspect_page(const ModelFile& file, const NodePlaces& places) {
 }
 
 Page survey_page(const std::string& path, const Survey& survey, const std::string& problem) {
-  Page page(path, "It does not convert with these flags. " + problem);
+  Page page(file_name(path),
+            "It does not convert with these flags. " + without_folders(problem, path));
   Rows rows;
   for (const auto& [op, count] : survey.op_counts) {
     const auto nodes = survey.unsupported.find(op);

@@ -1,9 +1,15 @@
 #include "tools/report/output.h"
 
 #include <fmt/core.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
+
+#include "runtime/base/file.h"
+#include "runtime/base/text.h"
 
 namespace pare {
 namespace {
@@ -32,37 +38,63 @@ bool looks_numeric(const std::string& cell) {
   return cell.empty() || std::string_view("0123456789-+").find(cell[0]) != std::string::npos;
 }
 
+// Besides control characters, those that end a line or turn its direction, and those that XML bans.
+bool needs_escape(UChar32 letter) {
+  const int8_t kind = u_charType(letter);
+  return kind == U_CONTROL_CHAR || kind == U_LINE_SEPARATOR || kind == U_PARAGRAPH_SEPARATOR ||
+         u_hasBinaryProperty(letter, UCHAR_BIDI_CONTROL) || U_IS_UNICODE_NONCHAR(letter);
+}
+
+// Each piece of `text` between line breaks made printable, and joined again.
+std::string printable_lines(std::string_view text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) line = printable(line);
+  return join(lines, "\n");
+}
+
+void write_line(std::string_view line) {
+  require_inputs_unchanged();
+  fmt::print(is_standard_output_taken() ? stderr : stdout, "{}\n", line);
+}
+
 }  // namespace
 
 void print_json(const Json& object) {
-  fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+  const std::string text =
+      object.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  write_line(text);
 }
 
 std::string printable(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const bool wide_control =
-        byte == 0xc2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xa0;
-    if (wide_control || byte == 0x7f || (byte < 0x20 && byte != '\n')) {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[wide_control ? ++i : i]));
+  for (size_t end = 0; end < text.size();) {
+    const size_t start = end;
+    UChar32 letter = 0;
+    U8_NEXT(bytes, end, text.size(), letter);
+    if (letter < 0) {
+      for (size_t i = start; i < end; ++i) result += fmt::format("\\x{:02x}", bytes[i]);
+    } else if (!needs_escape(letter)) {
+      result += text.substr(start, end - start);
+    } else if (letter <= UINT8_MAX) {
+      result += fmt::format("\\x{:02x}", letter);
     } else {
-      result += text[i];
+      result += fmt::format("\\u{:04x}", letter);
     }
   }
   return result;
 }
 
+std::string printable_list(std::string_view text) { return printable_lines(text); }
+
+std::string file_name(const std::string& path) {
+  const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();
+  return normal.has_filename() ? normal.filename() : normal.parent_path().filename();
+}
+
 std::string markup_text(std::string_view text) {
-  // Through JSON, which replaces bytes that are not UTF-8.
-  std::string valid =
-      Json::parse(Json(printable(text)).dump(-1, ' ', false, Json::error_handler_t::replace));
-  for (const std::string_view forbidden_in_xml : {"\uFFFE", "\uFFFF"}) {
-    for (size_t at = 0; (at = valid.find(forbidden_in_xml, at)) != std::string::npos;)
-      valid.replace(at, forbidden_in_xml.size(), "\uFFFD");
-  }
   std::string escaped;
-  for (const char c : valid) {
+  for (const char c : printable_lines(text)) {
     const bool is_plain = std::string_view("<>&\"'\n").find(c) == std::string_view::npos;
     escaped += is_plain ? std::string(1, c) : fmt::format("&#{};", int{c});
   }
@@ -80,7 +112,7 @@ std::string shortened(const std::string& text, size_t width) {
       .append(text.substr(starts[starts.size() - tail]));
 }
 
-void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
+void print_line(std::string_view text) { write_line(printable_list(text)); }
 
 std::string format_bytes(size_t bytes) {
   const auto size = static_cast<double>(bytes);
@@ -96,10 +128,7 @@ double share_of(int64_t part, int64_t whole) {
 std::string format_percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 void Table::add_row(std::vector<std::string> cells) {
-  for (std::string& cell : cells) {
-    std::ranges::replace(cell, '\n', ' ');
-    cell = printable(cell);
-  }
+  for (std::string& cell : cells) cell = printable(cell);
   if (!rows_.empty()) cells.resize(rows_.front().size());
   rows_.push_back(std::move(cells));
 }
@@ -124,7 +153,7 @@ void Table::print() const {
     std::string line;
     for (size_t column = 0; column < columns; ++column)
       line.append(fit(row[column], widths[column], numeric[column])).append(kGap);
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    write_line(line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 

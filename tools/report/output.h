@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-// What commands print on standard output.
+// What commands print on standard output, or on standard error if a file is written there.
 namespace pare {
 
 using Json = nlohmann::ordered_json;
@@ -12,12 +12,19 @@ using Json = nlohmann::ordered_json;
 // Names from a model may hold any bytes; those that are not UTF-8 are replaced.
 void print_json(const Json& object);
 
-// Escapes control characters other than the newline, so that a name cannot steer the terminal.
+// Escapes control characters, line breaks and bytes that are not UTF-8, so that a name can neither
+// steer the terminal nor add a line to a log.
 std::string printable(std::string_view text);
-// The same as valid UTF-8 that is plain text in HTML and XML, in attributes too.
+// The same for a message, which may have blank lines around it. If its first line ends in a colon,
+// it may go on in lines that are indented by two spaces.
+std::string printable_list(std::string_view text);
+// Printable lines that are plain text in HTML and XML, in attributes too.
 std::string markup_text(std::string_view text);
+// The last part of a path. Reports are passed on, and folders name accounts and projects.
+std::string file_name(const std::string& path);
 // Cuts the middle out of text that has more characters than `width`.
 std::string shortened(const std::string& text, size_t width);
+// One line, or a list as `printable_list` takes it.
 void print_line(std::string_view text = "");
 
 // Such as "1.9 MB", in powers of 1000.
