@@ -25,16 +25,27 @@ Wire sqrt(Wire x) { return unary(Op::SQRT, x); }
 Wire abs(Wire x) { return unary(Op::ABS, x); }
 
 // Below this size a short series is exact to float precision, and the plain formula is not.
-constexpr double kSmall = 0.02;
+constexpr double kSmall = 0.08;
 
 Wire log1p(Wire x) {
-  const Wire series = x * (1 - x * (0.5 - x * (1.0 / 3 - x * 0.25)));
+  const Wire series = x * polynomial(x, {-1.0 / 6, 1.0 / 5, -1.0 / 4, 1.0 / 3, -1.0 / 2, 1});
   return select(less(abs(x), kSmall), series, unary(Op::LOG, x + 1));
 }
 
 Wire expm1(Wire x) {
-  const Wire series = x * (1 + x * (0.5 + x * (1.0 / 6 + x * (1.0 / 24))));
+  const Wire series = x * polynomial(x, {1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1});
   return select(less(abs(x), kSmall), series, exp(x) - 1);
+}
+
+// exp(x) / 2, also where exp(x) overflows and its half does not.
+Wire half_exp(Wire x) {
+  const Wire root = exp(x * 0.5);
+  return root * (root * 0.5);
+}
+
+Wire sinh(Wire x) {
+  const Wire series = x * polynomial(x * x, {1.0 / 120, 1.0 / 6, 1});
+  return select(less(abs(x), kSmall), series, half_exp(x) - half_exp(-x));
 }
 
 Wire cosine_of_arcsine(Wire x) { return sqrt((1 - x) * (1 + x)); }
@@ -42,10 +53,9 @@ Wire asin(Wire x) { return binary(Op::ATAN2, x, cosine_of_arcsine(x)); }
 Wire acos(Wire x) { return binary(Op::ATAN2, cosine_of_arcsine(x), x); }
 Wire atan(Wire x) { return binary(Op::ATAN2, x, 1); }
 Wire tan(Wire x) { return unary(Op::SIN, x) / unary(Op::COS, x); }
-Wire sinh(Wire x) { return (expm1(x) - expm1(-x)) * 0.5; }
-Wire cosh(Wire x) { return (exp(x) + exp(-x)) * 0.5; }
+Wire cosh(Wire x) { return half_exp(x) + half_exp(-x); }
 Wire atanh(Wire x) { return (log1p(x) - log1p(-x)) * 0.5; }
-Wire acosh(Wire x) { return unary(Op::LOG, x + sqrt(x - 1) * sqrt(x + 1)); }
+Wire acosh(Wire x) { return log1p((x - 1) + sqrt(x - 1) * sqrt(x + 1)); }
 
 Wire asinh(Wire x) {
   const Wire size = abs(x);
@@ -53,10 +63,13 @@ Wire asinh(Wire x) {
   return unary(Op::SIGN, x) * log1p(size + size / (inverse + sqrt(inverse * inverse + 1)));
 }
 
-// The bounds on log(1 + e) take over where 1 + e has lost e's digits. That is cheaper than log1p.
+// Two and three terms of its series bound log(1 + e), and take over where 1 + e has lost e's
+// digits. Unlike log1p, that needs no op which delegates lack.
 Wire softplus(Wire x) {
   const Wire e = exp(-abs(x));
-  return unary(Op::RELU, x) + minimum(maximum(unary(Op::LOG, e + 1), e * (1 - e)), e);
+  const Wire below = e * polynomial(e, {-1.0 / 2, 1});
+  const Wire above = e * polynomial(e, {1.0 / 3, -1.0 / 2, 1});
+  return unary(Op::RELU, x) + minimum(maximum(unary(Op::LOG, e + 1), below), above);
 }
 
 Wire softsign(Wire x) { return x / (abs(x) + 1); }
@@ -111,7 +124,7 @@ std::vector<Rule> function_rules() {
       {"Acosh", composed<acosh>},
       {"Atanh", composed<atanh>},
       {"Erf", composed<error_function>},
-      {"Erfc", [](const Call& c) -> Lowered { return 1 - error_function(c[0]); }},
+      {"Erfc", composed<complementary_error_function>},
   };
 }
 

@@ -1,12 +1,26 @@
+#include <algorithm>
+#include <cmath>
+
 #include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 
 namespace pare {
 namespace {
 
+// Whether the mean is so few deviations from 0 that scaling before centring keeps enough digits.
+bool is_near_zero(Wire mean, Wire inverse_deviation) {
+  constexpr float kMostDeviations = 64;
+  const Wire deviations = mean * inverse_deviation;
+  return deviations.is_constant() &&
+         std::ranges::all_of(deviations.values().to_vector<float>(),
+                             [](float count) { return std::abs(count) <= kMostDeviations; });
+}
+
 Wire normalize(Wire x, Wire mean, Wire variance, Wire gain, Wire offset, float epsilon) {
-  const Wire scale = gain * unary(Op::RSQRT, variance + epsilon);
-  return x * scale + (offset - mean * scale);
+  const Wire inverse_deviation = unary(Op::RSQRT, variance + epsilon);
+  const Wire scale = gain * inverse_deviation;
+  if (is_near_zero(mean, inverse_deviation)) return x * scale + (offset - mean * scale);
+  return (x - mean) * scale + offset;
 }
 
 Lowered lower_batch_norm(const Call& c) {
@@ -18,7 +32,7 @@ Lowered lower_batch_norm(const Call& c) {
   if (c[1].uniform_value() != 1 && c[1].is_constant()) {
     c.program.warn_once(
         "a batch norm is in training mode, and uses each batch's own statistics. For inference, "
-        "export the graph with training off, or bind its flag with --set");
+        "export the graph with training off");
   }
   const Ints axes = sequence(x.rank() - 1);
   const Wire mean = reduce(Op::MEAN, x, axes);

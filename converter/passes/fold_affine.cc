@@ -8,6 +8,29 @@
 namespace pare {
 namespace {
 
+// A value that has an offset taken from it may be near that offset, and vary far less. Moving the
+// offset past a sum or a factor then leaves a rounding error of the offset's size, so an offset
+// moves only if it is this small, both before and after.
+constexpr float kLargestMovedOffset = 8;
+
+// Infinite unless `k` is a constant of finite values.
+float largest_magnitude(Wire k) {
+  if (!k.is_constant()) return INFINITY;
+  float largest = 0;
+  for (const float value : k.tensor().data.as<float>())
+    largest = std::isnan(value) ? INFINITY : std::max(largest, std::abs(value));
+  return largest;
+}
+
+bool can_move(Wire offset) { return largest_magnitude(offset) <= kLargestMovedOffset; }
+
+// Whether a product of constants has neither overflowed nor lost its digits to underflow.
+bool is_in_range(Wire product) {
+  constexpr float kSmallest = 0x1p-100F;
+  const float largest = largest_magnitude(product);
+  return std::isfinite(largest) && largest >= kSmallest;
+}
+
 // x * factor + offset, of which one part is absent.
 struct Step {
   Wire x;
@@ -35,10 +58,7 @@ struct Step {
     return is_finite(step.constant()) ? std::optional(step) : std::nullopt;
   }
 
-  static bool is_finite(Wire k) {
-    return k.is_constant() && std::ranges::all_of(k.tensor().data.as<float>(),
-                                                  [](float value) { return std::isfinite(value); });
-  }
+  static bool is_finite(Wire k) { return std::isfinite(largest_magnitude(k)); }
 
   // Whether the constant has one value, or one for each index of the last axis.
   bool is_per_channel() const {
@@ -74,10 +94,26 @@ Wire scaled_along(Wire weights, int axis, Wire factors) {
   return weights * reshape(factors, shape);
 }
 
+// Whether a node reads the same bytes through another tensor, as a reshaped weight does.
+bool has_alias(Wire weights) {
+  constexpr size_t kLeastBytes = 4096;  // a smaller copy is not worth the search
+  const Buffer& data = weights.tensor().data;
+  Builder& builder = weights.builder();
+  for (NodeId id = 0; data.size() >= kLeastBytes && id < builder.node_count(); ++id) {
+    if (!builder.node(id)) continue;
+    for (const TensorId input : builder.node(id)->inputs) {
+      if (input != kAbsent && input != weights.id() &&
+          Wire(builder, input).tensor().data.data() == data.data())
+        return true;
+    }
+  }
+  return false;
+}
+
 // Scaling shared weights would store them twice, and scaling trained 8-bit ones would leave their
 // grid.
 bool can_scale(Wire weights) {
-  return weights.has_one_use() && weights.tensor().quantization.min.empty();
+  return weights.has_one_use() && weights.tensor().quantization.min.empty() && !has_alias(weights);
 }
 
 Wire with_activation_of(Wire result, Wire layer, const Wires& operands) {
@@ -97,7 +133,7 @@ Wire into_layer_before(Wire result, const Step& step) {
   } else if (can_scale(operands[1])) {
     operands[1] = scaled_along(operands[1], layer->channel_axis, k);
     if (bias) bias = bias * k;
-    if (!Step::is_finite(operands[1])) return {};
+    if (!is_in_range(operands[1]) || (bias && !Step::is_finite(bias))) return {};
   } else {
     return {};
   }
@@ -118,33 +154,26 @@ Wire into_layer_after(Wire result) {
   const std::optional<Step> step = Step::of(input);
   if (!step || !step->is_per_channel()) return {};
   const Wire k = reshape(step->constant(), {-1});
-  if (step->factor)
-    return can_scale(weights)
-               ? reemit(result, {step->x, scaled_along(weights, -1, k), result.in(2)})
-               : Wire();
-  // A large offset is better subtracted first than cancelled within the sum.
-  constexpr float kLargestOffset = 256;
-  if (op != Op::FULLY_CONNECTED ||
-      std::ranges::any_of(k.tensor().data.as<float>(),
-                          [](float value) { return std::abs(value) > kLargestOffset; }))
-    return {};
+  if (step->factor) {
+    const Wire scaled = can_scale(weights) ? scaled_along(weights, -1, k) : Wire();
+    return is_in_range(scaled) ? reemit(result, {step->x, scaled, result.in(2)}) : Wire();
+  }
+  if (op != Op::FULLY_CONNECTED || !can_move(k) || !can_move(weights * k)) return {};
   const Wire shift = reduce(Op::SUM, weights * k, {1});
   return reemit(result, {step->x, weights, result.in(2) ? result.in(2) + shift : shift});
 }
 
-// Not if one offset would vanish beside the other, as an epsilon does, or is so large that adding
-// it is a way to round.
+// Not if one offset would vanish beside the other, as an epsilon does, or is large.
 bool can_add(Wire a, Wire b) {
   constexpr float kWidestRatio = 4096;
-  if (!is_float(a.type())) return true;
-  for (const Wire& ratio : {a / b, b / a, a, b}) {
+  for (const Wire& ratio : {a / b, b / a}) {
     if (!ratio.is_constant() ||
         !std::ranges::all_of(ratio.values().to_vector<float>(), [](float value) {
           return !std::isfinite(value) || std::abs(value) <= kWidestRatio;
         }))
       return false;
   }
-  return true;
+  return can_move(a) && can_move(b);
 }
 
 Wire merge_steps(Wire result, const Step& step) {
@@ -152,6 +181,8 @@ Wire merge_steps(Wire result, const Step& step) {
   if (!inner.producer() || !inner.is_private(inner.producer()->op) ||
       result.producer()->activation() != Activation::NONE)
     return {};
+  // A quotient may be about to be rounded down, which a product with the reciprocal would upset.
+  if (result.is(Op::DIV)) return {};
   const std::optional<Step> first = Step::of(inner);
   if (!first) return {};
   const auto fits = [&](Wire merged) {
@@ -159,14 +190,16 @@ Wire merge_steps(Wire result, const Step& step) {
            element_count(merged.shape()) <= std::max(element_count(step.constant().shape()),
                                                      element_count(first->constant().shape()));
   };
-  if (step.factor && first->factor && fits(first->factor * step.factor))
+  if (step.factor && first->factor && fits(first->factor * step.factor) &&
+      is_in_range(first->factor * step.factor))
     return first->x * (first->factor * step.factor);
   if (step.offset && first->offset && fits(first->offset + step.offset) &&
       can_add(first->offset, step.offset))
     return first->x + (first->offset + step.offset);
   // In (x * a + b) * c, the factors merge once c has moved past b.
   if (step.factor && first->offset && first->x.is_private(Op::MUL) && Step::of(first->x) &&
-      fits(first->offset * step.factor)) {
+      fits(first->offset * step.factor) && can_move(first->offset) &&
+      can_move(first->offset * step.factor)) {
     return first->x * step.factor + first->offset * step.factor;
   }
   return {};

@@ -182,6 +182,8 @@ Wire gated(Wire x, Wire gate, double coefficient) {
   if (gate.is(Op::SUB) && number(gate.in(0)) == 1 && is_error_function(gate.in(1)) &&
       is_multiple(gate.in(1).in(0), -1 / sqrt2, x))
     return gelu(x, false);
+  if (const Wire u = complement_argument(gate); u && is_multiple(u, -1 / sqrt2, x))
+    return gelu(x, false);
   if (!curve.is(Op::TANH)) return {};
   const Product argument(curve.in(0));
   const bool matches = argument.factors.size() == 1 &&

@@ -193,6 +193,14 @@ TEST_CASE("fold_affine merges offsets, unless one would be lost") {
   CHECK(rewritten([](Wire x) -> Wires { return {x + 12582912 + -12582912}; }) == "ADD ADD");
 }
 
+TEST_CASE("fold_affine leaves an offset that would cancel digits") {
+  const auto dense = [](Wire x) { return fully_connected(x, random_weights(x, {3, 4})); };
+  CHECK(rewritten([&](Wire x) -> Wires { return {dense(x - 0.5)}; }) == "FULLY_CONNECTED");
+  CHECK(rewritten([&](Wire x) -> Wires { return {dense(x - 47.6)}; }) == "SUB FULLY_CONNECTED");
+  CHECK(rewritten([&](Wire x) -> Wires { return {dense((x - 1) * 64)}; }) == "SUB FULLY_CONNECTED");
+  CHECK(rewritten([](Wire x) -> Wires { return {x - 47.6 + 0.02}; }) == "SUB ADD");
+}
+
 TEST_CASE("sink_layout lets transposes and reshapes cancel") {
   const Ints first = {0, 3, 1, 2};
   const Ints last = {0, 2, 3, 1};
