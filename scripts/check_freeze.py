@@ -41,6 +41,7 @@ def main() -> int:
     pare = parser.parse_args().pare
     cases = json.loads((RECORDED / "cases.json").read_text())
     names = [name for name, case in cases.items() if not case["model"].endswith(".tflite")]
+    names = [name for name in names if cases[name].get("runs_in_tensorflow", True)]
     failed = [name for name in names if not matches(pare, RECORDED / name, cases[name])]
     print(f"{len(names) - len(failed)} of {len(names)} frozen graphs match in TensorFlow", *failed)
     return 1 if failed else 0

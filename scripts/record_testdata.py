@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 
-from recording import control_flow, ops, patterns, sources  # noqa: F401 (they add the cases)
+from recording import control_flow, ops, patterns, pitfalls, sources  # noqa: F401 (they add cases)
 from recording.recorder import CASES, TARGET
 
 

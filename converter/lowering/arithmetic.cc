@@ -68,7 +68,7 @@ Lowered lower_bias_add(const Call& c) {
 
 Lowered lower_cast(const Call& c) {
   const DataType type = c.attr.type("DstT", DataType::kFloat32);
-  c.program.warn_of_precision(c.attr.at("DstT").type());
+  c.program.inform_of_precision(c.attr.at("DstT").type());
   // Through int32, so that a float out of range wraps as in TensorFlow, in every version of LiteRT.
   const bool narrows =
       is_float(c[0].type()) && type != DataType::kBool && size_of(type) < sizeof(int32_t);
@@ -91,7 +91,12 @@ std::vector<Rule> arithmetic_rules() {
                  "it is supported for integers only");
          return c[0] / c[1];
        }},
-      {"FloorDiv", direct<Op::FLOOR_DIV>},
+      {"FloorDiv",
+       [](const Call& c) -> Lowered {
+         // TensorFlow rounds the quotient to float32 before its floor, and FLOOR_DIV does not.
+         return is_float(c[0].type()) ? unary(Op::FLOOR, c[0] / c[1])
+                                      : binary(Op::FLOOR_DIV, c[0], c[1]);
+       }},
       {"FloorMod", direct<Op::FLOOR_MOD>},
       {"Pow", direct<Op::POW>},
       {"Maximum", direct<Op::MAXIMUM>},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "converter/lowering/first_size.h"
 #include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 
@@ -18,16 +19,34 @@ Lowered lower_shapes(const Call& c) {
   return shapes;
 }
 
+// Which axes go is known only when it runs. The result is described as if the dynamic ones stayed.
+Wire squeeze_when_run(const Call& c) {
+  Shape shape = c[0].shape();
+  std::erase(shape, 1);
+  Tensor result{.type = c[0].type()};
+  result.set_signature(shape);
+  const Node node{.op = Op::SQUEEZE, .options = Options::make(fb::CreateSqueezeOptions, 0)};
+  const Wire y = c.frame.builder().add_opaque_node(node, {c[0]}, {result})[0];
+  c.frame.open_ranks[y.id()] = {
+      fmt::format("Squeeze '{}' lists no axes, and its input has the shape {}, so the rank of its "
+                  "result is known only when the model runs. Export the model with the axes "
+                  "listed, or cut the graph with --input",
+                  c.node.name(), to_string(c[0].shape())),
+      has_rows_of_an_input(c[0])};
+  return y;
+}
+
+Lowered lower_reshape(const Call& c) {
+  return reshape_keeping_rows(c[0].is(Op::SQUEEZE) ? c[0].in(0) : c[0], c[1]);
+}
+
 Lowered lower_squeeze(const Call& c) {
   const Wire x = c[0];
   Ints axes = c.attr.integers("squeeze_dims");
+  if (axes.empty() && !is_static(x.shape())) return squeeze_when_run(c);
   for (int32_t& axis : axes) axis = normalize_axis(axis, x.rank());
   std::vector<Operand> sizes;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axes.empty() && x.dim(axis) == kDynamic)
-      c.program.warn_once(
-          fmt::format("Squeeze '{}' lists no axes, so it keeps dynamic ones even when they are 1",
-                      c.node.name()));
     if (axes.empty() ? x.dim(axis) == 1 : std::ranges::count(axes, axis) > 0) {
       merge_dimensions(x.dim(axis), 1);
     } else {
@@ -51,18 +70,11 @@ Lowered lower_split_v(const Call& c) {
                    count, Options::make(fb::CreateSplitVOptions, count));
 }
 
-// int64 bounds may be far beyond any size, and must not wrap.
-Wire bound(Wire value) {
-  return cast(
-      value.type() == DataType::kInt64 ? minimum(maximum(value, -INT32_MAX), INT32_MAX) : value,
-      DataType::kInt32);
-}
-
 // Gives STRIDED_SLICE one entry per input axis and no new or shrunk axes, and leaves those to a
 // reshape: versions of LiteRT differ on the other masks, and delegates refuse them.
 Lowered lower_strided_slice(const Call& c) {
   const Wire x = c[0];
-  const std::array<Wire, 3> given = {bound(c[1]), bound(c[2]), bound(c[3])};
+  const std::array<Wire, 3> given = {c.saturated(1), c.saturated(2), c.saturated(3)};
   const auto mask = [&](std::string_view name) { return c.attr.integer(name, 0); };
   const Options original =
       Options::make(fb::CreateStridedSliceOptions, mask("begin_mask"), mask("end_mask"),
@@ -224,7 +236,7 @@ std::vector<Rule> array_rules() {
        [](const Call& c) -> Lowered {
          return as_out_type(c, reduce(Op::REDUCE_PROD, shape_of(c[0]), {0}));
        }},
-      {"Reshape", [](const Call& c) -> Lowered { return reshape(c[0], c[1]); }},
+      {"Reshape", lower_reshape},
       {"Squeeze", lower_squeeze},
       {"ExpandDims", [](const Call& c) -> Lowered { return expand_dims(c[0], c.integer(1)); }},
       {"Transpose", lower_transpose},

@@ -31,6 +31,12 @@ float Call::real(size_t index) const {
   return value.values().to_vector<float>()[0];
 }
 
+Wire Call::saturated(size_t index) const {
+  const Wire value = (*this)[index];
+  if (value.type() != DataType::kInt64) return cast(value, DataType::kInt32);
+  return cast(minimum(maximum(value, -INT32_MAX), INT32_MAX), DataType::kInt32);
+}
+
 Lowered::Lowered(const Wires& wires) {
   for (const Wire& wire : wires) symbols.push_back({wire});
 }

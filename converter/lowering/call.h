@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "converter/lowering/frame.h"
+#include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
 
 namespace pare {
@@ -14,7 +15,14 @@ class Program;
 class Call {
  public:
   Call(Program& owner, Frame& target, tf::NodeDef& def, Symbols arguments)
-      : program(owner), frame(target), node(def), attr(def), symbols(std::move(arguments)) {}
+      : program(owner),
+        frame(target),
+        node(def),
+        attr(def, &attributes_read),
+        symbols(std::move(arguments)) {}
+
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
 
   const std::string& op() const { return node.op(); }
   size_t count() const { return symbols.size(); }
@@ -28,6 +36,8 @@ class Call {
   float real(size_t index) const;
   // Sizes and indices are int32 in TFLite.
   Wire index(size_t index) const { return cast((*this)[index], DataType::kInt32); }
+  // For an operand whose values mean something when out of range too, and so must not wrap.
+  Wire saturated(size_t index) const;
 
   Wire constant(Array values) const { return frame.builder().add_constant(std::move(values)); }
   // Whether data_format puts channels before the spatial axes.
@@ -36,6 +46,7 @@ class Call {
   Program& program;
   Frame& frame;
   tf::NodeDef& node;
+  mutable std::vector<std::string_view> attributes_read;
   Attributes attr;
   Symbols symbols;
 };
@@ -84,8 +95,10 @@ std::vector<Rule> reduction_rules();
 std::vector<Rule> signal_rules();
 std::vector<Rule> tensor_list_rules();
 
-// An op that has no rule, as a custom op with the node's attributes and `outputs` results.
-Lowered lower_as_custom(const Call& call, int outputs);
+// An op that has no rule, as a custom op with the node's attributes.
+Lowered lower_as_custom(const Call& call, const std::vector<Tensor>& outputs);
+// The outputs of such a node, as far as the graph declares them.
+std::vector<Tensor> custom_outputs(const Call& call, const GraphIndex& graph, int node);
 // Steps of dropout's arithmetic on noise. Nothing if the node is not one.
 std::optional<Symbol> lower_on_noise(const Call& call);
 

@@ -1,10 +1,16 @@
 // Constants, calls, TF2's loops and branches, and the ops that only pass a value on.
 #include <cmath>
 
+#include "converter/lowering/faithful.h"
 #include "converter/lowering/program.h"
 
 namespace pare {
 namespace {
+
+constexpr std::string_view kCopies =
+    "Identity Snapshot StopGradient PreventGradient CheckNumerics CheckNumericsV2 EnsureShape "
+    "GuaranteeConst DeepCopy DebugIdentity DebugIdentityV2 ReadVariableOp Enter NextIteration "
+    "LoopCond";
 
 RegionFunction function_named(const Call& c, std::string_view attribute) {
   return std::bind_front(&Program::call, &c.program, c.attr.at(attribute).func().name());
@@ -30,6 +36,12 @@ Symbols lower_cases(const Call& c, Frame& frame, int first) {
 Lowered handled_by_scope(const Call&) { fail("it stands outside any loop, branch or main graph"); }
 
 }  // namespace
+
+bool hands_on(const Call& call) {
+  return is_one_of(call.op(), kCopies) ||
+         is_one_of(call.op(), "IdentityN PartitionedCall StatefulPartitionedCall") ||
+         call.program.has_function(call.op());
+}
 
 std::optional<Symbol> lower_on_noise(const Call& c) {
   const size_t side = c.count() == 2 && c.symbols[1].noise ? 1 : 0;
@@ -57,21 +69,10 @@ std::optional<Symbol> lower_on_noise(const Call& c) {
 std::vector<Rule> control_flow_rules() {
   return {
       {"Const", [](const Call& c) -> Lowered { return c.constant(c.program.constant_of(c.node)); }},
-      {"Identity Snapshot StopGradient PreventGradient CheckNumerics CheckNumericsV2 EnsureShape "
-       "GuaranteeConst DeepCopy "
-       "DebugIdentity DebugIdentityV2 ReadVariableOp Enter NextIteration LoopCond",
-       [](const Call& c) -> Lowered { return c.symbol(0); }},
+      {kCopies, [](const Call& c) -> Lowered { return c.symbol(0); }},
       {"IdentityN", [](const Call& c) -> Lowered { return c.symbols; }},
       {"Placeholder Switch Merge Exit", handled_by_scope},
-      {"PlaceholderWithDefault",
-       [](const Call& c) -> Lowered {
-         if (c[0].type() == DataType::kBool && c[0].uniform_value() == 1 &&
-             mentions(c.node.name(), "train phase")) {
-           c.program.warn_once(fmt::format(
-               "'{0}' defaults to true. For inference, add --set {0}=false", c.node.name()));
-         }
-         return c[0];
-       }},
+      {"PlaceholderWithDefault", [](const Call& c) -> Lowered { return c[0]; }},
       {"RandomUniform",
        [](const Call& c) -> Lowered {
          return Symbol{.noise = std::make_shared<Noise>(Noise{0, 1, c.index(0)})};

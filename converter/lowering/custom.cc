@@ -4,18 +4,45 @@
 #include <cmath>
 
 #include "converter/lowering/program.h"
+#include "converter/tensorflow/op_outputs.h"
 #include "converter/tensorflow/tensor_proto.h"
+#include "runtime/base/limits.h"
 
 namespace pare {
 namespace {
 
-void write_list(flexbuffers::Builder& map, const tf::AttrValue::List& list) {
-  for (const int64_t value : list.i()) map.Int(value);
-  for (const float value : list.f()) map.Float(value);
-  for (const bool value : list.b()) map.Bool(value);
-  for (const std::string& value : list.s()) map.String(value);
-  for (const int value : list.type())
-    map.Int(static_cast<int>(stored_type(static_cast<tf::DataType>(value))));
+void write_sizes(flexbuffers::Builder& map, const tf::TensorShape& shape) {
+  for (const auto& dim : shape.dim()) map.Int(dim.size());
+}
+
+int tflite_type(int type) {
+  if (type == tf::DT_STRING) return static_cast<int>(DataType::kString);
+  if (type == tf::DT_COMPLEX64) return static_cast<int>(DataType::kComplex64);
+  return static_cast<int>(stored_type(static_cast<tf::DataType>(type)));
+}
+
+// As TensorFlow's converter does, which kernels rely on: a typed vector, and no key if it is empty.
+void write_list(flexbuffers::Builder& map, const char* key, const tf::AttrValue::List& list) {
+  const int kinds = !list.i().empty() + !list.f().empty() + !list.b().empty() + !list.s().empty() +
+                    !list.type().empty();
+  require(kinds <= 1 && list.tensor().empty() && list.func().empty(),
+          "its attribute '{}' lists tensors, functions or mixed values, which a custom op cannot "
+          "hold",
+          key);
+  if (kinds == 0 && !list.shape().empty()) {
+    map.Vector(key, [&] {
+      for (const tf::TensorShape& shape : list.shape())
+        map.Vector([&] { write_sizes(map, shape); });
+    });
+  }
+  if (kinds == 0) return;
+  map.TypedVector(key, [&] {
+    for (const int64_t value : list.i()) map.Int(value);
+    for (const float value : list.f()) map.Float(value);
+    for (const bool value : list.b()) map.Bool(value);
+    for (const std::string& value : list.s()) map.String(value);
+    for (const int value : list.type()) map.Int(tflite_type(value));
+  });
 }
 
 // `defaults` are numbers for the keys that the node leaves out.
@@ -43,15 +70,13 @@ Node custom_node(const Call& c, const std::map<std::string, int>& defaults = {})
         map.String(key, value.s());
         break;
       case tf::AttrValue::kType:
-        map.Int(key, static_cast<int>(stored_type(value.type())));
+        map.Int(key, tflite_type(value.type()));
         break;
       case tf::AttrValue::kList:
-        map.Vector(key, [&] { write_list(map, value.list()); });
+        write_list(map, key, value.list());
         break;
       case tf::AttrValue::kShape:
-        map.Vector(key, [&] {
-          for (const auto& dim : value.shape().dim()) map.Int(dim.size());
-        });
+        map.Vector(key, [&] { write_sizes(map, value.shape()); });
         break;
       default:
         fail("its attribute '{}' is a tensor or a function, which a custom op cannot hold",
@@ -83,20 +108,27 @@ Lowered lower_mfcc(const Call& c) {
 
 }  // namespace
 
-Lowered lower_as_custom(const Call& c, int outputs) {
+std::vector<Tensor> custom_outputs(const Call& c, const GraphIndex& graph, int node) {
+  int count = graph.outputs_read(node);
+  while (count < limits::kOutputs && output_type(c.node, count) != tf::DT_INVALID) ++count;
   std::vector<Tensor> results;
-  for (int i = 0; i < outputs; ++i) {
-    const std::optional<Shape> declared = output_shape(c.node, i);
-    if (!declared)
-      c.program.warn_once(
-          fmt::format("custom op {} declares no _output_shapes; taking its results to have its "
-                      "first input's shape",
-                      c.op()));
-    results.push_back({.type = computed_type(output_type(c.node, i))});
-    results.back().set_signature(declared ? *declared : c[0].shape());
+  for (int i = 0; i < count; ++i) {
+    const tf::DataType type = graph.type_of({node, i});
+    const std::optional<Shape> shape = output_shape(c.node, i);
+    if (!shape || type == tf::DT_INVALID)
+      c.program.warn_once(fmt::format(
+          "custom op {} does not declare both _output_types and _output_shapes; taking what is "
+          "missing from its first input",
+          c.op()));
+    results.push_back({.type = type == tf::DT_INVALID ? c[0].type() : computed_type(type)});
+    results.back().set_signature(shape ? *shape : c[0].shape());
   }
+  return results;
+}
+
+Lowered lower_as_custom(const Call& c, const std::vector<Tensor>& outputs) {
   return c.frame.builder().add_opaque_node(custom_node(c), c.count() > 0 ? c.tensors() : Wires(),
-                                           results);
+                                           outputs);
 }
 
 std::vector<Rule> custom_rules() {

@@ -191,6 +191,7 @@ class WhileBuilder {
 Wire Frame::import(Wire wire) {
   if (!wire || &wire.builder() == &builder_) return wire;
   const Wire outside = parent_->import(wire);
+  parent_->require_rank(outside);
   Wire& inside = imported_[outside.id()];
   if (inside) return inside;
   if (outside.is_constant()) return inside = builder_.add_tensor(outside.tensor());
@@ -212,7 +213,13 @@ Symbol Frame::import(const Symbol& symbol) {
   return inside = symbol_of(std::move(list));
 }
 
+void Frame::require_rank(Wire wire) const {
+  if (const auto open = open_ranks.find(wire.id()); open != open_ranks.end())
+    fail("{}", open->second.problem);
+}
+
 int32_t Frame::finish(const std::string& name, const Wires& inputs, const Wires& outputs) {
+  for (const Wire& output : outputs) require_rank(output);
   builder_.set_inputs(inputs);
   builder_.set_outputs(outputs);
   subgraphs_.push_back(std::move(builder_).finish());

@@ -2,10 +2,19 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "converter/lowering/symbol.h"
 
 namespace pare {
+
+// Why a tensor's rank is known only when the model runs.
+struct OpenRank {
+  // The message for a reader that needs the rank.
+  std::string problem;
+  // Whether the node that makes it can run at all, or only a Reshape can mend it.
+  bool can_run = true;
+};
 
 // A subgraph under construction. It may use tensors of the frames around it: constants are copied
 // in, and the rest become extra inputs.
@@ -24,8 +33,18 @@ class Frame {
   // The parent's tensors that have become inputs.
   const Wires& captures() const { return captures_; }
 
+  // Fails if the rank of `wire` is open.
+  void require_rank(Wire wire) const;
+
   // Ends the subgraph, and gives its index.
   int32_t finish(const std::string& name, const Wires& inputs, const Wires& outputs);
+
+  // What the checks in faithful.h know of this frame's tensors.
+  std::map<TensorId, OpenRank> open_ranks;
+  // How far off a float64 value is in float32, as a constant.
+  std::map<TensorId, Wire> lost_digits;
+  // The float64 values that come from an int64 input.
+  std::set<TensorId> wide_integers;
 
  private:
   std::vector<Subgraph>& subgraphs_;

@@ -13,7 +13,43 @@ Lowered lower_gather(const Call& c) {
                 batch_dims);
 }
 
-Wire scatter(Wire indices, Wire updates, Wire shape) {
+// Index vectors, of which those out of range are to be passed over if the node says so.
+struct CheckedIndices {
+  // With zeros for those.
+  Wire safe;
+  // One boolean for each vector. Absent if a bad one is an error, as it is in LiteRT.
+  Wire in_range;
+
+  static bool are_ignored(const Call& c) {
+    const std::string policy = c.attr.text("bad_indices_policy");
+    require(policy.empty() || is_one_of(policy, "DEFAULT ERROR IGNORE"),
+            "its bad_indices_policy '{}' is unknown", policy);
+    return policy == "IGNORE";
+  }
+
+  static CheckedIndices of(const Call& c, Wire indices, Wire shape) {
+    if (!are_ignored(c)) return {indices};
+    require(indices.dim(-1) > 0, "the length of its index vectors must be known");
+    const Wire sizes = cast(slice(shape, 0, 0, indices.dim(-1)), indices.type());
+    const Wire fits = both(less_equal(0, indices), less(indices, sizes));
+    return {select(fits, indices, 0), reduce(Op::REDUCE_ALL, fits, {-1})};
+  }
+
+  // `values` has a slice for each vector. Those of bad vectors become `fallback`.
+  Wire masked(Wire values, double fallback = 0) const {
+    if (!in_range) return values;
+    Wire mask = in_range;
+    while (mask.rank() < values.rank()) mask = expand_dims(mask, -1);
+    return select(mask, values, fallback);
+  }
+};
+
+Lowered lower_gather_nd(const Call& c) {
+  const auto indices = CheckedIndices::of(c, c[1], shape_of(c[0]));
+  return indices.masked(emit(Op::GATHER_ND, {c[0], indices.safe}));
+}
+
+Wire scatter(const Call& c, Wire indices, Wire updates, Wire shape) {
   if (indices.rank() == 1)
     indices = expand_dims(indices, updates.rank() > 0 && shape.dim(0) == updates.rank() &&
                                            indices.dim(0) == updates.dim(0)
@@ -21,9 +57,9 @@ Wire scatter(Wire indices, Wire updates, Wire shape) {
                                        : 0);
   const int32_t depth = indices.dim(-1);
   require(depth > 0, "the length of its index vectors must be known");
-  return emit(Op::SCATTER_ND,
-              {reshape(indices, {-1, depth}),
-               reshape(updates, concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0)), shape});
+  const auto checked = CheckedIndices::of(c, reshape(indices, {-1, depth}), shape);
+  const Wire rows = reshape(updates, concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0));
+  return emit(Op::SCATTER_ND, {cast(checked.safe, DataType::kInt32), checked.masked(rows), shape});
 }
 
 // For each of `count` places, the last row of `rows` that is sent there, or else that of `base`.
@@ -38,10 +74,12 @@ Lowered lower_scatter_update(const Call& c) {
   const Wire shape = shape_of(c[0]);
   const int32_t depth = c[1].dim(-1);
   require(depth > 0, "the length of its index vectors must be known");
-  const Wire indices = reshape(c.index(1), {-1, depth});
+  const auto checked = CheckedIndices::of(c, reshape(c[1], {-1, depth}), shape);
+  const Wire indices = cast(checked.safe, DataType::kInt32);
   Wire places = pick(indices, 1, 0);
   for (int32_t axis = 1; axis < depth; ++axis)
     places = places * size_along(c[0], axis) + pick(indices, 1, axis);
+  places = checked.masked(places, -1);  // a negative segment is left out
   const Wire as_rows = concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0);
   return reshape(overwrite_rows(reshape(c[0], as_rows), places, reshape(c[2], as_rows)), shape);
 }
@@ -84,15 +122,12 @@ Lowered lower_one_hot(const Call& c) {
 std::vector<Rule> indexing_rules() {
   return {
       {"Gather GatherV2 ResourceGather", lower_gather},
-      {"GatherNd ResourceGatherNd",
-       [](const Call& c) -> Lowered {
-         return emit(Op::GATHER_ND, {c[0], c[1]});
-       }},
-      {"ScatterNd", [](const Call& c) -> Lowered { return scatter(c.index(0), c[1], c.index(2)); }},
+      {"GatherNd ResourceGatherNd", lower_gather_nd},
+      {"ScatterNd", [](const Call& c) -> Lowered { return scatter(c, c[0], c[1], c.index(2)); }},
       {"TensorScatterAdd",
-       [](const Call& c) -> Lowered { return c[0] + scatter(c.index(1), c[2], shape_of(c[0])); }},
+       [](const Call& c) -> Lowered { return c[0] + scatter(c, c[1], c[2], shape_of(c[0])); }},
       {"TensorScatterSub",
-       [](const Call& c) -> Lowered { return c[0] - scatter(c.index(1), c[2], shape_of(c[0])); }},
+       [](const Call& c) -> Lowered { return c[0] - scatter(c, c[1], c[2], shape_of(c[0])); }},
       {"TensorScatterUpdate", lower_scatter_update},
       {"DynamicStitch ParallelDynamicStitch", lower_stitch},
       {"DynamicPartition", lower_partition},

@@ -9,7 +9,8 @@
 
 namespace pare {
 
-// The graph in TFLite's ops, node for node, with constants folded and nothing else improved.
+// The graph in TFLite's ops, node for node, with constants folded, equal weights shared, and
+// nothing else improved.
 Model lower(FrozenGraph frozen, bool allow_custom_ops);
 
 // The names of the nodes of each op, in the graph and in what its functions return.

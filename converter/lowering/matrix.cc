@@ -125,7 +125,7 @@ Lowered lower_band(const Call& c) {
   const auto within = [&](Wire distance, Wire bound) {
     return either(less(bound, 0), less_equal(distance, bound));
   };
-  return select(both(within(-offsets, c.index(1)), within(offsets, c.index(2))), c[0], 0);
+  return select(both(within(-offsets, c.saturated(1)), within(offsets, c.saturated(2))), c[0], 0);
 }
 
 Wire diagonal_part(Wire x, int32_t offset) {

@@ -1,7 +1,7 @@
 // Pooling, and the other ops that look at each window of an image.
 #include <limits>
 
-#include "converter/lowering/program.h"
+#include "converter/lowering/call.h"
 #include "converter/lowering/spatial.h"
 #include "runtime/ops/window.h"
 
@@ -22,50 +22,17 @@ Op pooling_op(const Call& c) {
   return c.op().starts_with("Avg") ? Op::AVERAGE_POOL_2D : Op::MAX_POOL_2D;
 }
 
-Lowered lower_pool(const Call& c) {
-  const bool from_inputs = c.op() == "MaxPoolV2";
-  const Ints sizes = from_inputs ? ints_of(c[1]) : c.attr.integers("ksize");
-  const Ints strides = from_inputs ? ints_of(c[2]) : c.attr.integers("strides");
-  const SpatialPadding padding = SpatialPadding::of(c, 2);
-  if (is_index(c[0].type()))
-    c.program.warn_once("integers are pooled as float32, which is exact up to 16,777,216");
-  const Wire x = pad(to_channels_last(c, cast(c[0], DataType::kFloat32)), padding.amounts, kLowest);
-  return cast(from_channels_last(c, pool(pooling_op(c), x, padding.mode, spatial_part(c, sizes, 2),
-                                         spatial_part(c, strides, 2))),
-              c[0].type());
-}
-
-// Pools each plane, and then across planes. Averages stay right at the edges, since a window's
-// count is the product of its counts along each axis.
-Lowered lower_pool_3d(const Call& c) {
-  const Ints sizes = spatial_part(c, c.attr.integers("ksize"), 3);
-  const Ints strides = spatial_part(c, c.attr.integers("strides"), 3);
-  const Padding padding = SpatialPadding::of(c, 3).mode;
-  const Wire x = to_channels_last(c, c[0]);
-  const Wire batch = size_along(x, 0);
-  const Wire planes =
-      pool(pooling_op(c),
-           reshape_to_sizes(x, {-1, size_along(x, 2), size_along(x, 3), size_along(x, 4)}), padding,
-           {sizes[1], sizes[2]}, {strides[1], strides[2]});
-  const Wire height = size_along(planes, 1);
-  const Wire width = size_along(planes, 2);
-  const Wire y =
-      pool(pooling_op(c),
-           reshape_to_sizes(planes, {batch, size_along(x, 1), height * width, size_along(x, 4)}),
-           padding, {sizes[0], 1}, {strides[0], 1});
-  return from_channels_last(
-      c, reshape_to_sizes(y, {batch, size_along(y, 1), height, width, size_along(x, 4)}));
-}
-
 struct Taps {
   std::array<Window, 2> windows;
 
   static Taps of(const Call& c, const Ints& sizes, std::string_view rates_key) {
-    const Wire x = c[0];
+    return of(c, c[0], sizes, spatial_part(c, c.attr.integers("strides"), 2),
+              spatial_part(c, c.attr.integers(rates_key), 2));
+  }
+
+  static Taps of(const Call& c, Wire x, const Ints& sizes, const Ints& strides, const Ints& rates) {
     require(x.rank() == 4 && x.dim(1) != kDynamic && x.dim(2) != kDynamic,
             "it needs an image of known height and width");
-    const Ints strides = spatial_part(c, c.attr.integers("strides"), 2);
-    const Ints rates = spatial_part(c, c.attr.integers(rates_key), 2);
     const Padding padding = SpatialPadding::of(c, 2).mode;
     constexpr int64_t kMostTaps = 4096;
     require(element_count(sizes) <= kMostTaps, "its window has more than {} taps", kMostTaps);
@@ -92,6 +59,54 @@ struct Taps {
   }
 };
 
+// What a maximum's window is padded with.
+double lowest_of(DataType type) {
+  if (type == DataType::kInt64) return static_cast<double>(INT64_MIN);
+  return type == DataType::kInt32 ? INT32_MIN : kLowest;
+}
+
+// LiteRT pools only floats, which hold the narrower integers but not int32 or int64.
+Wire exact_operand(Wire x) { return is_index(x.type()) ? x : cast(x, DataType::kFloat32); }
+
+Lowered lower_pool(const Call& c) {
+  const bool from_inputs = c.op() == "MaxPoolV2";
+  const Ints sizes = spatial_part(c, from_inputs ? ints_of(c[1]) : c.attr.integers("ksize"), 2);
+  const Ints strides = spatial_part(c, from_inputs ? ints_of(c[2]) : c.attr.integers("strides"), 2);
+  const SpatialPadding padding = SpatialPadding::of(c, 2);
+  const double lowest = lowest_of(c[0].type());
+  const Wire x = pad(to_channels_last(c, exact_operand(c[0])), padding.amounts, lowest);
+  if (is_float(x.type()))
+    return cast(from_channels_last(c, pool(pooling_op(c), x, padding.mode, sizes, strides)),
+                c[0].type());
+  require(pooling_op(c) == Op::MAX_POOL_2D, "it cannot average integers");
+  Wire most;
+  for (const Wire& view : Taps::of(c, x, sizes, strides, {1, 1}).of_image(x, lowest))
+    most = most ? maximum(most, view) : view;
+  return from_channels_last(c, most);
+}
+
+// Pools each plane, and then across planes. Averages stay right at the edges, since a window's
+// count is the product of its counts along each axis.
+Lowered lower_pool_3d(const Call& c) {
+  const Ints sizes = spatial_part(c, c.attr.integers("ksize"), 3);
+  const Ints strides = spatial_part(c, c.attr.integers("strides"), 3);
+  const Padding padding = SpatialPadding::of(c, 3).mode;
+  const Wire x = to_channels_last(c, c[0]);
+  const Wire batch = size_along(x, 0);
+  const Wire planes =
+      pool(pooling_op(c),
+           reshape_to_sizes(x, {-1, size_along(x, 2), size_along(x, 3), size_along(x, 4)}), padding,
+           {sizes[1], sizes[2]}, {strides[1], strides[2]});
+  const Wire height = size_along(planes, 1);
+  const Wire width = size_along(planes, 2);
+  const Wire y =
+      pool(pooling_op(c),
+           reshape_to_sizes(planes, {batch, size_along(x, 1), height * width, size_along(x, 4)}),
+           padding, {sizes[0], 1}, {strides[0], 1});
+  return from_channels_last(
+      c, reshape_to_sizes(y, {batch, size_along(y, 1), height, width, size_along(x, 4)}));
+}
+
 Lowered lower_patches(const Call& c) {
   return concat(
       Taps::of(c, spatial_part(c, c.attr.integers("ksizes"), 2), "rates").of_image(c[0], 0), 3);
@@ -108,12 +123,12 @@ Lowered lower_dilation(const Call& c) {
 
 // Slides the same windows over each element's position, and keeps that of the first largest value.
 Lowered lower_pool_with_argmax(const Call& c) {
-  const Wire x = cast(c[0], DataType::kFloat32);
+  const Wire x = exact_operand(c[0]);
   const Taps taps = Taps::of(c, spatial_part(c, c.attr.integers("ksize"), 2), "");
   const Wire shape = c.attr.flag("include_batch_in_index")
                          ? shape_of(x)
                          : concat({ints(x, {1}), slice(shape_of(x), 0, 1)}, 0);
-  const Wires values = taps.of_image(x, kLowest);
+  const Wires values = taps.of_image(x, lowest_of(x.type()));
   const Wires positions =
       taps.of_image(reshape(iota(reduce(Op::REDUCE_PROD, shape, {0})), shape), 0);
   Wire most = values[0];

@@ -1,10 +1,10 @@
 #include "converter/lowering/program.h"
 
 #include <algorithm>
-#include <set>
 
+#include "converter/lowering/faithful.h"
 #include "converter/lowering/scope.h"
-#include "converter/tensorflow/strip_training.h"
+#include "converter/lowering/stand_in.h"
 #include "converter/tensorflow/tensor_proto.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
@@ -49,32 +49,15 @@ Symbols Program::call(const std::string& name, Frame& frame, const Symbols& argu
   if (!body) {
     require(inlined_nodes(name, 0) <= limits::kNodes,
             "inlining function '{}' would pass the limit of {} nodes", name, limits::kNodes);
-    require_stateless(name);
     body = std::make_unique<Body>(function);
   }
-  Scope scope(*this, frame, *body);
-  for (int i = 0; i < std::ssize(arguments); ++i) scope.bind(i, arguments[i]);
-  Symbols results;
-  for (const Port& port : body->graph.results()) results.push_back(scope.evaluate(port));
-  return results;
-}
-
-// A call that only a control edge leads to is never lowered, so callees are looked into here.
-void Program::require_stateless(const std::string& name) const {
-  std::set<std::string> seen = {name};
-  for (std::vector pending = {name}; !pending.empty();) {
-    const tf::FunctionDef& function = *functions_.at(pending.back());
-    pending.pop_back();
-    for (const tf::NodeDef& node : function.node_def()) {
-      require(node.input().empty() || !keeps_state(node, node.input(0)),
-              "{} '{}' changes a variable on each run, and a frozen model has no state. Export the "
-              "model with the state as an input and an output",
-              node.op(), node.name());
-      const tf::AttrValue* called = Attributes(node).find("f");
-      const std::string& callee = called ? called->func().name() : node.op();
-      if (has_function(callee) && seen.insert(callee).second) pending.push_back(callee);
-    }
-  }
+  return lower_marked_function(*this, frame, function, arguments, [&] {
+    Scope scope(*this, frame, *body);
+    for (int i = 0; i < std::ssize(arguments); ++i) scope.bind(i, arguments[i]);
+    Symbols results;
+    for (const Port& port : body->graph.results()) results.push_back(scope.evaluate(port));
+    return results;
+  });
 }
 
 size_t Program::inlined_nodes(const std::string& name, int depth) {
@@ -96,19 +79,26 @@ size_t Program::inlined_nodes(const std::string& name, int depth) {
 const Array& Program::constant_of(tf::NodeDef& node) {
   if (const auto known = constants_.find(&node); known != constants_.end()) return known->second;
   tf::Tensor& tensor = *mutable_attribute(node, "value").mutable_tensor();
-  if (tensor.dtype() == tf::DT_DOUBLE) warn_of_precision(tensor.dtype());
-  return constants_[&node] = take_values(tensor).cast(computed_type(tensor.dtype()));
+  const Array values = take_values(tensor);
+  if (values.type == DataType::kFloat64) {
+    require_fits_float32(values);
+    inform_of_precision(tensor.dtype());
+  }
+  return constants_[&node] = values.cast(computed_type(tensor.dtype()));
 }
 
-void Program::warn_of_precision(tf::DataType type) {
+void Program::inform_of_precision(tf::DataType type) {
   if (type == tf::DT_DOUBLE || type == tf::DT_HALF)
-    warn_once(fmt::format("the graph computes in {}; the .tflite file computes in float32",
-                          name_of(stored_type(type))));
+    inform_once(fmt::format("the graph computes in {}; the .tflite file computes in float32",
+                            name_of(stored_type(type))));
 }
 
 void Program::warn_once(const std::string& message) {
-  if (std::ranges::count(warnings_, message) == 0)
-    log_warning("{}", warnings_.emplace_back(message));
+  if (messages_.insert(message).second) log_warning("{}", message);
+}
+
+void Program::inform_once(const std::string& message) {
+  if (messages_.insert(message).second) log_info("{}", message);
 }
 
 }  // namespace pare

@@ -2,20 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "converter/lowering/call.h"
 #include "converter/tensorflow/zones.h"
 
 namespace pare {
-
-// The nodes of the graph or of one function.
-struct Body {
-  template <typename Proto>
-  explicit Body(Proto& proto) : graph(proto), zones(graph) {}
-  GraphIndex graph;
-  Zones zones;
-};
 
 // What all of one conversion shares.
 class Program {
@@ -28,10 +21,11 @@ class Program {
   // Read once, however often the node is lowered.
   const Array& constant_of(tf::NodeDef& node);
   void warn_once(const std::string& message);
+  void inform_once(const std::string& message);
   // For a type that the graph computes in, and the .tflite file does not.
-  void warn_of_precision(tf::DataType type);
+  void inform_of_precision(tf::DataType type);
 
-  // Gives the tensor for a placeholder or an input pipeline's output in the main graph.
+  // Gives the tensor for a placeholder of the main graph.
   std::function<Wire(Port)> input_for;
 
   bool allows_custom_ops() const { return allow_custom_ops_; }
@@ -42,14 +36,13 @@ class Program {
   friend class Scope;
 
   size_t inlined_nodes(const std::string& name, int depth);
-  void require_stateless(const std::string& name) const;
 
   bool allow_custom_ops_;
   std::map<std::string, size_t> inlined_nodes_;
   std::map<std::string, tf::FunctionDef*> functions_;
   std::map<std::string, std::unique_ptr<Body>> bodies_;
   std::unordered_map<const tf::NodeDef*, Array> constants_;
-  std::vector<std::string> warnings_;
+  std::set<std::string> messages_;
   int open_scopes_ = 0;
   size_t lowered_nodes_ = 0;
 };

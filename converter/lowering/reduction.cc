@@ -48,12 +48,12 @@ Lowered lower_nth_element(const Call& c) {
 // A target is among the top k if fewer than k scores beat it and none is infinite or NaN.
 Lowered lower_in_top_k(const Call& c) {
   const Wire scores = c[0];
-  const Wire is_target = equal(expand_dims(c.index(1), 1), iota(size_along(scores, 1)));
+  const Wire is_target = equal(expand_dims(c.saturated(1), 1), iota(size_along(scores, 1)));
   const Wire own = reduce(Op::SUM, select(is_target, scores, 0), {1}, true);
   const Wire better = reduce(Op::SUM, cast(less(own, scores), DataType::kInt32), {1});
   const Wire finite = reduce(
       Op::REDUCE_ALL, less(unary(Op::ABS, scores), std::numeric_limits<double>::infinity()), {1});
-  const Wire k = c.count() > 2 ? c.index(2) : int_scalar(scores, c.attr.integer("k"));
+  const Wire k = c.count() > 2 ? c.saturated(2) : int_scalar(scores, c.attr.integer("k"));
   return both(both(less(better, k), finite), reduce(Op::REDUCE_ANY, is_target, {1}));
 }
 
@@ -89,7 +89,7 @@ Wire sorted_segments(const std::string& name, Wire data, Wire ids) {
 
 Lowered lower_bincount(const Call& c) {
   require(c.op() == "Bincount" || c[0].rank() == 1, "only a vector of values is supported");
-  const Wire values = reshape(c.index(0), {-1});
+  const Wire values = reshape(c.saturated(0), {-1});
   const Wire bins = reshape(c.index(1), Shape{});
   const Wire weights = element_count(c[2].shape()) == 0 ? fill(shape_of(values), scalar(c[2], 1))
                                                         : reshape(c[2], {-1});
@@ -154,7 +154,7 @@ std::vector<Rule> reduction_rules() {
       {"InTopK InTopKV2", lower_in_top_k},
       {"UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin",
        [](const Call& c) -> Lowered {
-         return by_segment(segment_op(c.op()), c[0], c.index(1), c.index(2));
+         return by_segment(segment_op(c.op()), c[0], c.saturated(1), c.index(2));
        }},
       {"SegmentSum SegmentProd SegmentMax SegmentMin SegmentMean",
        [](const Call& c) -> Lowered { return sorted_segments(c.op(), c[0], c.index(1)); }},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "converter/lowering/faithful.h"
 #include "runtime/base/limits.h"
 
 namespace pare {
@@ -24,7 +25,7 @@ Scope::Scope(Program& program, Frame& frame, const Body& body, int zone, Scope* 
 Symbol Scope::evaluate(Port port) {
   if (!owns(port.node)) return frame_.import(parent_->evaluate(port));
   const GraphIndex::Entry& entry = graph_[port.node];
-  if (entry.def && (entry.op() == "Placeholder" || is_input_pipeline(*entry.def))) {
+  if (entry.op() == "Placeholder") {
     require(graph_.results().empty(), "a function has a placeholder of its own");
     return {frame_.import(program_.input_for(port))};
   }
@@ -35,8 +36,7 @@ Symbol Scope::evaluate(Port port) {
     const size_t waiting = pending.size();
     for (const Port& need : values_.contains(node) ? std::vector<Port>() : needs(node)) {
       const tf::NodeDef* source = graph_[need.node].def;
-      if (!owns(need.node) || values_.contains(need.node) || source->op() == "Placeholder" ||
-          is_input_pipeline(*source))
+      if (!owns(need.node) || values_.contains(need.node) || source->op() == "Placeholder")
         continue;
       require(!open.contains(need.node), "node '{}' depends on itself", source->name());
       pending.push_back(need.node);
@@ -145,13 +145,24 @@ Symbols Scope::lower_op(int node) {
   const Call call(program_, frame_, def, std::move(arguments));
   frame_.builder().set_name_hint(def.name());
   return with_context([&] { return fmt::format("{} '{}'", def.op(), def.name()); },
-                      [&]() -> Symbols {
-                        if (std::optional<Symbol> result = lower_on_noise(call)) return {*result};
-                        if (rule) return rule->lower(call).symbols;
-                        if (program_.has_function(def.op()))
-                          return program_.call(def.op(), frame_, call.symbols);
-                        return lower_as_custom(call, graph_.outputs_read(node)).symbols;
-                      });
+                      [&] { return lower_call(call, node); });
+}
+
+Symbols Scope::lower_call(const Call& call, int node) {
+  if (std::optional<Symbol> result = lower_on_noise(call)) return {*result};
+  require_ranks(call);
+  Symbols results;
+  if (const Rule* rule = find_rule(call.op())) {
+    results = rule->lower(call).symbols;
+    require_attributes_read(call);
+  } else if (program_.has_function(call.op())) {
+    results = program_.call(call.op(), frame_, call.symbols);
+  } else {
+    results = lower_as_custom(call, custom_outputs(call, graph_, node)).symbols;
+  }
+  pass_on_open_rank(call, results);
+  track_lost_digits(call, results);
+  return results;
 }
 
 void Scope::name_results(int node, TensorId first_new) {

@@ -23,6 +23,7 @@ class Scope {
   std::vector<int> merges_with(int merge) const;
   void lower(int node);
   Symbols lower_op(int node);
+  Symbols lower_call(const Call& call, int node);
   void lower_merge(int node);
   void lower_exit(int node);
   // Names new tensors after the node that made them.

@@ -1,6 +1,7 @@
 // SPACE_TO_BATCH_ND, a VALID convolution and BATCH_TO_SPACE_ND become one dilated convolution. In
 // one dimension there are reshapes around the convolution too.
 #include "converter/passes/convolution_options.h"
+#include "converter/passes/free_first_size.h"
 #include "converter/passes/passes.h"
 
 namespace pare {
@@ -49,14 +50,18 @@ Wire fuse_dilation(Wire result) {
     unit_axis = added_axis(batched, convolved.in(0));
     if (!unit_axis || convolved.dim(*unit_axis) != 1 || !added_axis(result.in(0), convolved))
       return {};
-    x = expand_dims(x, *unit_axis);
+    Shape image = x.shape();
+    image.insert(image.begin() + *unit_axis, 1);
+    x = is_static(image) ? reshape_with_free_first_size(x, image) : expand_dims(x, *unit_axis);
     block.insert(block.begin() + *unit_axis - 1, 1);
     padding.insert(padding.begin() + 2 * (*unit_axis - ptrdiff_t{1}), 2, 0);
   }
   options->dilations = {block[0], block[1]};
   x = pad(x, {0, 0, padding[0], padding[1], padding[2], padding[3], 0, 0});
   const Wire y = reemit(convolved, {x, convolved.in(1), convolved.in(2)}, options->to_options());
-  return is_1d ? squeeze(y, *unit_axis) : y;
+  if (!is_1d) return y;
+  return is_static(result.shape()) ? reshape_with_free_first_size(y, result.shape())
+                                   : squeeze(y, *unit_axis);
 }
 
 }  // namespace pare

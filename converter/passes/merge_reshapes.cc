@@ -1,6 +1,7 @@
 // Two rearrangements in a row become one, and those that move no data become reshapes.
 #include <algorithm>
 
+#include "converter/passes/free_first_size.h"
 #include "converter/passes/passes.h"
 
 namespace pare {
@@ -9,8 +10,9 @@ namespace {
 // With at most one dynamic size, the result's shape can be written as a constant.
 Wire as_reshape(Wire x, Wire result) {
   const Shape shape = result.shape();
-  return std::ranges::count(shape, kDynamic) <= 1 && element_count(shape) != 0 ? reshape(x, shape)
-                                                                               : Wire();
+  return std::ranges::count(shape, kDynamic) <= 1 && element_count(shape) != 0
+             ? reshape_with_free_first_size(x, shape)
+             : Wire();
 }
 
 bool moves_only_unit_axes(Wire result) {

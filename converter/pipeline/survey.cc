@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "converter/lowering/lower.h"
-#include "converter/tensorflow/likely_ends.h"
 #include "converter/tensorflow/node_def.h"
 #include "converter/tensorflow/tensor_proto.h"
 
@@ -28,11 +27,13 @@ Survey survey(Source source, SourceOptions options) {
   FrozenGraph frozen = select_graph(std::move(source), options);
   for (const tf::NodeDef& node : frozen.graph.node()) {
     result.variables += is_variable(node) ? 1 : 0;
-    if (node.op() != "Placeholder" && !is_input_pipeline(node)) continue;
+    if (node.op() != "Placeholder") continue;
     const auto named = std::ranges::find(frozen.ends.inputs, node.name(), &End::tensor);
-    result.inputs.push_back({named == frozen.ends.inputs.end() ? node.name() : named->name,
-                             type_name(output_type(node, 0)), output_shape(node, 0),
-                             inference_value(node)});
+    Survey::Input& input = result.inputs.emplace_back(Survey::Input{
+        named == frozen.ends.inputs.end() ? frozen.ends.name_of(node.name()) : named->name,
+        type_name(value_type(node)), output_shape(node, 0)});
+    if (frozen.inference_values.contains(node.name()))
+      input.inference_value = frozen.inference_values[node.name()];
   }
   for (const End& output : frozen.ends.outputs) result.outputs.push_back(output.name);
   for (const auto& [op, nodes] : nodes_by_op(frozen.graph)) result.op_counts[op] = nodes.size();

@@ -51,7 +51,7 @@ std::vector<fs::path> slice_files(const fs::path& prefix) {
     const std::string name = file.filename();
     const std::string stem = prefix.filename();
     return !name.starts_with(stem) ||
-           !matches_pattern(name.substr(stem.size()), "-[0-9]*-of-[0-9]*[0-9]");
+           !matches_pattern(name.substr(stem.size()), "-[0-9][0-9][0-9][0-9][0-9]-of-*[0-9]");
   });
   return files;
 }
@@ -60,17 +60,26 @@ bool is_prefix(const std::string& path) {
   return is_file(path + ".index") || !slice_files(path).empty();
 }
 
+// An absolute path may be another machine's, or that of the folder that this one is a copy of.
+std::string find_recorded(const fs::path& folder, const std::string& recorded) {
+  const fs::path as_written = folder / recorded;
+  const fs::path by_name = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
+  if (fs::path(recorded).is_relative() && is_prefix(as_written)) return as_written;
+  if (is_prefix(by_name)) return by_name;
+  require(is_prefix(as_written),
+          "{} names the checkpoint {}, which is absent. Copy its files into the folder, or name "
+          "another checkpoint by its prefix",
+          (folder / "checkpoint").string(), recorded);
+  return as_written;
+}
+
 std::optional<std::string> find_in_folder(const fs::path& folder) {
   if (is_file(folder / "checkpoint")) {
     tf::CheckpointState state;
     with_context((folder / "checkpoint").string(),
                  [&] { parse_text(map_file(folder / "checkpoint").text(), state); });
-    // The recorded path may be another machine's, so a file of that name in the folder comes first.
     const std::string& recorded = state.model_checkpoint_path();
-    for (const fs::path& prefix :
-         {folder / recorded.substr(recorded.find_last_of("/\\") + 1), folder / recorded}) {
-      if (is_prefix(prefix)) return prefix;
-    }
+    if (!recorded.empty()) return find_recorded(folder, recorded);
   }
   if (is_prefix(folder / "variables/variables")) return folder / "variables/variables";
   std::vector<std::string> prefixes;

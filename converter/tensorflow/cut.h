@@ -23,14 +23,22 @@ struct Ends {
   std::vector<End> outputs;
   // Whether other placeholders that the outputs need may become inputs too.
   bool infers_inputs = true;
-  int32_t batch = 1;
+  // The placeholders that stand for the outputs of iterators and queues.
+  std::vector<End> pipeline_outputs;
+  std::optional<int32_t> batch;
+  // Whether the user asked for any size to be dynamic.
+  bool has_dynamic_sizes = false;
+
+  // What the model calls a placeholder that nobody named.
+  std::string name_of(const std::string& placeholder) const;
 };
 
-// Settles the inputs and outputs. Puts a Placeholder at each input and a Const at each binding.
+// Settles the inputs and outputs. Puts a Placeholder at each input and in place of each input
+// pipeline, and a Const at each binding.
 Ends cut_graph(tf::MetaGraphDef& meta, const SourceOptions& options);
 
-// Gives an unknown first dimension the size `batch`. Returns whether all others are known.
-bool settle_batch(std::optional<Shape>& shape, int32_t batch);
+// Gives an unknown first dimension the size `batch`, if any. Returns whether all others are known.
+bool settle_batch(std::optional<Shape>& shape, std::optional<int32_t> batch);
 
 // The keys of the signatures that a user may choose.
 std::vector<std::string> signature_keys(const tf::MetaGraphDef& meta);

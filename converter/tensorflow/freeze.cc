@@ -3,8 +3,12 @@
 #include <algorithm>
 
 #include "converter/tensorflow/node_def.h"
+#include "converter/tensorflow/op_outputs.h"
 #include "converter/tensorflow/resources.h"
+#include "converter/tensorflow/side_effects.h"
 #include "converter/tensorflow/strip_training.h"
+#include "converter/tensorflow/tensor_proto.h"
+#include "converter/tensorflow/training_flags.h"
 #include "converter/tensorflow/variables.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
@@ -22,23 +26,76 @@ bool has_variables(const tf::GraphDef& graph) {
   return std::ranges::any_of(graph.node(), is_variable);
 }
 
-}  // namespace
+// Flags that have a value of their own get that of inference. The others are left to the user.
+void settle_flags(const Dataflow& flow, const Dataflow::Assumptions& flags, FrozenGraph& frozen) {
+  if (flags.empty()) return;
+  const std::vector<Dataflow::Fact> by_default = flow.run({});
+  for (const auto& [step, value] : flags) {
+    tf::NodeDef& node = *flow[step].def;
+    const tf::DataType type = value_type(node);
+    std::string text = fmt::format("{}", value);
+    if (type == tf::DT_BOOL) text = value != 0 ? "true" : "false";
+    if (node.op() == "Placeholder") {
+      frozen.inference_values[node.name()] = text;
+    } else if (!by_default[step].is(value)) {
+      log_info("'{}' switches training on and off. Taking it as {}, for inference", node.name(),
+               text);
+      make_constant(
+          node, Array::filled(stored_type(type), output_shape(node, 0).value_or(Shape()), value),
+          type);
+    }
+  }
+}
 
-FrozenGraph select_graph(Source source, const SourceOptions& options) {
+enum class SideEffects { kIgnored, kRefused };
+
+FrozenGraph select(Source source, const SourceOptions& options, SideEffects side_effects) {
+  complete_nodes(source.meta);
   drop_references(*source.meta.mutable_graph_def());
   Ends ends = cut_graph(source.meta, options);
   FrozenGraph frozen{std::move(*source.meta.mutable_graph_def()), std::move(ends)};
+  const Dataflow flow(frozen.graph, tensors_of(frozen.ends.outputs));
+  const Dataflow::Assumptions flags = find_training_flags(flow);
+  if (side_effects == SideEffects::kRefused) refuse_side_effects(flow, flags);
+  settle_flags(flow, flags, frozen);
   strip_training(frozen.graph, tensors_of(frozen.ends.outputs), tensors_of(frozen.ends.inputs));
   return frozen;
+}
+
+void require_variables_named(const tf::GraphDef& graph, const std::vector<std::string>& names,
+                             std::string_view flag) {
+  for (const std::string& name : names) {
+    const auto node = std::ranges::find(graph.node(), name, &tf::NodeDef::name);
+    require(node != graph.node().end() && is_variable(*node),
+            "{}: the graph has no variable '{}'. Check the name", flag, name);
+  }
+}
+
+// These fields, which the schema leaves out, tie functions to gradients that are gone, and list the
+// source files that built the graph.
+void drop_gradients_and_traces(tf::GraphDef& graph) {
+  tf::GraphDef::GetReflection()->MutableUnknownFields(&graph)->Clear();
+  tf::FunctionLibrary::GetReflection()->MutableUnknownFields(graph.mutable_library())->Clear();
+  for (tf::FunctionDef& function : *graph.mutable_library()->mutable_function())
+    erase_attributes(*function.mutable_attr(), "forward_function_name backward_function_name");
+}
+
+}  // namespace
+
+FrozenGraph select_graph(Source source, const SourceOptions& options) {
+  return select(std::move(source), options, SideEffects::kIgnored);
 }
 
 FrozenGraph freeze(Source source, const SourceOptions& options) {
   const std::string checkpoint =
       options.checkpoint.empty() ? source.checkpoint : options.checkpoint;
   tf::GraphDef& whole = *source.meta.mutable_graph_def();
+  require_variables_named(whole, options.only_variables, "--variable_names_whitelist");
+  require_variables_named(whole, options.unfrozen_variables, "--variable_names_blacklist");
+  const bool had_variables = has_variables(whole);
   const RestoreSources sources =
-      has_variables(whole) ? find_restore_sources(whole, GraphIndex(whole)) : RestoreSources();
-  FrozenGraph frozen = select_graph(std::move(source), options);
+      had_variables ? find_restore_sources(whole, GraphIndex(whole)) : RestoreSources();
+  FrozenGraph frozen = select(std::move(source), options, SideEffects::kRefused);
   if (has_variables(frozen.graph)) {
     require(!checkpoint.empty(),
             "the graph has variables, such as '{}', whose values are in a checkpoint. Name it with "
@@ -46,13 +103,19 @@ FrozenGraph freeze(Source source, const SourceOptions& options) {
             std::ranges::find_if(frozen.graph.node(), is_variable)->name());
     freeze_variables(frozen.graph, sources, Checkpoint::open(checkpoint), options);
   } else if (!options.checkpoint.empty() || options.moving_averages) {
-    log_warning("the outputs need no variables, so no checkpoint is read");
+    fail("{} would have no effect: {}",
+         options.checkpoint.empty() ? "--moving-averages" : "--checkpoint",
+         had_variables
+             ? "the outputs need no variables. Leave it out"
+             : "the graph is frozen, and holds its own weights. Leave it out, or name "
+               "the graph from before it was frozen, such as the checkpoint's .meta file");
   }
   return frozen;
 }
 
 std::string to_graph_def(FrozenGraph frozen) {
   pass_values_for_resources(frozen.graph);
+  drop_gradients_and_traces(frozen.graph);
   require(frozen.graph.ByteSizeLong() <= limits::kModelBytes,
           "the frozen graph would be over protobuf's limit of 2 GiB. Freeze a part of it with "
           "--output");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "converter/tensorflow/cut.h"
 #include "converter/tensorflow/source_file.h"
 
@@ -10,11 +12,14 @@ namespace pare {
 struct FrozenGraph {
   tf::GraphDef graph;
   Ends ends;
+  // The placeholders that are training flags or dropout rates, and what inference sets them to.
+  std::map<std::string, std::string> inference_values;
 };
 
 // Cuts, and strips training leftovers, but leaves the variables. Enough to describe a model.
 FrozenGraph select_graph(Source source, const SourceOptions& options);
 
+// Fails if freezing would change what a run does, or if an option would have no effect.
 FrozenGraph freeze(Source source, const SourceOptions& options);
 
 // The bytes of a binary GraphDef that TensorFlow imports.

@@ -4,31 +4,12 @@
 #include <charconv>
 
 #include "converter/tensorflow/node_def.h"
+#include "converter/tensorflow/op_outputs.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/text.h"
 
 namespace pare {
 namespace {
-
-// Functions name outputs by argument. These ops have several, in this order.
-constexpr auto kOutputArguments = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
-     "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
-    {"TopK TopKV2", "values indices"},
-    {"Unique UniqueWithCounts", "y idx count"},
-    {"Switch", "output_false output_true"},
-    {"Merge", "output value_index"},
-    {"MaxPoolWithArgmax", "output argmax"},
-    {"NonMaxSuppressionV4", "selected_indices valid_outputs"},
-    {"NonMaxSuppressionV5", "selected_indices selected_scores valid_outputs"},
-    {"LSTMBlockCell BlockLSTM BlockLSTMV2", "i cs f o ci co h"},
-    {"GRUBlockCell", "r u c h"},
-    {"TensorArrayV3", "handle flow"},
-    {"TensorArrayConcatV3", "value lengths"},
-    {"TensorListConcat TensorListConcatV2", "tensor lengths"},
-    {"SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits", "loss backprop"},
-
-});
 
 std::optional<int> parse_index(std::string_view digits) {
   int value = 0;
@@ -104,17 +85,12 @@ Port GraphIndex::parse_function_port(const std::string& text) {
   const std::optional<int> index = pieces.size() == 3 ? parse_index(pieces[2]) : 0;
   require(node && index, "a function reads '{}', which is missing", text);
   if (pieces.size() == 1 || !entries_[*node].def) return {*node, 0};
-  const std::string& op = entries_[*node].op();
-  const auto* row = std::ranges::find_if(
-      kOutputArguments, [&](const auto& entry) { return is_one_of(op, entry.first); });
-  if (row == kOutputArguments.end()) {
-    // The order of an unlisted op's outputs is unknown, so such a read fails if it is ever needed.
-    const bool is_only_argument =
-        argument_read_.try_emplace(*node, pieces[1]).first->second == pieces[1];
-    return {*node, is_only_argument ? *index : INT32_MAX};
-  }
-  const std::vector<std::string> arguments = split(row->second, ' ');
-  return {*node, static_cast<int>(std::ranges::find(arguments, pieces[1]) - arguments.begin())};
+  if (const std::optional<int> first = first_output_of(*entries_[*node].def, pieces[1]))
+    return {*node, *first + *index};
+  // The order of an unknown op's outputs is unknown, so such a read fails if it is ever needed.
+  const bool is_only_argument =
+      argument_read_.try_emplace(*node, pieces[1]).first->second == pieces[1];
+  return {*node, is_only_argument ? *index : INT32_MAX};
 }
 
 Port GraphIndex::input(int node, size_t index) const {
@@ -135,6 +111,17 @@ int GraphIndex::outputs_read(int node) const {
   note(results_);
   for (const Entry& entry : entries_) note(entry.inputs);
   return count;
+}
+
+tf::DataType GraphIndex::type_of(Port port) const {
+  tf::DataType type = output_type(*entries_[port.node].def, port.output);
+  for (const Entry& reader : entries_) {
+    for (int i = 0; type == tf::DT_INVALID && i < std::ssize(reader.inputs); ++i) {
+      if (reader.inputs[i] == port) type = input_type(*reader.def, i);
+    }
+    if (type != tf::DT_INVALID) break;
+  }
+  return type;
 }
 
 std::optional<int> GraphIndex::find(const std::string& name) const {

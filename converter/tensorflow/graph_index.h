@@ -50,6 +50,8 @@ class GraphIndex {
   Port input(int node, size_t index) const;
   // One more than the highest output of the node that anything reads.
   int outputs_read(int node) const;
+  // By the op's definition, or else by what reads the port. DT_INVALID if neither says.
+  tf::DataType type_of(Port port) const;
   // What a function returns.
   const std::vector<Port>& results() const { return results_; }
 
@@ -74,7 +76,7 @@ class GraphIndex {
   std::vector<Entry> entries_;
   std::unordered_map<std::string, int> by_name_;
   std::vector<Port> results_;
-  // In a function, the output argument by which a node of an unlisted op has been read.
+  // In a function, the output argument by which a node of an unknown op has been read.
   std::unordered_map<int, std::string> argument_read_;
 };
 

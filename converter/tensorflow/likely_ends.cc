@@ -24,8 +24,11 @@ bool is_bookkeeping(const tf::NodeDef& node) {
   });
 }
 
+// A lone boolean steers the computation, and is not what it works on.
 bool is_data_source(const tf::NodeDef& node) {
-  return is_input_pipeline(node) || (node.op() == "Placeholder" && !inference_value(node));
+  if (node.op() != "Placeholder") return is_input_pipeline(node);
+  const std::optional<Shape> shape = output_shape(node, 0);
+  return value_type(node) != tf::DT_BOOL || (shape && !shape->empty());
 }
 
 int output_count(const tf::NodeDef& node) {
@@ -58,6 +61,9 @@ class Search {
     std::vector<bool> serves_inference(graph_.size());
     std::vector<bool> meets_labels(graph_.size());
     for (const int node : order_) {
+      for (const int control : graph_[node].controls) {  // such as the guard of an assert
+        if (!for_training_[node]) is_read[control] = true;
+      }
       for (const Port& port : graph_[node].inputs) {
         is_read[port.node] = true;
         if (is_candidate(node) && !gives_sizes(node)) serves_inference[port.node] = true;
@@ -126,15 +132,5 @@ class Search {
 }  // namespace
 
 std::vector<Port> likely_outputs(const GraphIndex& graph) { return Search(graph).outputs(); }
-
-std::optional<std::string> inference_value(const tf::NodeDef& placeholder) {
-  const std::optional<Shape> shape = output_shape(placeholder, 0);
-  if (shape && !shape->empty()) return std::nullopt;
-  if (output_type(placeholder, 0) == tf::DT_BOOL)
-    return mentions(placeholder.name(), "test infer eval") ? "true" : "false";
-  if (mentions(placeholder.name(), "keep")) return "1";
-  return mentions(placeholder.name(), "learning_phase is_train") ? std::optional("0")
-                                                                 : std::nullopt;
-}
 
 }  // namespace pare

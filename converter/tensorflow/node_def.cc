@@ -18,7 +18,9 @@ int32_t narrow(int64_t value, std::string_view key) {
 
 const tf::AttrValue* Attributes::find(std::string_view key) const {
   const auto found = std::ranges::find(node_.attr(), key, &tf::AttrEntry::key);
-  return found == node_.attr().end() ? nullptr : &found->value();
+  if (found == node_.attr().end()) return nullptr;
+  if (read_) read_->push_back(found->key());
+  return &found->value();
 }
 
 const tf::AttrValue& Attributes::at(std::string_view key) const {
@@ -72,29 +74,36 @@ void make_constant(tf::NodeDef& node, const Array& values, tf::DataType type) {
   tensor.set_tensor_content(values.data.data(), values.data.size());
 }
 
-tf::DataType output_type(const tf::NodeDef& node, int output) {
-  const Attributes attributes(node);
-  for (const char* key : {"output_types", "component_types", "Tout", "T", "_output_types"}) {
-    const tf::AttrValue* types = attributes.find(key);
-    if (types && output < types->list().type_size())
-      return without_reference(types->list().type(output));
+void erase_attributes(google::protobuf::RepeatedPtrField<tf::AttrEntry>& attributes,
+                      std::string_view keys) {
+  attributes.erase(
+      std::remove_if(attributes.begin(), attributes.end(),
+                     [&](const tf::AttrEntry& entry) { return is_one_of(entry.key(), keys); }),
+      attributes.end());
+}
+
+void for_each_node(tf::GraphDef& graph, const std::function<void(tf::NodeDef&)>& visit) {
+  std::ranges::for_each(*graph.mutable_node(), visit);
+  for (tf::FunctionDef& function : *graph.mutable_library()->mutable_function())
+    std::ranges::for_each(*function.mutable_node_def(), visit);
+}
+
+tf::DataType value_type(const tf::NodeDef& node) {
+  const tf::AttrValue* type = Attributes(node).find("dtype");
+  return type ? without_reference(type->type()) : tf::DT_INVALID;
+}
+
+std::optional<double> only_value(const tf::NodeDef& constant) {
+  const tf::AttrValue* value = Attributes(constant).find("value");
+  if (!value) return std::nullopt;
+  const auto is_one = [](const tf::TensorShape::Dim& dim) { return dim.size() == 1; };
+  if (!std::ranges::all_of(value->tensor().tensor_shape().dim(), is_one)) return std::nullopt;
+  try {
+    tf::Tensor copy = value->tensor();
+    return take_values(copy).to_vector<double>()[0];
+  } catch (const Error&) {
+    return std::nullopt;  // a string, or a fault that lowering reports if the value is needed
   }
-  const std::string& op = node.op();
-  if (is_one_of(op,
-                "Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr "
-                "LogicalNot All Any IsFinite IsNan IsInf"))
-    return tf::DT_BOOL;
-  if (output == 1 && is_one_of(op, "DecodeWav TopKV2 Merge Unique")) return tf::DT_INT32;
-  for (const char* key : {"dtype", "out_type", "output_type", "DstT", "Tparams"}) {
-    if (const tf::AttrValue* type = attributes.find(key)) return without_reference(type->type());
-  }
-  if (is_one_of(op, "Shape Size Rank")) return tf::DT_INT32;
-  if (is_one_of(op, "ArgMax ArgMin Where")) return tf::DT_INT64;
-  if (is_one_of(op, "DecodeJpeg DecodePng DecodeBmp DecodeGif DecodeImage")) return tf::DT_UINT8;
-  const tf::AttrValue* type = attributes.find("T");
-  return type && !is_one_of(op, "Dequantize ResizeBilinear ResizeBicubic ResizeArea CropAndResize")
-             ? without_reference(type->type())
-             : tf::DT_FLOAT;
 }
 
 std::optional<Shape> output_shape(const tf::NodeDef& node, int output) {
@@ -133,8 +142,17 @@ bool is_variable(const tf::NodeDef& node) {
   return is_one_of(node.op(), "Variable VariableV2 VarHandleOp");
 }
 
+bool writes_variable(const std::string& op) {
+  if (is_one_of(op, "ScatterNd ScatterNdNonAliasingAdd")) return false;
+  const std::string_view name = std::string_view(op).substr(op.starts_with("Resource") ? 8 : 0);
+  return name.starts_with("Assign") || name.starts_with("Scatter") || name.starts_with("Apply") ||
+         name.starts_with("SparseApply") ||
+         is_one_of(name, "StridedSliceAssign CountUpTo RngSkip RngReadAndSkip");
+}
+
 bool is_input_pipeline(const tf::NodeDef& node) {
-  return node.op().starts_with("IteratorGetNext") || node.op().starts_with("QueueDequeue");
+  return node.op().starts_with("IteratorGetNext") || node.op().starts_with("QueueDequeue") ||
+         node.op().starts_with("ReaderRead") || node.op() == "MultiDeviceIteratorGetNextFromShard";
 }
 
 }  // namespace pare

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +15,9 @@ namespace pare {
 // A node's attributes. Files may leave out any that has its default, so each getter takes that.
 class Attributes {
  public:
-  explicit Attributes(const tf::NodeDef& node) : node_(node) {}
+  // The keys of those that are found are added to `read`, if that is given.
+  explicit Attributes(const tf::NodeDef& node, std::vector<std::string_view>* read = nullptr)
+      : node_(node), read_(read) {}
 
   // Null if absent.
   const tf::AttrValue* find(std::string_view key) const;
@@ -42,6 +45,7 @@ class Attributes {
 
  private:
   const tf::NodeDef& node_;
+  std::vector<std::string_view>* read_;
 };
 
 // Adds the attribute if it is absent.
@@ -51,8 +55,17 @@ void reset_node(tf::NodeDef& node, const std::string& op, const std::vector<std:
                 const std::string& type_key, tf::DataType type);
 void make_constant(tf::NodeDef& node, const Array& values, tf::DataType type);
 
-// Without the op registry these are read from attributes. The type falls back on float.
-tf::DataType output_type(const tf::NodeDef& node, int output);
+// Removes those among the words of `keys`.
+void erase_attributes(google::protobuf::RepeatedPtrField<tf::AttrEntry>& attributes,
+                      std::string_view keys);
+// In the graph and in its functions.
+void for_each_node(tf::GraphDef& graph, const std::function<void(tf::NodeDef&)>& visit);
+
+// The type of what a constant, a placeholder or a variable holds. DT_INVALID if it does not say.
+tf::DataType value_type(const tf::NodeDef& node);
+// The number in a Const that has one element.
+std::optional<double> only_value(const tf::NodeDef& constant);
+// As far as the node declares it.
 std::optional<Shape> output_shape(const tf::NodeDef& node, int output);
 
 // Whether `name` is among the words of `list`, which has spaces between them.
@@ -60,6 +73,8 @@ bool is_one_of(std::string_view name, std::string_view list);
 // Whether `name` holds any word of `list`, in either case.
 bool mentions(std::string_view name, std::string_view list);
 bool is_variable(const tf::NodeDef& node);
+// Whether the op changes the variable that is its first input.
+bool writes_variable(const std::string& op);
 // Iterators and queues, whose outputs are where data enters a training graph.
 bool is_input_pipeline(const tf::NodeDef& node);
 

@@ -5,7 +5,6 @@
 
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
-#include "converter/tensorflow/strip_training.h"
 #include "runtime/base/limits.h"
 
 namespace pare {
@@ -14,14 +13,6 @@ namespace {
 using Nodes = google::protobuf::RepeatedPtrField<tf::NodeDef>;
 // The value type of each argument or port that was a handle and now is a value.
 using Retyped = std::map<int, tf::DataType>;
-
-void erase_attributes(google::protobuf::RepeatedPtrField<tf::AttrEntry>& attributes,
-                      std::string_view keys) {
-  attributes.erase(
-      std::remove_if(attributes.begin(), attributes.end(),
-                     [&](const tf::AttrEntry& entry) { return is_one_of(entry.key(), keys); }),
-      attributes.end());
-}
 
 class Rewriter {
  public:
@@ -33,7 +24,7 @@ class Rewriter {
     require(depth < limits::kNesting, "functions call themselves, or nest too deeply");
     for (const int node : index.sorted()) {
       tf::NodeDef* def = index[node].def;
-      if (def && def->op() == "Const") values[{node, 0}] = output_type(*def, 0);
+      if (def && def->op() == "Const") values[{node, 0}] = value_type(*def);
       Retyped inputs;
       for (int i = 0; i < std::ssize(index[node].inputs); ++i) {
         if (const auto known = values.find(index[node].inputs[i]); known != values.end())
@@ -60,11 +51,8 @@ class Rewriter {
       erase_attributes(*node.mutable_attr(), "dtype validate_indices _class");
       mutable_attribute(node, "Tparams").set_type(type);
       if (op == "ResourceGather") add_axis(node, *nodes.Add(), in_function);
-    } else if (op == "DisableCopyOnRead" ||
-               (op.starts_with("Assign") && op.ends_with("VariableOp"))) {
-      require(!keeps_state(node, inputs[0]),
-              "{} '{}' changes a variable on each run, and a frozen model has no state", op,
-              node.name());
+    } else if (op == "DisableCopyOnRead" || (writes_variable(op) && (op.starts_with("Resource") ||
+                                                                     op.ends_with("VariableOp")))) {
       node.set_op("NoOp");
       node.clear_input();
       node.clear_attr();

@@ -115,17 +115,29 @@ bool has_nodes(const tf::GraphDef& graph) {
          });
 }
 
+std::vector<std::string> tags_of(const tf::MetaGraphDef& meta) {
+  return {meta.meta_info_def().tags().begin(), meta.meta_info_def().tags().end()};
+}
+
+// An empty word, which is how the user asks for the graph without tags, is no tag.
+bool has_tags(const tf::MetaGraphDef& meta, std::vector<std::string> wanted) {
+  std::erase(wanted, "");
+  return std::ranges::is_permutation(tags_of(meta), wanted);
+}
+
 tf::MetaGraphDef choose_by_tags(tf::SavedModel& saved, const std::vector<std::string>& wanted) {
-  std::vector<std::string> offered;
-  for (tf::MetaGraphDef& meta : *saved.mutable_meta_graphs()) {
-    const std::vector<std::string> tags(meta.meta_info_def().tags().begin(),
-                                        meta.meta_info_def().tags().end());
-    const bool is_default =
-        saved.meta_graphs_size() == 1 || tags == std::vector<std::string>{"serve"};
-    if (wanted.empty() ? is_default : std::ranges::is_permutation(tags, wanted))
-      return std::move(meta);
-    offered.push_back(join(tags, ","));
+  auto& graphs = *saved.mutable_meta_graphs();
+  if (wanted.empty() && graphs.size() == 1) return std::move(graphs[0]);
+  // TF1 Hub modules give their inference graph no tags.
+  using Choices = std::vector<std::vector<std::string>>;
+  for (const auto& tags : wanted.empty() ? Choices{{"serve"}, {}} : Choices{wanted}) {
+    for (tf::MetaGraphDef& meta : graphs) {
+      if (has_tags(meta, tags)) return std::move(meta);
+    }
   }
+  std::vector<std::string> offered;
+  for (const tf::MetaGraphDef& meta : graphs)
+    offered.push_back(tags_of(meta).empty() ? "\"\"" : join(tags_of(meta), ","));
   fail("it has no graph with the tags '{}'. Pass --tags with one of: {}",
        wanted.empty() ? "serve" : join(wanted, ","), join(offered, "; "));
 }
@@ -170,11 +182,14 @@ Source parse_source(const Buffer& file, const std::vector<std::string>& tags, bo
   };
   Source source;
   tf::GraphDef& graph = *source.meta.mutable_graph_def();
-  if (!file.text().starts_with('\x08') && parse_as(graph, "node library versions version") &&
-      has_nodes(graph))
+  const bool is_graph = !file.text().starts_with('\x08') &&
+                        parse_as(graph, "node library versions version") && has_nodes(graph);
+  if (is_graph ||
+      (parse_as(source.meta, "meta_info_def graph_def") && has_nodes(source.meta.graph_def()))) {
+    require(tags.empty() || has_tags(source.meta, tags),
+            "--tags chooses among the graphs of a SavedModel, and this is not one. Leave it out");
     return source;
-  if (parse_as(source.meta, "meta_info_def graph_def") && has_nodes(source.meta.graph_def()))
-    return source;
+  }
   if (tf::SavedModel saved; parse_as(saved, "saved_model_schema_version meta_graphs") &&
                             saved.meta_graphs_size() > 0 &&
                             has_nodes(saved.meta_graphs(0).graph_def())) {

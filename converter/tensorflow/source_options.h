@@ -11,7 +11,7 @@ namespace pare {
 struct InputSpec {
   // A node's name, or "node:1" for another of its outputs.
   std::string name;
-  // May hold kDynamic. Without it, the shape is the graph's own, with an unknown batch taken as 1.
+  // May hold kDynamic. Without it, the shape is the graph's own, with `SourceOptions::batch`.
   std::optional<Shape> shape;
 };
 
@@ -33,8 +33,9 @@ struct SourceOptions {
   bool moving_averages = false;
   // Passes ops that Pare does not know on as custom ops.
   bool allow_custom_ops = false;
-  // What an input's unknown first dimension becomes, unless the user gave its shape.
-  int32_t batch = 1;
+  // What an input's unknown first size becomes, unless the user gave its shape. Without this it is
+  // 1 in a file that stays right when resized, and dynamic in any other.
+  std::optional<int32_t> batch;
   // For freezing only: if not empty, the variables to freeze; and the variables to leave.
   std::vector<std::string> only_variables;
   std::vector<std::string> unfrozen_variables;

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "converter/tensorflow/node_def.h"
+#include "converter/tensorflow/op_outputs.h"
 #include "converter/tensorflow/tensor_proto.h"
 #include "converter/tensorflow/zones.h"
-#include "runtime/base/log.h"
 
 namespace pare {
 namespace {
@@ -22,7 +22,8 @@ std::optional<bool> constant_predicate(const GraphIndex& graph, Port port) {
       tf::Tensor copy = stored;
       return take_values(copy).as<bool>()[0] != negated;
     }
-    if (!is_one_of(op, "Identity PlaceholderWithDefault LogicalNot Squeeze Switch")) break;
+    if (!is_one_of(op, "Identity ReadVariableOp PlaceholderWithDefault LogicalNot Squeeze Switch"))
+      break;
     negated ^= op == "LogicalNot";
   }
   return std::nullopt;
@@ -72,26 +73,6 @@ void resolve_constant_branches(tf::GraphDef& graph) {
   for (const auto& [node, source] : forwards)
     reset_node(*index[node].def, "Identity", {name_of(source)}, "T",
                output_type(*index[node].def, 0));
-}
-
-// Fails if a control edge leads to a change of a variable that the outputs read.
-void refuse_state(const GraphIndex& index, const std::vector<int>& roots) {
-  const std::vector<bool> computed = index.ancestors(roots, false);
-  const std::vector<bool> triggered = index.ancestors(roots, true);
-  for (int node = 0; node < index.size(); ++node) {
-    if (!triggered[node] || index[node].inputs.empty()) continue;
-    int target = index[node].inputs[0].node;
-    for (int steps = 0;
-         steps < index.size() && is_one_of(index[target].op(), "Identity Switch Enter"); ++steps)
-      target = index.input(target, 0).node;
-    if (!computed[target] || !is_variable(*index[target].def) ||
-        !keeps_state(*index[node].def, index[target].def->name()))
-      continue;
-    fail(
-        "{} '{}' changes the variable '{}' on each run, and a frozen model has no state. Make the "
-        "state an input and an output with --input and --output",
-        index[node].op(), index[node].def->name(), index[target].def->name());
-  }
 }
 
 // Control edges only order side effects, except where one is all that ties a node to a loop or a
@@ -179,11 +160,7 @@ void strip_training(tf::GraphDef& graph, const std::vector<std::string>& outputs
                     const std::vector<std::string>& also_kept) {
   if (std::ranges::count(graph.node(), "Switch", &tf::NodeDef::op) > 0)
     resolve_constant_branches(graph);
-  {
-    const GraphIndex index(graph);
-    refuse_state(index, nodes_named(index, outputs));
-    drop_control_edges(index);
-  }
+  drop_control_edges(GraphIndex(graph));
   const GraphIndex index(graph);
   std::vector<int> roots = nodes_named(index, outputs);
   std::ranges::copy(nodes_named(index, also_kept), std::back_inserter(roots));
@@ -192,24 +169,8 @@ void strip_training(tf::GraphDef& graph, const std::vector<std::string>& outputs
   drop_unused_functions(graph);
   for (tf::NodeDef& node : *graph.mutable_node()) {
     node.clear_device();
-    keep_only(*node.mutable_attr(),
-              [&](int i) { return node.attr(i).key() != "_class"; });  // these name other nodes
+    erase_attributes(*node.mutable_attr(), "_class");  // it names other nodes
   }
-}
-
-bool keeps_state(const tf::NodeDef& node, const std::string& variable) {
-  const std::string& op = node.op();
-  const bool changes_variable =
-      op.starts_with("Assign") || op.starts_with("ResourceScatter") ||
-      is_one_of(op, "ScatterUpdate ScatterAdd ScatterSub ScatterNdUpdate");
-  constexpr std::string_view kStatistics =
-      "moving average mean variance biased global_step local_step AssignNewValue quant";
-  if (!changes_variable) return false;
-  if (!mentions(variable, kStatistics) && !mentions(node.name(), kStatistics)) return true;
-  log_warning(
-      "each run updates variables that, by their names, are training statistics such as moving "
-      "averages. They are frozen at their stored values");
-  return false;
 }
 
 }  // namespace pare

@@ -55,6 +55,12 @@ void for_each_restore(const GraphIndex& graph, const Found& found) {
   }
 }
 
+bool is_bound(const tf::NodeDef& node, const SourceOptions& options) {
+  return std::ranges::any_of(options.bindings, [&](const Binding& binding) {
+    return TensorName::parse(binding.name).node == node.name();
+  });
+}
+
 class Freezer {
  public:
   Freezer(const RestoreSources& sources, const Checkpoint& checkpoint, bool moving_averages)
@@ -75,7 +81,7 @@ class Freezer {
       return checkpoint_.read(source->key, source->region);
     });
     const std::optional<Shape> shape = Attributes(node).shape("shape");
-    const tf::DataType type = output_type(node, 0);
+    const tf::DataType type = value_type(node);
     if ((shape && !are_compatible(*shape, values.shape)) || stored_type(type) != values.type) {
       misfits_.push_back(fmt::format("'{}' is {}{} in the graph but {}{} in the checkpoint",
                                      node.name(), name_of(stored_type(type)),
@@ -83,6 +89,16 @@ class Freezer {
                                      to_string(values.shape)));
     }
     make_constant(node, values, type);
+  }
+
+  // In a graph that is partly frozen already, the checkpoint's values would be passed over.
+  void require_same_value(const tf::NodeDef& constant) const {
+    if (!checkpoint_.contains(constant.name())) return;
+    tf::Tensor frozen = Attributes(constant).at("value").tensor();
+    require(take_values(frozen).data.text() == checkpoint_.read(constant.name()).data.text(),
+            "'{}' is frozen into the graph, and the checkpoint holds other values for it. Name the "
+            "graph from before it was frozen, or pass its own --checkpoint",
+            constant.name());
   }
 
   void conclude() const {
@@ -169,6 +185,9 @@ void freeze_variables(tf::GraphDef& graph, const RestoreSources& sources,
     const auto is_in = [&](const std::vector<std::string>& names) {
       return std::ranges::count(names, node.name()) > 0;
     };
+    // A boolean may be a training flag that has been turned off.
+    if (node.op() == "Const" && value_type(node) != tf::DT_BOOL && !is_bound(node, options))
+      freezer.require_same_value(node);
     if (!is_variable(node) || is_in(options.unfrozen_variables)) continue;
     if (options.only_variables.empty() || is_in(options.only_variables)) freezer.freeze(node);
   }

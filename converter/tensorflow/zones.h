@@ -50,4 +50,12 @@ class Zones {
   std::map<int, std::array<int, 2>> branches_of_switch_;
 };
 
+// The nodes of the graph or of one function.
+struct Body {
+  template <typename Proto>
+  explicit Body(Proto& proto) : graph(proto), zones(graph) {}
+  GraphIndex graph;
+  Zones zones;
+};
+
 }  // namespace pare

@@ -21,6 +21,15 @@ def constant(name, *values):
     return node(name, "Const", dtype="type: DT_FLOAT", value=tensor)
 
 
+def filled(name, dtype, value, *sizes):
+    tensor = f"tensor {{ dtype: {dtype} tensor_shape {{ {dims(*sizes)} }} {value} }}"
+    return node(name, "Const", dtype=f"type: {dtype}", value=tensor)
+
+
+def integers(name, *values):
+    return filled(name, "DT_INT32", f"int_val: {list(values)}", len(values))
+
+
 def save(folder, *nodes, name="graph.pbtxt"):
     (folder / name).write_text("".join(nodes))
     return folder / name

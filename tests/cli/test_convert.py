@@ -182,7 +182,7 @@ def test_training_placeholders_say_which_set_to_add(tmp_path):
     graph = save(
         tmp_path,
         placeholder("x", 2) + placeholder("is_training", dtype="DT_BOOL"),
-        node("s", "Switch", "x", "is_training") + node("noisy", "Unknown", "s:1"),
+        node("s", "Switch", "x", "is_training") + node("noisy", "RandomUniform", "s:1"),
         node("y", "Merge", "s", "noisy"),
     )
     assert "--set is_training=false" in refused("convert", graph, "-o", tmp_path / "m")

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 from harness import FASHION, PARE, SANITIZERS, pare
-from protos import constant, dims, node, placeholder, save
+from protos import constant, filled, node, placeholder, save
 from small_models import Graph, options
 
 META = FASHION / "model.ckpt.meta"
@@ -28,11 +28,6 @@ def refusal(command, model, *flags):
     assert not target.exists()
     assert model.name in message.stderr
     return message.stderr
-
-
-def filled(name, dtype, value, *sizes):
-    tensor = f"tensor {{ dtype: {dtype} tensor_shape {{ {dims(*sizes)} }} {value} }}"
-    return node(name, "Const", dtype=f"type: {dtype}", value=tensor)
 
 
 def call(name, function, source):

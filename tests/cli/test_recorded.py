@@ -8,7 +8,9 @@ from recorded import CASES, converted, source, values
 
 
 def check(name, got, expected):
-    names = [flag for flag in CASES[name]["flags"] if flag.startswith("out/")] or ["y"]
+    names = [flag for flag in CASES[name]["flags"] if flag.startswith("out/")] or range(
+        len(expected)
+    )
     assert len(got) == len(expected) == len(names)
     for output, a, b in zip(names, got, expected, strict=True):
         try:

@@ -42,11 +42,15 @@ class FreezeGraph final : public LegacyCommand {
     required("output_node_names");
     if (!text("clear_devices").empty() && !is_on("clear_devices"))
       log_warning("--clear_devices=false is ignored: devices are always cleared");
-    const SourceOptions options{.checkpoint = text("input_checkpoint"),
-                                .outputs = list("output_node_names"),
-                                .tags = list("saved_model_tags"),
-                                .only_variables = list("variable_names_whitelist"),
-                                .unfrozen_variables = list("variable_names_blacklist")};
+    const bool is_saved_model = !text("input_saved_model_dir").empty();
+    if (!is_saved_model && !text("saved_model_tags").empty())
+      log_warning("--saved_model_tags is ignored without --input_saved_model_dir");
+    const SourceOptions options{
+        .checkpoint = text("input_checkpoint"),
+        .outputs = list("output_node_names"),
+        .tags = is_saved_model ? list("saved_model_tags") : std::vector<std::string>(),
+        .only_variables = list("variable_names_whitelist"),
+        .unfrozen_variables = list("variable_names_blacklist")};
     const FrozenFile file = freeze_to_file(source, options, required("output_graph"));
     print_line(fmt::format("wrote {}: {}, {} nodes", text("output_graph"), format_bytes(file.bytes),
                            file.nodes));
