@@ -240,6 +240,13 @@ def test_flags_for_pictures_on_other_samples(flag, tmp_path):
     assert flag.split("=")[0] in message
 
 
+def test_a_range_that_is_not_applied_is_named(classifier, tmp_path):
+    command = ("eval", classifier, "--against", classifier, "--data", tmp_path / "a.npy")
+    for scale, is_named in ((1, False), (3, True)):
+        np.save(tmp_path / "a.npy", scale * (PIXELS[None] / 127.5 - 1))
+        assert ("--range" in pare(*command, "--range=-1,1").stderr) == is_named
+
+
 def test_repeating_a_part_of_the_stored_preprocessing(tmp_path):
     g, shape = Graph(), [1, SIDE, SIDE, 3]
     plain = g.save(tmp_path / "plain.tflite", g.op("NEG", [g.input(shape)], shape))

@@ -204,6 +204,7 @@ def folders(photo):
         (["cat", "dog"], "photos/{split}/{name}/{i}.png"),
         (["cat", "dog"], "photos/{name}/{split}/{i}.png"),
         (["cat", "dog"], "photos/pets/{split}2017/{name}/{i}.png"),
+        (["cat", "dog"], "photos/1/{name}/{i}.png"),
         (["bus", "car", "train"], "photos/{name}/{i}.png"),
         (list(range(12)), "photos/{name}/{i}.png"),
         (sorted(map(str, range(12))), "photos/{name}/{i}.png"),

@@ -57,6 +57,10 @@ std::vector<ClassFolders> find_class_folders(const std::vector<std::string>& fil
     }
     if (2 * names.size() <= files.size()) break;
     folders.by_name = Labels::in_sorted_order(names);
+    // One folder that holds several is their wrapper, and no class.
+    if (folders.by_name.class_names.size() > 1 && !found.empty() &&
+        found.back().by_name.class_names.size() == 1)
+      found.clear();
     const auto is_split = [](const std::string& name) { return split_named(name).has_value(); };
     // One such name may be a class, as "train" is among vehicles.
     if (std::ranges::count_if(folders.by_name.class_names, is_split) > 1) continue;

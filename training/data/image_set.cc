@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -101,6 +102,7 @@ ImageSet ImageSet::in_zip(const std::string& path, const std::vector<ZipMember>&
   Listing listing;
   std::map<std::string, ZipMember> by_path;
   for (const ZipMember& member : members) {
+    require(member.name.size() <= PATH_MAX, "a name in it is longer than any path. Pack it again");
     // Some Windows programs write backslashes.
     const std::string name =
         fs::path(replaced(member.name, "\\", "/")).lexically_normal().relative_path();

@@ -7,6 +7,17 @@
 #include "training/data/stored_pixels.h"
 
 namespace pare {
+namespace {
+
+bool lies_within(const Array& values, ValueRange range) {
+  // Resizing filters and augmentation overshoot a little.
+  const float slack = (range.second - range.first) / 4;
+  return std::ranges::all_of(values.to_vector<float>(), [&](float value) {
+    return value >= range.first - slack && value <= range.second + slack;
+  });
+}
+
+}  // namespace
 
 SampleSource::SampleSource(std::string path, const Preprocessing& given, const Model& model)
     : path_(std::move(path)) {
@@ -108,9 +119,14 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
     log_warning("{}: the samples are scaled already, so --bgr is not applied to them", path_);
   if (sets_crop && !are_cropped)
     log_warning("{}: the samples have the input's size, so --crop is not applied to them", path_);
-  if (given.scales_pixels() && !are_scaled)
-    log_info("{}: the samples are scaled already, so --range, --mean and --std are not applied",
-             path_);
+  if (!given.scales_pixels() || are_scaled) return;
+  if (lies_within(inputs(0)[0], adapters_[0].preprocessing().extremes())) {
+    log_info("{}: the samples are scaled already, so they are used as they are", path_);
+  } else {
+    log_warning(
+        "{}: the samples are not pixels, so --range, --mean and --std are not applied to them",
+        path_);
+  }
 }
 
 std::string SampleSource::name(size_t index) const {
