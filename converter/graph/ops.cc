@@ -242,6 +242,9 @@ Wire fully_connected(Wire x, Wire weights, Wire bias) {
 }
 
 Wire matmul(Wire a, Wire b, bool transpose_a, bool transpose_b) {
+  if (b.is_constant() && b.rank() > 2 && b.rank() <= a.rank() &&
+      element_count(b.shape(), 0, b.rank() - 2) == 1)
+    b = reshape(b, {b.dim(-2), b.dim(-1)});
   if (b.is_constant() && b.rank() == 2 && element_count(b.shape()) > 0) {
     return fully_connected(transpose_a ? move_axis(a, -1, -2) : a,
                            transpose_b ? b : transpose(b, {1, 0}));

@@ -94,20 +94,35 @@ Wire scaled_along(Wire weights, int axis, Wire factors) {
   return weights * reshape(factors, shape);
 }
 
+template <typename Test>
+bool any_node(const Builder& builder, const Test& test) {
+  for (NodeId id = 0; id < builder.node_count(); ++id) {
+    if (builder.node(id) && test(*builder.node(id))) return true;
+  }
+  return false;
+}
+
 // Whether a node reads the same bytes through another tensor, as a reshaped weight does.
 bool has_alias(Wire weights) {
   constexpr size_t kLeastBytes = 4096;  // a smaller copy is not worth the search
   const Buffer& data = weights.tensor().data;
-  Builder& builder = weights.builder();
-  for (NodeId id = 0; data.size() >= kLeastBytes && id < builder.node_count(); ++id) {
-    if (!builder.node(id)) continue;
-    for (const TensorId input : builder.node(id)->inputs) {
-      if (input != kAbsent && input != weights.id() &&
-          Wire(builder, input).tensor().data.data() == data.data())
-        return true;
-    }
-  }
-  return false;
+  const auto is_alias = [&](TensorId id) {
+    return id != kAbsent && id != weights.id() &&
+           Wire(weights.builder(), id).tensor().data.data() == data.data();
+  };
+  return data.size() >= kLeastBytes && any_node(weights.builder(), [&](const Node& node) {
+           return std::ranges::any_of(node.inputs, is_alias);
+         });
+}
+
+// Whether `x` is rounded to a whole number, which its last digit can change by one.
+bool is_rounded(Wire x) {
+  return any_node(x.builder(), [&](const Node& node) {
+    if (node.op != Op::FLOOR && node.op != Op::CEIL && node.op != Op::CAST) return false;
+    Wire operand(x.builder(), node.inputs[0]);
+    while (operand.is(Op::RESHAPE) || operand.is(Op::TRANSPOSE)) operand = operand.in(0);
+    return operand == x;
+  });
 }
 
 // Scaling shared weights would store them twice, and scaling trained 8-bit ones would leave their
@@ -130,7 +145,7 @@ Wire into_layer_before(Wire result, const Step& step) {
   const Wire k = reshape(step.constant(), {-1});
   if (step.offset) {
     bias = bias ? bias + k : broadcast_to(k, ints(k, {operands[1].dim(layer->channel_axis)}));
-  } else if (can_scale(operands[1])) {
+  } else if (can_scale(operands[1]) && !(result.is(Op::DIV) && is_rounded(result))) {
     operands[1] = scaled_along(operands[1], layer->channel_axis, k);
     if (bias) bias = bias * k;
     if (!is_in_range(operands[1]) || (bias && !Step::is_finite(bias))) return {};

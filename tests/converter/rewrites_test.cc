@@ -99,6 +99,10 @@ TEST_CASE("fold_affine moves constants into weights") {
             return {conv(x, random_weights(x, {1, 1, 1, 4}), {}) + per_channel(x)};
           }) == "CONV_2D ADD");
   }
+  SECTION("nor a divisor whose quotient is rounded down") {
+    CHECK(rewritten([](Wire x) -> Wires { return {unary(Op::FLOOR, layer(x) / 3)}; }) ==
+          "CONV_2D DIV FLOOR");
+  }
   SECTION("nor past an activation") {
     CHECK(rewritten([](Wire x) -> Wires { return {relu(layer(x)) * -2}; }) == "CONV_2D MUL");
   }
