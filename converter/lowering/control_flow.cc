@@ -71,7 +71,7 @@ std::vector<Rule> control_flow_rules() {
       {"Const", [](const Call& c) -> Lowered { return c.constant(c.program.constant_of(c.node)); }},
       {kCopies, [](const Call& c) -> Lowered { return c.symbol(0); }},
       {"IdentityN", [](const Call& c) -> Lowered { return c.symbols; }},
-      {"Placeholder Switch Merge Exit", handled_by_scope},
+      {"Placeholder Switch Merge Exit OptionalFromValue OptionalNone", handled_by_scope},
       {"PlaceholderWithDefault", [](const Call& c) -> Lowered { return c[0]; }},
       {"RandomUniform",
        [](const Call& c) -> Lowered {

@@ -8,6 +8,15 @@
 
 namespace pare {
 
+namespace {
+
+// A branch or a loop wraps in these what only its gradient reads, which need not be convertible.
+bool is_kept_for_gradients(const std::string& op) {
+  return op == "OptionalFromValue" || op == "OptionalNone";
+}
+
+}  // namespace
+
 Scope::Scope(Program& program, Frame& frame, const Body& body, int zone, Scope* parent)
     : program_(program),
       frame_(frame),
@@ -61,6 +70,7 @@ Symbol Scope::evaluate(Port port) {
 std::vector<Port> Scope::needs(int node) {
   const GraphIndex::Entry& entry = graph_[node];
   if (entry.op() == "Switch") return {graph_.input(node, 0)};
+  if (is_kept_for_gradients(entry.op())) return {};
   std::vector<Port> ports;
   if (entry.op() == "Exit") {
     for (const int enter : zones_[zones_.of_port(graph_.input(node, 0))].enters)
@@ -122,6 +132,8 @@ void Scope::lower(int node) {
   const TensorId first_new = frame_.builder().tensor_count();
   if (def.op() == "Switch") {
     values_[node] = Symbols(2, evaluate(graph_.input(node, 0)));
+  } else if (is_kept_for_gradients(def.op())) {
+    values_[node] = {Symbol()};
   } else if (def.op() == "Merge") {
     lower_merge(node);
   } else if (def.op() == "Exit") {

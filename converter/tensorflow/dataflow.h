@@ -47,8 +47,10 @@ class Dataflow {
     double high = std::numeric_limits<double>::infinity();
     // Whether it is arithmetic on a boolean, and so may switch a term off.
     bool from_boolean = false;
-    // The step of the variable whose handle or value this is.
+    // The step of the variable whose handle or value this is, or was before a loop.
     int variable = kNone;
+    // Whether it is that still.
+    bool is_as_stored = false;
     bool runs = false;
     bool affects_outputs = false;
 

@@ -77,9 +77,12 @@ Fact fact_of(const Step& step, const std::vector<Fact>& facts) {
   if (step.kind == Kind::kChoice) {
     const std::span<const int> options = options_of(step, facts);
     if (options.size() == 1) return facts[options[0]];
-    const int variable = facts[options[0]].variable;
-    const auto is_same = [&](int option) { return facts[option].variable == variable; };
-    return {.variable = std::ranges::all_of(options, is_same) ? variable : Dataflow::kNone};
+    Fact common{.variable = facts[options[0]].variable, .is_as_stored = true};
+    for (const int option : options) {
+      if (facts[option].variable != common.variable) return {};
+      common.is_as_stored = common.is_as_stored && facts[option].is_as_stored;
+    }
+    return common;
   }
   if (!step.def || step.inputs.size() > 2) return {};
   if (step.inputs.size() == 1) return of_one_operand(*step.def, first);
@@ -115,6 +118,7 @@ std::vector<Fact> Dataflow::run(const Assumptions& assumptions) const {
     facts[i] = assumed == assumptions.end() ? fact_of(step, facts) : exactly(assumed->second);
     if (!step.def || !is_variable(*step.def)) continue;
     const std::string shared = Attributes(*step.def).text("shared_name");
+    facts[i].is_as_stored = true;
     facts[i].variable =
         variables.try_emplace(shared.empty() ? step.def->name() : shared, i).first->second;
   }

@@ -13,7 +13,7 @@ bool changes_nothing(const Dataflow::Step& write, const Facts& facts) {
   if (write.inputs.size() != 2) return false;
   const Dataflow::Fact& operand = facts[write.inputs[1]];
   if (is_one_of(write.op(), "Assign AssignVariableOp"))
-    return operand.variable == facts[write.inputs[0]].variable;
+    return operand.is_as_stored && operand.variable == facts[write.inputs[0]].variable;
   return write.op().starts_with("Assign") && operand.is(0);
 }
 

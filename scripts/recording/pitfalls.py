@@ -75,7 +75,9 @@ def large_integers(m: Maker) -> Outputs:
 @case("GATHER TANH FULLY_CONNECTED MUL BATCH_MATMUL CONV_2D MUL")
 def tied_weights(m: Maker) -> Any:
     table = m.weights(64, 32)
-    scores = tf.tanh(tf.gather(table, m.given(np.int32([[[3, 63]]])))) @ tf.transpose(table) * 0.5
+    scores = (
+        tf.tanh(tf.gather(table, m.given(np.array([[[3, 63]]], "i4")))) @ tf.transpose(table) * 0.5
+    )
     kernel = tf.reshape(tf.transpose(table), [1, 1, 32, 64])
     return tf.nn.conv2d(scores @ table, kernel, 1, "SAME") * m.weights(64)
 
@@ -93,6 +95,7 @@ def checkpoint(m: Maker, y: Any, inference: dict[Any, Any]) -> Entry:
 def flags_that_default_to_training(functional: bool) -> Entry:
     """No name here says what a flag or a variable is for."""
     (v1.enable_control_flow_v2 if functional else v1.disable_control_flow_v2)()
+    v1.experimental.output_all_intermediates(True)  # as Keras has it
     with tf.Graph().as_default():
         m = Maker("flags")
         x = m.input(1, 3, 3, 4)
@@ -116,6 +119,7 @@ def flags_that_default_to_training(functional: bool) -> Entry:
         doubled = tf.cond(c, lambda: thinned * 2, lambda: thinned)  # no training here: it stays on
         inference = {a: False, b: True, share: 1, thins: False}
         entry = checkpoint(m, v1.nn.dropout(doubled, keep_prob=share), inference)
+    v1.experimental.output_all_intermediates(None)
     v1.enable_control_flow_v2()
     return entry
 
@@ -196,6 +200,11 @@ def signatures() -> Entry:
             tf.cond(x[0] > 0, lambda: module.level.assign_add(x), lambda: x)
         return x - module.level
 
+    def looping(x: Any) -> Any:
+        [level] = tf.while_loop(lambda v: v[0] < 9, lambda v: [v + x], [module.level.read_value()])
+        module.level.assign(level)
+        return level
+
     def logging(x: Any) -> Any:
         tf.io.write_file("log", "called")
         return x
@@ -208,6 +217,7 @@ def signatures() -> Entry:
     bodies = {
         "serving_default": counting,
         "stream": stream,
+        "looping": looping,
         "logging": logging,
         "real_body": marked(lambda x: x * 2, gain),
         "zeros_body": marked(lambda x: tf.zeros_like(x), gain),
@@ -220,7 +230,7 @@ def signatures() -> Entry:
     spec = [tf.TensorSpec([2], name="x")]
     functions = {key: tf.function(body, spec, autograph=False) for key, body in bodies.items()}
     tf.saved_model.save(module, "saved", functions)
-    x = np.float32([1, -2])
+    x = np.array([1, -2], "f4")
     save_values([x], [counting(x).numpy()])
     for key in ("patches", "glimpse"):
         converter = tf.lite.TFLiteConverter.from_saved_model("saved", [key])

@@ -85,7 +85,10 @@ def test_custom_options_are_those_of_tensorflows_converter(key, frozen_first, ta
 
 
 @pytest.mark.parametrize("command", ["convert", "freeze"])
-@pytest.mark.parametrize(("key", "words"), [("stream", "has no state"), ("logging", "WriteFile")])
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [("stream", "has no state"), ("looping", "has no state"), ("logging", "WriteFile")],
+)
 def test_effects_that_matter_are_refused(command, key, words, target):
     assert words in refused(command, SIGNATURES, "-o", target, "--signature", key)
     assert not pare_json("inspect", SIGNATURES, "--signature", key)["converts"]
