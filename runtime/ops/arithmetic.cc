@@ -56,8 +56,15 @@ CommonScale CommonScale::of(const OpContext& context) {
     return Operand{x.zero_point(), Multiplier::of(x.scale() / coarse), left_shift};
   };
   const double factor = (squares ? fine * fine : fine) / context.out().scale();
+  require(factor < 1,
+          "stock LiteRT aborts on it: its output's scale is too fine for its operands'");
   return {operand(a), operand(b),
           Requantizer::of(Multiplier::of(factor), context.out(), context.node->activation())};
+}
+
+ComparedOperand ComparedOperand::of(const Value& operand) {
+  require(operand.scale() != 1, "stock LiteRT aborts on it: an operand has the scale 1");
+  return {operand.zero_point(), Multiplier::of(operand.scale())};
 }
 
 Requantizer product_requantizer(const OpContext& context) {

@@ -59,7 +59,23 @@ struct CommonScale {
   Operand b;
   Requantizer output;
 
+  // Fails for an output so fine that stock aborts.
   static CommonScale of(const OpContext& context);
+};
+
+// A quantized comparison first rounds each real value to a whole number of units.
+struct ComparedOperand {
+  static constexpr int32_t kUnits = 256;  // in a real value of 1
+
+  int32_t zero_point;
+  Multiplier multiplier;
+
+  static ComparedOperand of(const Value& operand);
+  int32_t operator()(int32_t stored) const {
+    // At a scale above 1, stock shifts right by a negative count, which leaves only the sign.
+    if (multiplier.shift > 0) return stored < zero_point ? -1 : 1;
+    return multiplier.apply((stored - zero_point) * kUnits);
+  }
 };
 
 // For quantized MUL, whose accumulator is (a - zero point) * (b - zero point).

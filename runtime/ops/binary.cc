@@ -150,6 +150,8 @@ Kernel prepare_floor_div(const OpContext& context) {
     if constexpr (std::is_integral_v<T>) {
       return static_cast<T>(divide(a, b) - (floor_mod(a, b) != 0 && (a < 0) != (b < 0)));
     } else {
+      // As in stock, which is why TensorFlow's FloorDiv of floats is another function.
+      require(b != 0, "it divides by zero");
       return static_cast<T>(std::floor(static_cast<double>(a) / b));
     }
   });
@@ -189,11 +191,14 @@ Kernel prepare_atan2(const OpContext& context) {
 
 template <typename Compare>
 Kernel prepare_comparison(const OpContext& context) {
+  if (context.in().is_quantized()) {
+    return broadcast_stored<bool>(
+        context,
+        [left = ComparedOperand::of(context.in(0)), right = ComparedOperand::of(context.in(1))](
+            int32_t a, int32_t b) { return Compare{}(left(a), right(b)); });
+  }
   if (is_8bit(context.in().type)) {
-    return broadcast_stored<bool>(context, [&context](int32_t a, int32_t b) {
-      return Compare{}(real_of(a, *context.in(0).quantization),
-                       real_of(b, *context.in(1).quantization));
-    });
+    return broadcast_stored<bool>(context, [](int32_t a, int32_t b) { return Compare{}(a, b); });
   }
   return dispatch<float, int32_t, int64_t, bool>(
       context.in().type, [&]<typename T>(T) { return broadcast<T, bool>(context, Compare{}); });

@@ -1,4 +1,6 @@
 // Reductions along axes, running sums and reductions by segment.
+#include <cmath>
+
 #include "runtime/ops/arithmetic.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/strided_loop.h"
@@ -103,7 +105,8 @@ Kernel reduce(const OpContext& context, Total start, Finish finish) {
       loop.for_each_row([&](const StridedLoop::Offsets& at) {
         for (int64_t i = 0; i < loop.row_length(); ++i) {
           Total& total = totals[at[1] + i * loop.row_steps()[1]];
-          total = combine<Total>(fold, total, x.as<T>()[at[0] + i]);
+          // In this order a NaN displaces an extreme and the next value displaces it, as in stock.
+          total = combine<Total>(fold, x.as<T>()[at[0] + i], total);
         }
       });
     }
@@ -128,9 +131,11 @@ Kernel prepare_reduction(const OpContext& context) {
   require_same_grid(x, context.out());
   const int64_t divisor = context.node->op == Op::MEAN ? count : 1;
   if (x.type == DataType::kFloat32) {
-    return reduce<float, double>(context, identity_of<float>(fold), [=](double total) {
-      return total / static_cast<double>(divisor);
-    });
+    // Infinities count among the values, but the extreme of no values stays finite.
+    const bool seeks_extreme = (fold == Fold::kMax || fold == Fold::kMin) && count > 0;
+    const float start = identity_of<float>(fold) * (seeks_extreme ? INFINITY : 1);
+    return reduce<float, double>(
+        context, start, [=](double total) { return total / static_cast<double>(divisor); });
   }
   return dispatch<int32_t, int64_t, uint8_t, int8_t, bool>(x.type, [&]<typename T>(T) {
     return reduce<T, int64_t>(context, identity_of<T>(fold),

@@ -42,7 +42,8 @@ constexpr auto kRows = std::to_array<UnaryRow>({
      [](int64_t x) { return x < 0 ? wrapping_subtract(int64_t{0}, x) : x; }},
     {Op::NEG, map([](float x) { return -x; }),
      [](int64_t x) { return wrapping_subtract(int64_t{0}, x); }},
-    {Op::SIGN, map([](float x) { return static_cast<float>((x > 0) - (x < 0)); }),
+    {Op::SIGN,
+     map([](float x) { return std::isnan(x) ? x : static_cast<float>((x > 0) - (x < 0)); }),
      [](int64_t x) { return int64_t{(x > 0) - (x < 0)}; }},
     {Op::SQUARE, map([](float x) { return x * x; })},
     {Op::SQRT, map([](float x) { return std::sqrt(x); })},
@@ -81,10 +82,23 @@ float parameter_of(const OpContext& context) {
   return context.options<fb::LeakyReluOptions>().alpha();
 }
 
+// Stock's 8-bit roots stop at a value below zero.
+Kernel prepare_stored_root(const OpContext& context) {
+  return dispatch<uint8_t, int8_t>(context.in().type, [&]<typename T>(T) -> Kernel {
+    return [&x = context.in(), look_up = table_kernel(context, unary_table(context))] {
+      require(std::ranges::min(std::span(x.as<T>(), x.size())) >= x.zero_point(),
+              "stock LiteRT stops here: an 8-bit value is below zero");
+      look_up();
+    };
+  });
+}
+
 Kernel prepare_unary(const OpContext& context) {
   const Value& x = context.in();
   const Value& y = context.out();
   const UnaryRow& row = row_of(context.node->op);
+  if (is_8bit(x.type) && (row.op == Op::SQRT || row.op == Op::RSQRT))
+    return prepare_stored_root(context);
   if (is_8bit(x.type)) return table_kernel(context, unary_table(context));
   if (is_index(x.type) && row.integer) {
     return [&] {
@@ -111,6 +125,9 @@ ByteTable unary_table(const OpContext& context) {
   const Value& x = context.in();
   const Value& y = context.out();
   const float parameter = parameter_of(context);
+  const auto non_negative = [&](int32_t stored) {
+    return x.scale() * static_cast<float>(std::max(stored - x.zero_point(), 0));
+  };
   // Piecewise linear functions go through fixed point in TFLite, and the rest through float.
   switch (context.node->op) {
     case Op::RELU:
@@ -128,6 +145,20 @@ ByteTable unary_table(const OpContext& context) {
         return int64_t{(steps < 0 ? negative : positive).apply(steps)} + y.zero_point();
       });
     }
+    case Op::SQRT:
+      return make_table(x.type, y.type, [&](int32_t stored) {
+        const float steps = std::sqrt(non_negative(stored)) / y.scale();
+        return static_cast<int64_t>(std::min(steps, 256.0F)) + y.zero_point();  // stock truncates
+      });
+    case Op::LOG:
+      return make_table(x.type, y.type, [&](int32_t stored) {
+        return quantize_value(std::log(non_negative(stored)), y.scale(), y.zero_point(),
+                              range_of(y.type));
+      });
+    case Op::HARD_SWISH:
+      require(x.scale() / 128 < y.scale(),
+              "stock LiteRT refuses it: its output's scale is too fine for its input's");
+      [[fallthrough]];
     default:
       return make_table(x.type, y.type, [&](int32_t stored) {
         float real = x.scale() * static_cast<float>(stored - x.zero_point());
