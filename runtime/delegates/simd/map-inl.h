@@ -16,9 +16,9 @@ HWY_INLINE Vector apply(Function function, Vector a, Vector b) {
     case Function::kDivide:
       return a / b;
     case Function::kMaximum:
-      return hn::IfThenElse(a < b, b, a);
+      return hn::IfThenElse(a > b, a, b);  // b if either is NaN, as in stock
     case Function::kMinimum:
-      return hn::IfThenElse(b < a, b, a);
+      return hn::IfThenElse(a < b, a, b);
     case Function::kSquaredDifference:
       return (a - b) * (a - b);
     case Function::kPrelu:

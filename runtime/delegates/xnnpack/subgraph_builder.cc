@@ -1,5 +1,7 @@
 #include "runtime/delegates/xnnpack/subgraph_builder.h"
 
+#include "runtime/delegates/xnnpack/non_finite.h"
+
 namespace pare::xnnpack {
 
 void check(xnn_status status, std::string_view action) {
@@ -32,6 +34,8 @@ uint32_t SubgraphBuilder::define(DataType type, const Shape& shape, const Quanti
   uint32_t id = 0;
   xnn_status status = xnn_status_success;
   if (type == DataType::kFloat32) {
+    if (data && !are_finite(static_cast<const float*>(data), element_count(shape)))
+      has_finite_weights_ = false;
     status = xnn_define_tensor_value(subgraph(), xnn_datatype_fp32, dims.size(), dims.data(), data,
                                      external_id, flags, &id);
   } else if (q.per_channel()) {

@@ -32,6 +32,8 @@ class SubgraphBuilder {
 
   // The constants that must live as long as the runtime does.
   std::vector<AlignedBytes> take_operands() { return std::move(operands_); }
+  // Whether no constant so far has held NaN or an infinity.
+  bool has_finite_weights() const { return has_finite_weights_; }
 
  private:
   uint32_t define(DataType type, const Shape& shape, const Quantization& quantization,
@@ -44,6 +46,7 @@ class SubgraphBuilder {
   std::vector<AlignedBytes> operands_;
   // XNNPACK points into these until it has made the runtime.
   std::vector<Buffer> until_packed_;
+  bool has_finite_weights_ = true;
 };
 
 std::vector<size_t> dimensions_of(const Shape& shape);

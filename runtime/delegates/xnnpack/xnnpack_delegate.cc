@@ -4,6 +4,7 @@
 
 #include "runtime/base/stopwatch.h"
 #include "runtime/delegates/xnnpack/nodes.h"
+#include "runtime/delegates/xnnpack/non_finite.h"
 
 namespace pare {
 namespace {
@@ -32,6 +33,7 @@ class Runtime {
           "create a runtime");
     runtime_.reset(created);
     operands_ = builder.take_operands();
+    has_finite_weights_ = builder.has_finite_weights();
 
     std::vector<xnn_external_value> externals;
     for (const auto* tensors : {&partition.inputs, &partition.outputs}) {
@@ -42,8 +44,10 @@ class Runtime {
   }
 
   void run() { check(xnn_invoke_runtime(runtime_.get()), "run"); }
+  bool has_finite_weights() const { return has_finite_weights_; }
 
  private:
+  bool has_finite_weights_ = true;
   std::vector<AlignedBytes> operands_;
   std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_{nullptr, xnn_delete_runtime};
 };
@@ -53,9 +57,16 @@ class XnnpackPartition final : public CompiledPartition {
   XnnpackPartition(const GraphView& graph, const Partition& partition, const ThreadPool& pool)
       : graph_(graph),
         pool_(pool),
-        runtime_(graph, partition, pool, [&](TensorId id) { return graph.value(id).data; }) {}
+        guard_(graph, partition),
+        runtime_(graph, guard_.partition(), pool, [&](TensorId id) { return guard_.memory(id); }) {}
 
-  void run() override { runtime_.run(); }
+  void run() override {
+    if (runtime_.has_finite_weights() && guard_.are_inputs_finite()) {
+      runtime_.run();
+      if (guard_.are_results_finite()) return;
+    }
+    guard_.run_on_reference_kernels();
+  }
 
   void describe(std::span<NodeReport> reports) const override {
     for (NodeReport& report : reports) {
@@ -91,6 +102,7 @@ class XnnpackPartition final : public CompiledPartition {
 
   const GraphView& graph_;
   const ThreadPool& pool_;
+  xnnpack::NonFiniteGuard guard_;
   Runtime runtime_;
   std::vector<Runtime> single_nodes_;
   std::map<TensorId, AlignedBytes> inner_tensors_;
@@ -109,6 +121,7 @@ class XnnpackDelegate final : public Delegate {
     for (size_t i = 0; i < candidates.size(); ++i) {
       try {
         xnnpack::plan_node(graph, candidates[i]);
+        xnnpack::NonFiniteGuard::require_guardable(graph, candidates[i]);
       } catch (const Error& reason) {
         answers[i] = reason.what();
       }
