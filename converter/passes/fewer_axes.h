@@ -4,8 +4,8 @@
 
 namespace pare {
 
-// The same result from nodes of low rank, for an op whose LiteRT kernel has a limit on that. Fails
-// if there is no way.
-Wire in_fewer_axes(Wire result);
+// If a node has more axes than stock LiteRT runs it at, or broadcasts over, puts nodes of lower
+// rank in its place. Fails if there is no way.
+void fit_axes(Builder& builder, NodeId id);
 
 }  // namespace pare

@@ -36,8 +36,9 @@ std::vector<std::string_view> optimize(Model& model,
                                        std::span<const Rewrite> rewrites = all_rewrites(),
                                        size_t most = std::numeric_limits<size_t>::max());
 
-// Needed, not optional: spells out stand-ins, and recasts nodes into types and ranks that stock
-// LiteRT runs. Fails for a node that it cannot run in any form.
+// Needed, not optional: spells out stand-ins, recasts nodes into types and ranks that stock LiteRT
+// runs, and gives dynamic axes default sizes that it can prepare. Fails for a node that it cannot
+// run in any form.
 void legalize(Model& model);
 
 // Stock prepares both branches of an IF, and its XNNPACK delegate fails on a convolution of an
