@@ -1,18 +1,31 @@
 #include "quantizer/emission.h"
 
 #include <cmath>
-#include <map>
+
+#include "graph/targets/stock_scales.h"
+#include "quantizer/constant_grids.h"
+#include "runtime/ops/registry.h"
 
 namespace pare {
 namespace {
 
 Grid grid_of(const Plan& plan, TensorId id) { return plan.grids[id].value_or(Grid{}); }
 
-Grid constant_grid(const Tensor& tensor, Op reader) {
-  Range range;
-  for (const float value : tensor.data.as<float>())
-    if (std::isfinite(value)) range.include(value);
-  return reader == Op::BATCH_MATMUL ? Grid::symmetric(range.peak()) : Grid::covering(range);
+Grid written_grid(const Plan& plan, TensorId id) {
+  const auto detour = plan.detours.find(id);
+  return detour != plan.detours.end() ? detour->second : grid_of(plan, id);
+}
+
+// For an operand that may have any grid.
+Grid own_grid(const Subgraph& graph, const Plan& plan, TensorId id, Op reader) {
+  if (!graph.tensors[id].is_constant()) return grid_of(plan, id);
+  const bool must_be_centred = reader == Op::BATCH_MATMUL;
+  const auto shared = plan.shared_constants.find(id);
+  if (shared != plan.shared_constants.end() &&
+      (!must_be_centred || shared->second.zero_point == Grid::kMiddle))
+    return shared->second;
+  const Range range = finite_range(graph.tensors[id]);
+  return must_be_centred ? Grid::symmetric(range.peak()) : Grid::covering(range);
 }
 
 // Tensors keep their ids, in the type that their producer gives them. Readers that need another
@@ -44,7 +57,7 @@ class Emitter {
   void retype(TensorId id, DataType type) {
     if (type == graph_.tensors[id].type) return;
     graph_.tensors[id].type = type;
-    graph_.tensors[id].quantization = grid_of(plan_, id).as(type);
+    graph_.tensors[id].quantization = written_grid(plan_, id).as(type);
   }
 
   TensorId convert(TensorId from, DataType type, const Quantization& quantization) {
@@ -79,13 +92,21 @@ class Emitter {
       return grid_of(plan_, id);
     if (rule && (rule->shares_grid() || rule->grid == GridRule::kTrained))
       return grid_of(plan_, node.outputs[0]);
-    return tensor.is_constant() ? constant_grid(tensor, node.op) : grid_of(plan_, id);
+    Grid grid = own_grid(source_, plan_, id, node.op);
+    // Rounding may take a small value below zero, if the grid reaches there.
+    if (rule && rule->scales == ScaleRule::kTakesRoot) grid.zero_point = 0;
+    return grid;
   }
 
   NodeId add_node(NodeId id) {
     Node node = source_.nodes[id];
     const DataType type = plan_.nodes.types[id];
-    if (is_8bit(type)) node.version = 0;
+    if (is_8bit(type)) {
+      node.version = 0;
+      const OpRule& rule = *find_rule(node.op);
+      if (rule.scales == ScaleRule::kCompares) return add_comparison(std::move(node), type);
+      if (rule.grid == GridRule::kLookedUp) return add_look_up(node, type);
+    }
     const std::optional<LayerSlots> layer = is_8bit(type) ? LayerSlots::of(node) : std::nullopt;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       TensorId& input = node.inputs[slot];
@@ -100,19 +121,93 @@ class Emitter {
     }
     for (const TensorId output : float_tensors(source_, node.outputs)) retype(output, type);
     if (layer) store_weights(id, node, *layer);
+    return append(std::move(node));
+  }
+
+  NodeId append(Node node) {
     graph_.nodes.push_back(std::move(node));
     return static_cast<NodeId>(graph_.nodes.size()) - 1;
+  }
+
+  TensorId add_constant(const Array& real, const Grid& grid, DataType type, std::string name) {
+    Tensor tensor = Tensor::constant(quantize(real, grid.as(type), type), std::move(name));
+    tensor.quantization = grid.as(type);
+    return graph_.add_tensor(std::move(tensor));
+  }
+
+  // Both operands are multiplied by the factor that stock needs. That changes only their scales.
+  NodeId add_comparison(Node node, DataType type) {
+    std::array<Grid, 2> grids;
+    std::array<TensorId, 2> operands{};
+    for (const size_t side : {0, 1}) {
+      const TensorId id = node.inputs.at(side);
+      if (const Tensor& tensor = source_.tensors[id]; tensor.is_constant()) {
+        const Grid other = own_grid(source_, plan_, node.inputs.at(1 - side), node.op);
+        const Thresholds thresholds = Thresholds::of(tensor, node.op, side, other);
+        grids[side] = thresholds.grid;
+        operands[side] = add_constant(thresholds.values, thresholds.grid, type, tensor.name);
+      } else {
+        grids[side] = grid_of(plan_, id);
+        operands[side] = form(id, type, grids[side]);
+      }
+    }
+    const float factor = comparison_factor(grids[0].scale, grids[1].scale);
+    for (const size_t side : {0, 1})
+      node.inputs[side] = factor == 1 ? operands[side] : multiplied(operands[side], factor);
+    return append(std::move(node));
+  }
+
+  // The same stored values on a scale that is `factor` times as large, a power of two.
+  TensorId multiplied(TensorId id, float factor) {
+    // The factor is this many steps. Another power of two keeps the product exact.
+    constexpr float kSteps = 64;
+    Tensor copy = graph_.tensors[id];
+    copy.name += "/scaled";
+    copy.quantization.scales[0] *= factor;
+    const TensorId product = graph_.add_tensor(copy);
+    if (copy.is_constant()) return product;
+    const TensorId by =
+        add_constant(Array::scalar(factor), {factor / kSteps, 0}, copy.type, copy.name + "/factor");
+    append({Op::MUL, {id, by}, {product}, Options::make(fb::CreateMulOptions, Activation::NONE)});
+    return product;
+  }
+
+  // GATHER from a table of the op's results, with the stored uint8 value as the index. No one node
+  // is the op's counterpart.
+  NodeId add_look_up(const Node& node, DataType type) {
+    const TensorId output = node.outputs[0];
+    const Grid grid = grid_of(plan_, node.inputs[0]);
+    std::vector<float> values;
+    for (int32_t stored = 0; stored <= Grid::kSteps; ++stored)
+      values.push_back(grid.scale * static_cast<float>(stored - grid.zero_point));
+    const Tensor arguments = Tensor::constant(Array::vector(std::move(values)));
+    const Array results =
+        evaluate(node, std::array{&arguments}, std::array{&source_.tensors[output]})[0];
+
+    const std::string& name = source_.tensors[output].name;
+    Tensor places = source_.tensors[output];
+    places.name = name + "/index";
+    places.type = DataType::kInt32;
+    places.quantization = {};
+    const TensorId index = graph_.add_tensor(std::move(places));
+    append({Op::CAST, {form(node.inputs[0], DataType::kUInt8, grid)}, {index}});
+    const TensorId table = add_constant(results, grid_of(plan_, output), type, name + "/table");
+    retype(output, type);
+    append({Op::GATHER, {table, index}, {output}, Options::make(fb::CreateGatherOptions, 0, 0)});
+    return kAbsent;
   }
 
   void store_weights(NodeId id, Node& node, const LayerSlots& slots) {
     const LayerFormat format = format_of(source_, id, plan_);
     const RealLayer layer = RealLayer::read(source_, source_.nodes[id]);
     format.store(layer, format.weight_grids(layer), graph_, node);
-    // Weights that several layers share, as in an unrolled loop, stay shared.
+    // Weights that several nodes share, as in an unrolled loop or a tied embedding, stay shared.
     TensorId& weights = node.inputs[slots.weights];
-    std::vector<TensorId>& earlier = stored_weights_[source_.nodes[id].inputs[slots.weights]];
+    const Tensor& stored = graph_.tensors[weights];
+    std::vector<TensorId>& earlier = forms_[source_.nodes[id].inputs[slots.weights]];
     const auto same = std::ranges::find_if(earlier, [&](TensorId other) {
-      return graph_.tensors[other].quantization.same_grid(graph_.tensors[weights].quantization);
+      return graph_.tensors[other].type == stored.type &&
+             graph_.tensors[other].quantization.same_grid(stored.quantization);
     });
     weights = same != earlier.end() ? *same : earlier.emplace_back(weights);
   }
@@ -143,7 +238,6 @@ class Emitter {
   Subgraph& graph_;
   // For each float tensor, those that hold its values. The first is what its producer writes.
   std::vector<std::vector<TensorId>> forms_;
-  std::map<TensorId, std::vector<TensorId>> stored_weights_;
 };
 
 }  // namespace
@@ -157,9 +251,8 @@ LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   const TensorId input = node.inputs[LayerSlots::of(node).value_or(LayerSlots{}).input];
   return {plan.nodes.types[layer],
           plan.has_channel_scales(graph, node),
-          graph.tensors[input].is_constant() ? constant_grid(graph.tensors[input], node.op)
-                                             : grid_of(plan, input),
-          grid_of(plan, node.outputs[0]),
+          own_grid(graph, plan, input, node.op),
+          written_grid(plan, node.outputs[0]),
           plan.target ? plan.target->least_scale_share() : 0,
           plan.sparse};
 }

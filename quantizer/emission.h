@@ -8,7 +8,7 @@ namespace pare {
 // A quantized model that still knows its float original. It needs `tidy` before it is saved.
 struct Emitted {
   Model model;
-  // For each node of the float graph, its counterpart, or kAbsent if it needs none.
+  // For each node of the float graph, its counterpart, or kAbsent if no one node is.
   std::vector<NodeId> nodes;
 };
 

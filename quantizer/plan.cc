@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/targets/stock_scales.h"
+#include "quantizer/constant_grids.h"
 #include "quantizer/weights.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/conversion.h"
@@ -10,8 +12,6 @@
 namespace pare {
 namespace {
 
-// XNNPACK refuses to scale a sum up by 256 or more. Half of that leaves room for rounding.
-constexpr float kMostGain = 128;
 // A concatenation warns from this ratio of ranges on, at which a part keeps under five bits.
 constexpr float kMixedRatio = 10;
 
@@ -77,7 +77,8 @@ class Planner {
     for_quantized([&](const Node& node, const OpRule& rule) { join_merged(node, rule); });
     complete_ranges();
     choose_grids();
-    for_quantized([&](const Node& node, const OpRule&) { limit_gain(node); });
+    for_quantized([&](const Node& node, const OpRule&) { coarsen_output(node); });
+    for_quantized([&](const Node& node, const OpRule&) { detour_output(node); });
     for_quantized([&](const Node& node, const OpRule&) { warn_of_mixed_ranges(node); });
     std::vector<std::optional<Grid>> by_group = plan_.grids;
     for (TensorId id = 0; id < std::ssize(by_group); ++id) plan_.grids[id] = by_group[group(id)];
@@ -134,8 +135,15 @@ class Planner {
       pin(graph_.inputs[index]) = grid;
     }
     for_quantized([&](const Node& node, const OpRule& rule) {
-      if (rule.grid == GridRule::kFixed) pin(node.outputs[0]) = rule.fixed;
+      if (rule.grid == GridRule::kFixed) pin(node.outputs[0]) = fixed_grid(rule);
       if (rule.grid == GridRule::kTrained) pin(node.outputs[0]) = trained_grid(node);
+      // What is picked from a shared table is on the table's grid.
+      if (rule.grid != GridRule::kMoves) return;
+      const std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
+      if (inputs.size() == 1 && plan_.shared_constants.contains(inputs[0])) {
+        for (const TensorId id : activations(node.outputs))
+          pin(id) = plan_.shared_constants.at(inputs[0]);
+      }
     });
   }
 
@@ -188,7 +196,7 @@ class Planner {
         for (const TensorId id : inputs) range.include(range_of_operand(id));
       }
     } else if (rule && rule->grid == GridRule::kFixed) {
-      range = rule->fixed.range();
+      range = fixed_grid(*rule).range();
     } else if (node.op == Op::FAKE_QUANT) {
       range = trained_grid(node).range();
     } else if (range.empty() && inputs.size() == 2 &&
@@ -262,26 +270,40 @@ class Planner {
   }
 
   float scale_of(TensorId id) {
-    if (graph_.tensors[id].is_constant()) return Grid::symmetric(range_of_operand(id).peak()).scale;
+    if (graph_.tensors[id].is_constant())
+      return Grid::symmetric(finite_range(graph_.tensors[id]).peak()).scale;
     return plan_.grids[group(id)].value_or(Grid{}).scale;
   }
 
-  // An output far finer than its operands gains nothing, and kernels refuse it. Older runtimes even
-  // need a per-tensor layer's output to be coarser than its sum.
-  void limit_gain(const Node& node) {
-    const std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
-    if (inputs.size() < 2 || activations(node.outputs).empty() || pin(node.outputs[0])) return;
-    float least = 0;
-    if (const auto slots = LayerSlots::of(node)) {
-      least = scale_of(node.inputs[slots->input]) * scale_of(node.inputs[slots->weights]) *
-              (plan_.has_channel_scales(graph_, node) ? 1 / kMostGain : 1.01F);
-    } else if (node.op == Op::MUL || node.op == Op::BATCH_MATMUL) {
-      least = scale_of(inputs[0]) * scale_of(inputs[1]) / kMostGain;
-    } else if (node.op == Op::ADD || node.op == Op::SUB) {
-      least = std::max(scale_of(inputs[0]), scale_of(inputs[1])) / kMostGain;
-    }
+  LeastScale least_scale_of(const Node& node) {
+    std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
+    const std::optional<LayerSlots> slots = LayerSlots::of(node);
+    if (slots) inputs = {node.inputs[slots->input], node.inputs[slots->weights]};
+    if (inputs.empty()) return {};
+    const float a = scale_of(inputs.front());
+    const float b = scale_of(inputs.back());
+    LeastScale least = least_output_scale(node, a, b);
+    // Runtimes older than the table's need a per-tensor layer's output to be coarser than its sum.
+    if (slots && !plan_.has_channel_scales(graph_, node))
+      least.safe = std::max(least.safe, a * b * 1.01F);
+    return least;
+  }
+
+  void coarsen_output(const Node& node) {
+    if (activations(node.outputs).empty() || pin(node.outputs[0])) return;
     if (std::optional<Grid>& grid = plan_.grids[group(node.outputs[0])])
-      grid->scale = std::max(grid->scale, least);
+      grid->scale = std::max(grid->scale, least_scale_of(node).safe);
+  }
+
+  // For an output that is pinned, or whose operands were coarsened after it.
+  void detour_output(const Node& node) {
+    // The operands' true scales may be a little above those that were assumed.
+    constexpr float kMargin = 1.5F;
+    if (activations(node.outputs).empty()) return;
+    const LeastScale least = least_scale_of(node);
+    const std::optional<Grid>& grid = plan_.grids[group(node.outputs[0])];
+    if (grid && grid->scale <= kMargin * least.refused)
+      plan_.detours[node.outputs[0]] = {least.safe, grid->zero_point};
   }
 
   void warn_of_mixed_ranges(const Node& node) {
@@ -316,6 +338,7 @@ class Planner {
 }  // namespace
 
 bool Plan::has_channel_scales(const Subgraph& graph, const Node& layer) const {
+  if (shared_constants.contains(layer.inputs[1])) return false;
   if (!per_channel || layer.op != Op::FULLY_CONNECTED) return per_channel;
   // Stock's XNNPACK delegate can load a dense layer's sparse weights only if they have one scale.
   if (sparse && is_pruned(graph.tensors[layer.inputs[1]].data.as<float>())) return false;
@@ -328,6 +351,7 @@ Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>
             .per_channel = options.has_channel_scales(),
             .sparse = options.stores_sparse(),
             .target = options.target};
+  plan.shared_constants = grids_of_shared_constants(graph, plan.nodes, plan.sparse);
   Planner(graph, plan, measured, options).run();
   return plan;
 }

@@ -9,6 +9,10 @@ struct Plan {
   NodeTypes nodes;
   // By tensor, for each activation that is stored in 8 bits somewhere.
   std::vector<std::optional<Grid>> grids;
+  // Outputs whose grid is too fine for stock's kernel. It writes on this one, and readers convert.
+  std::map<TensorId, Grid> detours;
+  // Constants that nodes of several kinds read, all on this grid, so that they are stored once.
+  std::map<TensorId, Grid> shared_constants;
   // The types of the graph's inputs and outputs, in order.
   std::vector<DataType> input_types;
   std::vector<DataType> output_types;

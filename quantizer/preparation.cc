@@ -1,9 +1,11 @@
 #include "quantizer/preparation.h"
 
 #include <cmath>
+#include <unordered_map>
 
 #include "converter/graph/edit.h"
 #include "converter/graph/ops.h"
+#include "converter/passes/fewer_axes.h"
 #include "pruning/encoding.h"
 #include "quantizer/rules.h"
 #include "runtime/ops/constant_value.h"
@@ -11,19 +13,22 @@
 namespace pare {
 namespace {
 
-void make_float(Tensor& tensor, const Array& values) {
+// Unpacked weights by their bytes, so that those which subgraphs share stay shared.
+using Unpacked = std::unordered_map<std::string_view, Buffer>;
+
+void make_float(Tensor& tensor, const Array& values, Unpacked& unpacked) {
   tensor.type = DataType::kFloat32;
   tensor.quantization = {};
-  tensor.data = values.data;
+  tensor.data = unpacked.try_emplace(values.data.text(), values.data).first->second;
 }
 
-void unpack_weights(Subgraph& graph) {
+void unpack_weights(Subgraph& graph, Unpacked& unpacked) {
   const Subgraph packed = graph;
   const Constants constants(packed);
   graph.nodes.clear();
   for (Node node : packed.nodes) {
     if (constants.unpacks(node)) {
-      make_float(graph.tensors[node.outputs[0]], constants.real_value(node.outputs[0]));
+      make_float(graph.tensors[node.outputs[0]], constants.real_value(node.outputs[0]), unpacked);
       continue;
     }
     for (const TensorId id : node.outputs) {
@@ -37,7 +42,8 @@ void unpack_weights(Subgraph& graph) {
         packed.tensors[weights].is_quantized()) {
       Array stored = constants.value(weights);
       if (is_8bit(stored.type)) stored.type = DataType::kInt8;
-      make_float(graph.tensors[weights], dequantize(stored, packed.tensors[weights].quantization));
+      make_float(graph.tensors[weights], dequantize(stored, packed.tensors[weights].quantization),
+                 unpacked);
       node.version = 0;
     }
     graph.nodes.push_back(std::move(node));
@@ -90,6 +96,18 @@ void rewrite_ops(Builder& builder) {
   }
 }
 
+// A file from another converter may have more axes than the 8-bit kernels take.
+void fit_float_nodes(Builder& builder) {
+  for (NodeId id = 0, count = builder.node_count(); id < count; ++id) {
+    const Node* node = builder.node(id);
+    if (node == nullptr || find_rule(node->op) == nullptr) continue;
+    const auto is_float32 = [&](TensorId input) {
+      return input != kAbsent && Wire(builder, input).type() == DataType::kFloat32;
+    };
+    if (std::ranges::any_of(node->inputs, is_float32)) fit_axes(builder, id);
+  }
+}
+
 void give_own_biases(Subgraph& graph) {
   for (Node& node : graph.nodes) {
     const std::optional<LayerSlots> slots = LayerSlots::of(node);
@@ -99,6 +117,7 @@ void give_own_biases(Subgraph& graph) {
     const TensorId old = node.input(slots->bias);
     if (old != kAbsent && !graph.tensors[old].is_constant()) continue;
     const Shape shape = {weights.shape[slots->channel_axis]};
+    if (old == kAbsent) node.version = 0;
     node.inputs.resize(slots->bias + 1, kAbsent);
     node.inputs[slots->bias] = graph.add_tensor(
         old != kAbsent ? graph.tensors[old]
@@ -111,8 +130,9 @@ void give_own_biases(Subgraph& graph) {
 
 Model with_float_weights(Model model) {
   store_dense(model);
+  Unpacked unpacked;
   for (Subgraph& graph : model.subgraphs) {
-    unpack_weights(graph);
+    unpack_weights(graph, unpacked);
     require_finite_weights(graph);
   }
   tidy(model);
@@ -122,6 +142,7 @@ Model with_float_weights(Model model) {
 void prepare_for_8_bits(Model& model) {
   give_own_biases(model.main());
   edit(model, 0, rewrite_ops);
+  edit(model, 0, fit_float_nodes);
 }
 
 }  // namespace pare

@@ -3,53 +3,10 @@
 #include <vector>
 
 namespace pare {
-namespace {
-
-using enum GridRule;
-
-std::vector<OpRule> make_rules() {
-  constexpr Grid kProbabilities{1.0F / 256, 0};
-  constexpr Grid kSignedUnit{1.0F / 128, Grid::kMiddle};
-  std::vector<OpRule> rules = {
-      {Op::FAKE_QUANT, kTrained},
-      {Op::SOFTMAX, kFixed, {}, kProbabilities},
-      {Op::LOGISTIC, kFixed, {}, kProbabilities},
-      {Op::TANH, kFixed, {}, kSignedUnit},
-      {Op::L2_NORMALIZATION, kFixed, {}, kSignedUnit},
-      {Op::LOG_SOFTMAX, kFixed, {}, {16.0F / 256, Grid::kSteps}},
-      {Op::REVERSE_SEQUENCE, kMoves, DataType::kUInt8},
-  };
-  const auto add = [&](GridRule grid, std::optional<DataType> only, std::initializer_list<Op> ops) {
-    for (const Op op : ops) rules.push_back({op, grid, only});
-  };
-  add(kLayer, {}, {Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED, Op::TRANSPOSE_CONV});
-  add(kFree, {},
-      {Op::ADD, Op::SUB, Op::MUL, Op::PRELU, Op::LEAKY_RELU, Op::HARD_SWISH, Op::GELU, Op::SUM,
-       Op::ARG_MAX, Op::ARG_MIN, Op::EQUAL, Op::NOT_EQUAL, Op::LESS, Op::LESS_EQUAL, Op::GREATER,
-       Op::GREATER_EQUAL, Op::SHAPE, Op::RANK});
-  add(kFree, DataType::kInt8,
-      {Op::ABS, Op::BATCH_MATMUL, Op::ELU, Op::EXP, Op::LOG, Op::RSQRT, Op::SQRT,
-       Op::SQUARED_DIFFERENCE});
-  add(kNarrows, {}, {Op::MEAN, Op::RELU, Op::RELU6, Op::RELU_N1_TO_1, Op::RELU_0_TO_1});
-  add(kPicks, {}, {Op::MAXIMUM, Op::MINIMUM, Op::PADV2, Op::SELECT, Op::SELECT_V2});
-  add(kMoves, {},
-      {Op::AVERAGE_POOL_2D, Op::MAX_POOL_2D, Op::REDUCE_MAX, Op::REDUCE_MIN, Op::TOPK_V2});
-  add(kMoves, {}, {Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR, Op::PAD, Op::MIRROR_PAD});
-  add(kMoves, {}, {Op::RESHAPE, Op::SQUEEZE, Op::EXPAND_DIMS, Op::TRANSPOSE, Op::REVERSE_V2});
-  add(kMoves, {}, {Op::CONCATENATION, Op::PACK, Op::UNPACK, Op::SPLIT, Op::SPLIT_V, Op::TILE});
-  add(kMoves, {}, {Op::SLICE, Op::STRIDED_SLICE, Op::GATHER, Op::GATHER_ND, Op::BROADCAST_TO});
-  add(kMoves, {},
-      {Op::SPACE_TO_BATCH_ND, Op::BATCH_TO_SPACE_ND, Op::SPACE_TO_DEPTH, Op::DEPTH_TO_SPACE});
-  add(kMoves, DataType::kInt8, {Op::FILL, Op::DYNAMIC_UPDATE_SLICE});
-  return rules;
-}
-
-}  // namespace
 
 const OpRule* find_rule(Op op) {
-  static const std::vector<OpRule> kRules = make_rules();
-  const auto rule = std::ranges::find(kRules, op, &OpRule::op);
-  return rule == kRules.end() ? nullptr : &*rule;
+  const OpRule* rule = stock_rule(op);
+  return rule && rule->grid != GridRule::kNone ? rule : nullptr;
 }
 
 std::optional<std::string> obstacle_to_quantizing(const Subgraph& graph, const Node& node) {
@@ -78,7 +35,7 @@ bool is_float_by_design(const Node& node) {
 
 std::optional<LayerSlots> LayerSlots::of(const Node& node) {
   const OpRule* rule = find_rule(node.op);
-  if (rule == nullptr || rule->grid != kLayer) return std::nullopt;
+  if (rule == nullptr || rule->grid != GridRule::kLayer) return std::nullopt;
   if (node.op == Op::TRANSPOSE_CONV) return LayerSlots{.input = 2, .bias = 3};
   return LayerSlots{.channel_axis = node.op == Op::DEPTHWISE_CONV_2D ? 3 : 0};
 }
