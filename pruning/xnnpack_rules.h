@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "runtime/ops/constant_value.h"
-#include "runtime/ops/window.h"
 
-// When XNNPACK, as stock LiteRT uses it on a phone, runs part of a graph on its sparse kernels.
+// Which nodes XNNPACK, as stock LiteRT uses it on a phone, can run in the CHW layout that its
+// sparse kernels need. The source is xnn_check_nchw_compatibility in its subgraph.c.
 namespace pare {
 
 struct BrokenRule {
@@ -19,36 +19,25 @@ struct BrokenRule {
   std::string reason;
 };
 
-// Nodes that XNNPACK would run in CHW layout together or not at all. It finds them by going back
-// from each spatial mean and depth-to-space until it meets a first convolution.
-struct XnnpackRegion {
-  std::vector<NodeId> nodes;
-  // Its 1x1 convolutions, and their weights counted together.
-  std::vector<NodeId> pointwise;
-  int64_t weights = 0;
-  int64_t zeros = 0;
-  // About ops and wiring. Zeros are judged by `is_sparse_enough`.
-  std::vector<BrokenRule> broken;
-
-  bool is_sparse_enough() const { return 3 * zeros > 2 * weights; }
+// How a convolution's window moves along the height or the width.
+struct Slide {
+  // Before any padding. May be kDynamic.
+  int32_t input;
+  int32_t size;
+  int32_t stride;
+  int32_t dilation;
+  bool is_same;
+  // From a PAD.
+  int32_t pad_before = 0;
+  int32_t pad_after = 0;
 };
 
-struct XnnpackVerdict {
-  std::vector<XnnpackRegion> regions;
-  // All that keeps any region dense.
-  std::vector<BrokenRule> broken;
-  // The 1x1 convolutions that run sparse.
-  std::vector<NodeId> sparse_layers;
-
-  static XnnpackVerdict of(const Subgraph& graph);
-};
-
-// The rows above and below and the columns left and right that a convolution's input gets, from its
-// own options and from a PAD that XNNPACK fuses into it.
-struct ConvolutionPadding {
-  std::array<int32_t, 4> amounts;
-  // The PAD, or kAbsent.
+struct ConvolutionWindow {
+  std::array<Slide, 2> slides;
+  // The PAD of height and width that feeds a VALID convolution, or kAbsent.
   NodeId pad;
+  // What is read, seen through that PAD.
+  TensorId source;
 };
 
 // Answers questions about single nodes. `graph` must outlive it, unchanged.
@@ -56,23 +45,34 @@ class XnnpackRules {
  public:
   explicit XnnpackRules(const Subgraph& graph);
 
-  Geometry geometry_of(NodeId convolution) const;
-  ConvolutionPadding padding_of(NodeId convolution) const;
-  // The padding on each side that a 3x3 or 5x5 layer must have, or nothing if none would help it.
-  std::optional<int32_t> required_padding(NodeId node) const;
-  std::vector<XnnpackRegion> regions() const;
+  // Nothing if the node has a CHW form.
+  std::optional<BrokenRule> check(NodeId id) const;
+  // A convolution of three channels at stride 2. It reads HWC and writes CHW, if it passes `check`.
+  bool opens(NodeId id) const;
+  // A mean, a sum or depth-to-space, which can read CHW and write HWC.
+  bool closes(NodeId id) const;
+  // A mean or sum over height and width.
+  bool reduces_image(NodeId id) const;
+  // A layer that has a sparse kernel.
+  bool is_pointwise(NodeId id) const;
+
+  // Nothing unless the node is a convolution of an image.
+  std::optional<ConvolutionWindow> window_of(NodeId id) const;
+  // The tensors that a node reads on each run, seen through a PAD that XNNPACK fuses into it.
+  std::vector<TensorId> activations_of(NodeId id) const;
+  // The nodes that read a node's result, seen through such PADs.
+  std::vector<NodeId> readers_of(NodeId id) const;
+  NodeId producer_of(TensorId tensor) const { return producers_[tensor]; }
+  bool is_output(TensorId tensor) const;
+  const Constants& constants() const { return constants_; }
 
  private:
-  bool opens(NodeId node) const;
-  bool closes(NodeId node) const;
-  std::optional<BrokenRule> check(NodeId node) const;
-  std::optional<BrokenRule> check_convolution(NodeId node) const;
-  // The tensors that a node reads on each run, seen through a fused PAD.
-  std::vector<TensorId> activations_of(NodeId node) const;
-  bool is_output(TensorId tensor) const;
-  // The nodes that read a node's result, seen through fused PADs.
-  std::vector<NodeId> readers_of(NodeId node) const;
-  XnnpackRegion describe_region(std::vector<NodeId> nodes) const;
+  std::optional<BrokenRule> check_layer(NodeId id) const;
+  std::optional<BrokenRule> check_window(NodeId id, const ConvolutionWindow& window) const;
+  std::optional<BrokenRule> check_operands(NodeId id) const;
+  bool is_image(TensorId tensor) const;
+  NodeId fused_pad(NodeId id) const;
+
   const Subgraph& graph_;
   Constants constants_;
   std::vector<NodeId> producers_;

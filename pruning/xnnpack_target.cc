@@ -1,146 +1,114 @@
 #include "pruning/xnnpack_target.h"
 
 #include <algorithm>
-#include <set>
 
 #include "converter/graph/edit.h"
-#include "pruning/xnnpack_rules.h"
+#include "pruning/xnnpack_forms.h"
+#include "pruning/xnnpack_regions.h"
+#include "runtime/base/log.h"
 #include "runtime/base/text.h"
 
 namespace pare {
 namespace {
 
-// Writes a copy of a graph in which some nodes have their qualifying form.
-class Rewriter {
- public:
-  // `wanted` is given each node's first output, which keeps its id.
-  Rewriter(const Subgraph& graph, const std::function<bool(TensorId)>& wanted)
-      : result(graph), graph_(graph), rules_(graph) {
-    result.nodes.clear();
-    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-      Node node = graph.nodes[id];
-      if (!node.outputs.empty() && wanted(node.outputs[0])) {
-        if (node.op == Op::AVERAGE_POOL_2D) average_by_mean(node);
-        if (const std::optional<int32_t> amount = rules_.required_padding(id))
-          pad(id, *amount, node);
-      }
-      result.nodes.push_back(std::move(node));
-    }
-  }
+constexpr size_t kMostListed = 5;
+// Of two that are as good, the earlier is taken.
+constexpr std::array kMirrorings = {Mirroring{false, false}, Mirroring{true, false},
+                                    Mirroring{false, true}, Mirroring{true, true}};
 
-  Subgraph result;
-  XnnpackTarget target;
+// What a region's convolutions come to under one mirroring.
+struct WindowPlan {
+  Mirroring mirroring;
+  std::vector<NodeId> moved = {};
+  int64_t taps = 0;
 
- private:
-  TensorId add_ints(const Node& node, std::string_view role, Shape shape,
-                    std::vector<int32_t> values) {
-    return result.add_tensor(
-        Tensor::constant({DataType::kInt32, std::move(shape), Buffer::adopt(std::move(values))},
-                         fmt::format("{}/{}", graph_.name_of(node), role)));
-  }
-
-  void average_by_mean(Node& node) {
-    const Tensor& input = graph_.tensors[node.inputs[0]];
-    const Geometry g = pooling_geometry(node, input.shape);
-    const Shape signature = input.signature();
-    if (g.height.size != g.height.input || g.width.size != g.width.input ||
-        g.height.output * g.width.output != 1 || node.activation() != Activation::NONE ||
-        signature[1] == kDynamic || signature[2] == kDynamic)
-      return;
-    target.changes.push_back(graph_.describe(node) + " became a MEAN");
-    node = {Op::MEAN,
-            {node.inputs[0], add_ints(node, "axes", {2}, {1, 2})},
-            node.outputs,
-            Options::make(fb::CreateReduceOptions, true)};
-  }
-
-  void pad(NodeId id, int32_t amount, Node& node) {
-    const auto [amounts, old_pad] = rules_.padding_of(id);
-    const TensorId source = (old_pad == kAbsent ? node : graph_.nodes[old_pad]).inputs[0];
-    const Geometry g = rules_.geometry_of(id);
-    const int32_t stride = g.width.stride;
-    Tensor padded = graph_.tensors[source];
-    const bool keeps_size = (padded.shape[1] - 1) / stride + 1 == g.height.output &&
-                            (padded.shape[2] - 1) / stride + 1 == g.width.output;
-    if (!keeps_size ||
-        (std::ranges::count(amounts, amount) == 4 && (old_pad != kAbsent || stride == 1)))
-      return;
-    // With the size fixed, the padding at the top and left says where the windows lie.
-    const Shape signature = padded.signature();
-    const bool moves = amounts[0] != amount || amounts[2] != amount || signature[1] == kDynamic ||
-                       signature[2] == kDynamic;
-    target.changes_numbers = target.changes_numbers || moves;
-    target.changes.push_back(fmt::format("{} is now padded by {} on every side{}",
-                                         graph_.describe(node), amount,
-                                         moves ? ", which moves its windows" : ""));
-    padded.name = graph_.name_of(node) + "/padded";
-    padded.shape[1] += 2 * amount;
-    padded.shape[2] += 2 * amount;
-    node.inputs[0] = result.add_tensor(std::move(padded));
-    const TensorId sides =
-        add_ints(node, "padding", {4, 2}, {0, 0, amount, amount, amount, amount, 0, 0});
-    result.nodes.push_back({Op::PAD, {source, sides}, {node.inputs[0]}});
-    node.options = node.op == Op::CONV_2D
-                       ? Options::make(fb::CreateConv2DOptions, Padding::VALID, stride, stride,
-                                       node.activation(), 1, 1, 0)
-                       : Options::make(fb::CreateDepthwiseOptions, Padding::VALID, stride, stride,
-                                       1, node.activation(), 1, 1);
-  }
-
-  const Subgraph& graph_;
-  XnnpackRules rules_;
+  std::pair<size_t, int64_t> cost() const { return {moved.size(), taps}; }
 };
 
-// A PAD that nothing reads any more would count as a reader outside the region.
-void drop_unread_pads(Subgraph& graph) {
-  const auto consumers = graph.consumers();
-  std::erase_if(graph.nodes, [&](const Node& node) {
-    return node.op == Op::PAD && consumers[node.outputs[0]].empty() &&
-           std::ranges::count(graph.outputs, node.outputs[0]) == 0;
-  });
+WindowPlan plan_windows(const Subgraph& graph, const std::vector<NodeId>& region) {
+  const XnnpackRules rules(graph);
+  const bool may_mirror =
+      std::ranges::all_of(region, [&](NodeId id) { return can_mirror(graph, graph.nodes[id]); });
+  std::vector<WindowPlan> plans;
+  for (const Mirroring mirroring : std::span(kMirrorings).first(may_mirror ? 4 : 1)) {
+    WindowPlan& plan = plans.emplace_back(WindowPlan{mirroring});
+    for (const NodeId id : region) {
+      const std::optional<FilterPlacement> placement = place_filter(graph, rules, id, mirroring);
+      if (!placement) continue;
+      if (!placement->is_exact) plan.moved.push_back(id);
+      plan.taps += int64_t{placement->size} * placement->size;
+    }
+  }
+  return std::ranges::min(plans, {}, &WindowPlan::cost);
 }
 
-bool can_qualify(const XnnpackRegion& region) {
-  return region.broken.empty() && !region.pointwise.empty();
+std::string describe(const Subgraph& graph, const BrokenRule& broken) {
+  if (broken.node == kAbsent) return broken.reason;
+  return fmt::format("{}: {}", graph.describe(graph.nodes[broken.node]), broken.reason);
 }
 
 [[noreturn]] void explain_failure(const Subgraph& graph) {
-  constexpr size_t kMostListed = 5;
   std::vector<std::string> reasons;
-  for (const auto& [node, rule, reason] : XnnpackVerdict::of(graph).broken) {
-    if (rule == "sparsity" || rule == "storage") continue;
-    reasons.push_back(node == kAbsent ? reason : graph.describe(graph.nodes[node]) + ": " + reason);
+  bool is_padding = false;
+  for (const BrokenRule& broken : XnnpackVerdict::of(graph).broken) {
+    if (broken.rule == "sparsity" || broken.rule == "storage") continue;
+    reasons.push_back(describe(graph, broken));
+    is_padding = is_padding || broken.rule == "padding";
   }
   if (reasons.empty()) reasons.emplace_back("it has no 1x1 convolutions there");
+  const bool has_open_size = std::ranges::any_of(
+      graph.inputs, [&](TensorId id) { return graph.tensors[id].dynamic_axes > 1; });
   fail(
-      "XNNPACK could not run this model sparse, however it were pruned:\n  {}\nPrune it without "
+      "XNNPACK could not run this model sparse, however it were pruned:\n  {}\n{} without "
       "--target, and run it on Pare's simd backend",
-      join(reasons, "\n  ", kMostListed));
+      join(reasons, "\n  ", kMostListed),
+      is_padding && has_open_size ? "Fix the image's size with --input. Or prune it" : "Prune it");
 }
 
 }  // namespace
 
-XnnpackTarget rewrite_for_xnnpack(Model& model) {
+XnnpackTarget rewrite_for_xnnpack(Model& model, bool may_move_windows) {
+  const Subgraph& graph = model.main();
   // A trial with every rewrite shows which of them are of use.
-  Subgraph trial = Rewriter(model.main(), [](TensorId) { return true; }).result;
-  drop_unread_pads(trial);
-  std::set<TensorId> useful;
-  for (const XnnpackRegion& region : XnnpackRules(trial).regions()) {
-    if (!can_qualify(region)) continue;
-    for (const NodeId id : region.nodes) useful.insert(trial.nodes[id].outputs[0]);
-  }
-  if (useful.empty()) explain_failure(trial);
+  std::map<NodeId, Mirroring> all;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) all[id] = kMirrorings[0];
+  const XnnpackForms trial = XnnpackForms::of(graph, all);
 
-  Rewriter rewriter(model.main(), [&](TensorId output) { return useful.contains(output); });
-  XnnpackTarget target = std::move(rewriter.target);
-  model.main() = std::move(rewriter.result);
+  XnnpackTarget target;
+  std::map<NodeId, Mirroring> useful;
+  for (const XnnpackRegion& region : xnnpack_regions(trial.graph)) {
+    if (!region.can_qualify()) continue;
+    std::vector<NodeId> nodes;
+    for (const NodeId id : region.nodes) nodes.push_back(trial.origins[id]);
+    const WindowPlan plan = plan_windows(graph, nodes);
+    if (!plan.moved.empty() && !may_move_windows) {
+      fail(
+          "the padding that XNNPACK needs would move the windows of {}, which changes what the "
+          "model computes. Fine-tune it with --data and --steps, or prune without --target",
+          graph.describe(graph.nodes[plan.moved[0]]));
+    }
+    target.changes_numbers = target.changes_numbers || !plan.moved.empty();
+    for (const NodeId id : nodes) useful[id] = plan.mirroring;
+  }
+  if (useful.empty()) explain_failure(trial.graph);
+
+  XnnpackForms forms = XnnpackForms::of(graph, useful);
+  target.changes = std::move(forms.changes);
+  model.main() = std::move(forms.graph);
   tidy(model);
-  for (const XnnpackRegion& region : XnnpackRules(model.main()).regions()) {
-    if (can_qualify(region))
-      target.layers.insert(target.layers.end(), region.pointwise.begin(), region.pointwise.end());
+  for (const XnnpackRegion& region : xnnpack_regions(model.main())) {
+    if (region.can_qualify())
+      std::ranges::copy(region.pointwise, std::back_inserter(target.layers));
   }
   std::ranges::sort(target.layers);
   return target;
+}
+
+void warn_unless_xnnpack_runs_sparse(const Model& model) {
+  const XnnpackVerdict verdict = XnnpackVerdict::of(model.main());
+  if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
+  log_warning("stock LiteRT will run this model dense. {}",
+              describe(model.main(), verdict.broken[0]));
 }
 
 }  // namespace pare

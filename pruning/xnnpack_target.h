@@ -13,15 +13,18 @@ struct XnnpackTarget {
 
   // The 1x1 convolutions that XNNPACK's sparse kernels speed up, in the rewritten graph.
   std::vector<NodeId> layers;
-  // One line for each node that was rewritten.
+  // One line for each change to the graph.
   std::vector<std::string> changes;
-  // Whether a window moved. The model then needs a refit or fine-tuning against the original.
+  // Whether a window moved, which fine-tuning against the original must make up for.
   bool changes_numbers = false;
 };
 
-// Gives strided layers explicit, symmetric padding, and turns global average pooling into a mean,
-// wherever that lets XNNPACK run a region sparse. Tensors keep their names, but ids change. Fails
-// with the broken rules if no region can qualify.
-XnnpackTarget rewrite_for_xnnpack(Model& model);
+// Gives nodes the forms that let XNNPACK run their region sparse. The model computes what it did,
+// unless `may_move_windows` and there is no other way. Tensors keep their names, but ids change.
+// Fails with the broken rules if no region can qualify.
+XnnpackTarget rewrite_for_xnnpack(Model& model, bool may_move_windows = false);
+
+// For the model as it is saved. Says why, if stock would run no layer of it sparse.
+void warn_unless_xnnpack_runs_sparse(const Model& model);
 
 }  // namespace pare

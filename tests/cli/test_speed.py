@@ -108,19 +108,18 @@ def broken_rules(model):
     return {rule["rule"] for rule in verdict["broken_rules"]}
 
 
-@pytest.mark.parametrize(("size", "windows_move"), [(17, False), (16, True)])
-def test_pruning_for_xnnpack_makes_a_model_qualify(tmp_path, size, windows_move):
+@pytest.mark.parametrize("size", [17, 16])
+def test_pruning_for_xnnpack_makes_a_model_qualify(tmp_path, size):
     source = colour_network(tmp_path / "net.pbtxt", size)
     assert broken_rules(source) == {"closing", "storage"}
     pare("inspect", source, "--target", "xnnpack", "--strict", code=1)
 
     rewritten = tmp_path / "rewritten.tflite"
-    done = pare("prune", source, "-o", rewritten, "--sparsity", 0, "--target", "xnnpack")
-    assert ("changes the numbers" in done.stderr) == windows_move
+    pare("prune", source, "-o", rewritten, "--sparsity", 0, "--target", "xnnpack")
     assert broken_rules(rewritten) == {"sparsity", "storage"}
     image = [np.random.default_rng(1).uniform(-1, 1, (1, size, size, 3)).astype(np.float32)]
     before, after = run_pare(source, image, tmp_path), run_stock(rewritten, image)
-    assert np.allclose(before[0], after[0], atol=1e-5) != windows_move
+    assert np.allclose(before[0], after[0], atol=1e-5)
 
     sparse = tmp_path / "sparse.tflite"
     pare("prune", source, "-o", sparse, "--sparsity", 0.8, "--target", "xnnpack")

@@ -1,4 +1,4 @@
-#include "pruning/xnnpack_rules.h"
+#include "pruning/xnnpack_regions.h"
 #include "runtime/api/backends.h"
 #include "runtime/ops/multiplies.h"
 #include "tools/commands/inspect_targets.h"
@@ -18,6 +18,7 @@ double sparse_share(const Subgraph& graph, const XnnpackVerdict& verdict) {
 Json to_json(const Subgraph& graph, const XnnpackVerdict& verdict) {
   Json result = {{"target", "xnnpack"},
                  {"sparse", !verdict.sparse_layers.empty()},
+                 {"faulty", verdict.is_faulty},
                  {"sparse_multiplies", sparse_share(graph, verdict)},
                  {"sparse_layers", Json::array()},
                  {"broken_rules", Json::array()}};
@@ -33,13 +34,17 @@ Json to_json(const Subgraph& graph, const XnnpackVerdict& verdict) {
   return result;
 }
 
+std::string summary_of(const Subgraph& graph, const XnnpackVerdict& verdict) {
+  if (verdict.is_faulty)
+    return "On a phone, stock LiteRT may fail to load this model or give wrong results.";
+  if (verdict.sparse_layers.empty()) return "Stock LiteRT would run this model dense on a phone.";
+  return fmt::format(
+      "Stock LiteRT would run {} layers sparse on a phone, which hold {} of the multiplications.",
+      verdict.sparse_layers.size(), format_percent(sparse_share(graph, verdict)));
+}
+
 void print(const Subgraph& graph, const XnnpackVerdict& verdict) {
-  print_line(verdict.sparse_layers.empty()
-                 ? "Stock LiteRT would run this model dense on a phone."
-                 : fmt::format(
-                       "Stock LiteRT would run {} layers sparse on a phone, which hold {} of "
-                       "the multiplications.",
-                       verdict.sparse_layers.size(), format_percent(sparse_share(graph, verdict))));
+  print_line(summary_of(graph, verdict));
   for (const auto& [node, rule, reason] : verdict.broken) {
     print_line(fmt::format("  {}: {}: {}", rule,
                            node == kAbsent ? "the file" : graph.describe(graph.nodes[node]),
@@ -47,7 +52,7 @@ void print(const Subgraph& graph, const XnnpackVerdict& verdict) {
   }
   if (!verdict.broken.empty())
     print_line(
-        "`pare prune --target xnnpack` mends padding, average pooling, sparsity and storage.");
+        "`pare prune --target xnnpack` mends padding, pooling, constants, sparsity and storage.");
   print_line("On x86 with AVX, stock LiteRT always runs dense.");
 }
 
