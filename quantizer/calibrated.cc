@@ -1,16 +1,10 @@
 #include "quantizer/calibrated.h"
 
-#include "quantizer/dead_channels.h"
-#include "quantizer/equalization.h"
-#include "quantizer/range_search.h"
-#include "quantizer/refinement.h"
+#include "quantizer/sentinels.h"
+#include "training/informative_samples.h"
 
 namespace pare {
 namespace {
-
-// A trial sees few samples, so a step must lower the error by more than chance would.
-constexpr double kLeastGain = 0.03;
-constexpr int64_t kNarrowestBlock = 192;
 
 // Rounding costs the number of weights times the width of a block.
 int64_t affordable_block(const Subgraph& graph) {
@@ -21,35 +15,12 @@ int64_t affordable_block(const Subgraph& graph) {
   return std::clamp(kBudget / weights, kNarrowestBlock, kWidestBlock);
 }
 
-// The model up to its logits, whose error varies far less from sample to sample than that of the
-// probabilities or the winning class.
-Model without_decision(Model model) {
-  Subgraph& graph = model.main();
-  const std::vector<NodeId> producers = graph.producers();
-  std::vector<TensorId> outputs;
-  for (TensorId id : graph.outputs) {
-    for (; producers[id] != kAbsent; id = graph.nodes[producers[id]].inputs[0]) {
-      const Node& node = graph.nodes[producers[id]];
-      const bool decides = node.op == Op::SOFTMAX || node.op == Op::ARG_MAX ||
-                           node.op == Op::RESHAPE || is_float_by_design(node);
-      if (!decides || graph.tensors[node.inputs[0]].is_constant()) break;
-    }
-    if (std::ranges::count(outputs, id) == 0) outputs.push_back(id);
+Samples all_but(const Samples& samples, const std::vector<size_t>& sorted) {
+  std::vector<size_t> others;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!std::ranges::binary_search(sorted, i)) others.push_back(i);
   }
-  graph.outputs = outputs;
-  model.signatures.clear();
-  return model;
-}
-
-Candidate build_candidate(const Model& model, const NodeTypes& nodes,
-                          const std::vector<Range>& ranges, const Samples& samples, bool clip,
-                          int64_t widest_block, const QuantizeOptions& options) {
-  Candidate candidate{model, Plan::make(model.main(), nodes, ranges, options), {}};
-  candidate.emitted = emit_quantized(model, candidate.plan);
-  if (options.refine)
-    refine_layers(model, candidate.plan, samples, {clip, widest_block, options.threads},
-                  candidate.emitted);
-  return candidate;
+  return samples.subset(others);
 }
 
 }  // namespace
@@ -57,61 +28,39 @@ Candidate build_candidate(const Model& model, const NodeTypes& nodes,
 CalibratedQuantizer::CalibratedQuantizer(Model prepared, const NodeTypes& nodes,
                                          const SampleSplit& samples, const QuantizeOptions& options,
                                          QuantizeReport& report)
-    : model_(std::move(prepared)), samples_(samples.fitting), options_(options) {
-  Subgraph& graph = model_.main();
-  statistics_ = calibrate(model_, samples_, options.threads);
-  if (options.refine)
-    report.dead_channels = remove_dead_channels(graph, nodes, statistics_, samples_.size());
-  const Recipe recipe = choose_recipe(nodes, samples.held_out, report.trials);
-  if (recipe.equalize)
-    report.equalized_pairs =
-        equalize_layers(graph, nodes, statistics_, options.has_channel_scales());
-  search_ranges_ = report.searched_ranges = recipe.search_ranges;
-  ranges_ = activation_ranges(graph, statistics_, search_ranges_);
-  report.calibration_samples = samples_.size();
+    : options_(options) {
+  const std::vector<size_t> informative = informative_samples(samples.fitting);
+  samples_ = samples.fitting.subset(informative);
+  const Samples for_trials = samples_.first(samples_.size() - judging_count(samples_.size()));
+  const Samples judges = samples_.after(for_trials.size());
+
+  Evidence trial{for_trials, calibrate(prepared, for_trials, options.threads)};
+  Evidence all{samples_, trial.statistics};
+  const std::vector<TensorStatistics> of_judges = calibrate(prepared, judges, options.threads);
+  std::vector<TensorStatistics> of_repeats =
+      calibrate(prepared, all_but(samples.fitting, informative), options.threads);
+  for (size_t id = 0; id < all.statistics.size(); ++id) {
+    all.statistics[id].merge(of_judges[id]);
+    // Repeats widen the ranges, but are no further evidence.
+    of_repeats[id].count = 0;
+    all.statistics[id].merge(of_repeats[id]);
+  }
+
+  const std::vector<TensorId> cut = bound_sentinels(prepared.main(), nodes, all.statistics);
+  trial.statistics.resize(all.statistics.size());
+  for (const TensorId id : cut) trial.statistics[id] = all.statistics[id];
+
+  steps_ = choose_steps(prepared, nodes, trial, judges, cut, options, report.trials);
+  adjusted_ = Adjusted::of(std::move(prepared), nodes, std::move(all), steps_, options);
+  report.calibration_samples = samples.fitting.size();
+  report.dead_channels = adjusted_.dead_channels;
+  report.equalized_pairs = adjusted_.equalized_pairs;
+  report.searched_ranges = steps_.search_ranges;
 }
 
 Candidate CalibratedQuantizer::build(const NodeTypes& nodes) const {
-  return build_candidate(model_, nodes, ranges_, samples_, search_ranges_,
-                         affordable_block(model_.main()), options_);
-}
-
-CalibratedQuantizer::Recipe CalibratedQuantizer::choose_recipe(const NodeTypes& nodes,
-                                                               const Samples& held_out,
-                                                               std::vector<Trial>& trials) const {
-  Recipe recipe{options_.equalize == Use::kAlways, options_.search_ranges == Use::kAlways};
-  if (!options_.refine) return recipe;
-  const size_t count = std::max<size_t>(samples_.size() / 16, 16);
-  const Model cut = without_decision(model_);
-  // Nothing if there is nothing to equalize.
-  const auto error_of = [&](const Recipe& tried) -> std::optional<double> {
-    Model model = cut;
-    std::vector<TensorStatistics> statistics = statistics_;
-    if (tried.equalize) {
-      if (equalize_layers(model.main(), nodes, statistics, options_.has_channel_scales()) == 0)
-        return std::nullopt;
-    }
-    const Candidate candidate = build_candidate(
-        model, nodes, activation_ranges(model.main(), statistics, tried.search_ranges),
-        samples_.first(count), tried.search_ranges, kNarrowestBlock, options_);
-    return evaluate(candidate.emitted.model, cut, held_out.first(count),
-                    {.threads = options_.threads})
-        .relative_error;
-  };
-  std::optional<double> best;
-  const auto try_step = [&](const char* name, Use use, bool Recipe::*step) {
-    if (use != Use::kAuto) return;
-    Recipe tried = recipe;
-    tried.*step = true;
-    const std::optional<double> error = error_of(tried);
-    if (error && !best) best = error_of(recipe);
-    if (!error || !best) return;
-    trials.push_back({name, *best, *error, *error < (1 - kLeastGain) * *best});
-    if (trials.back().taken) std::tie(recipe, best) = std::pair(tried, error);
-  };
-  try_step("equalization", options_.equalize, &Recipe::equalize);
-  try_step("range search", options_.search_ranges, &Recipe::search_ranges);
-  return recipe;
+  return adjusted_.build(nodes, samples_, steps_, affordable_block(adjusted_.model.main()),
+                         options_);
 }
 
 }  // namespace pare

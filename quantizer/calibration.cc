@@ -41,6 +41,8 @@ class Extremes {
     has_nan_ |= unordered != 0;
   }
 
+  bool has_nan() const { return has_nan_; }
+
   void merge_into(std::vector<Range>& channels) const {
     for (size_t i = 0; i < low_.size(); ++i)
       channels[i % channels.size()].include(has_nan_ ? Range{-kInfinity, kInfinity}
@@ -57,6 +59,42 @@ size_t channel_count(const Tensor& tensor) {
   return tensor.shape.empty() || tensor.signature().back() < 1 ? 1 : tensor.shape.back();
 }
 
+size_t bin_of(float value) { return std::bit_cast<uint32_t>(value) >> kBinShift; }
+
+void add_counts(const std::vector<uint32_t>& counts, std::vector<uint32_t>& total) {
+  total.resize(std::max(total.size(), counts.size()));
+  for (size_t bin = 0; bin < counts.size(); ++bin) total[bin] += counts[bin];
+}
+
+// A node that looks for the greatest or the least value along an axis.
+struct Contest {
+  int axis;
+  bool least_wins;
+
+  static std::optional<Contest> of(const Subgraph& graph, const Node& node) {
+    if (node.op == Op::SOFTMAX || node.op == Op::LOG_SOFTMAX) return Contest{-1, false};
+    if (node.op != Op::ARG_MAX && node.op != Op::ARG_MIN) return {};
+    const Tensor& axis = graph.tensors[node.inputs[1]];
+    if (!axis.is_constant()) return {};
+    return Contest{axis.values().to_vector<int32_t>().at(0), node.op == Op::ARG_MIN};
+  }
+
+  void add_winners(const Value& value, TensorStatistics& seen) const {
+    if (value.rank() == 0 || value.size() == 0) return;
+    const int along = normalize_axis(axis, value.rank());
+    const int64_t length = value.shape[along];
+    const int64_t step = element_count(value.shape, along + 1, value.rank());
+    seen.winners.resize(kBins);
+    seen.longest_row = std::max(seen.longest_row, length);
+    for (int64_t row = 0; row < value.size() / length; ++row) {
+      const float* first = value.as<float>() + row / step * length * step + row % step;
+      Range range;
+      for (int64_t i = 0; i < length; ++i) range.include(first[i * step]);
+      ++seen.winners[bin_of(least_wins ? range.min : range.max)];
+    }
+  }
+};
+
 // One worker's share. `model` gives the tensors to observe as its outputs.
 class Observer {
  public:
@@ -65,8 +103,10 @@ class Observer {
         tallies_(model.main().outputs.size()) {
     for (const Node& node : model.main().nodes) {
       const auto place = std::ranges::find(model.main().outputs, node.input(0));
-      if (node.op == Op::SOFTMAX && place != model.main().outputs.end())
-        tallies_[place - model.main().outputs.begin()].keeps_rows = true;
+      if (place == model.main().outputs.end()) continue;
+      Tally& tally = tallies_[place - model.main().outputs.begin()];
+      tally.keeps_rows = tally.keeps_rows || node.op == Op::SOFTMAX;
+      if (const auto contest = Contest::of(model.main(), node)) tally.contests.push_back(*contest);
     }
   }
 
@@ -83,48 +123,49 @@ class Observer {
       const Value& value = *interpreter_.outputs()[i];
       tallies_[i].add({value.as<float>(), static_cast<size_t>(value.size())},
                       channel_count(graph.tensors[graph.outputs[i]]));
+      for (const Contest& contest : tallies_[i].contests)
+        contest.add_winners(value, tallies_[i].seen);
     }
   }
 
   void merge_into(std::vector<TensorStatistics>& all) const {
     const Subgraph& graph = interpreter_.model().main();
     for (size_t i = 0; i < tallies_.size(); ++i) {
-      const Tally& tally = tallies_[i];
-      TensorStatistics& total = all[graph.outputs[i]];
-      total.channels.resize(channel_count(graph.tensors[graph.outputs[i]]));
-      total.histogram.resize(kBins);
-      tally.extremes.merge_into(total.channels);
-      total.count += tally.count;
-      for (size_t bin = 0; bin < kBins; ++bin) total.histogram[bin] += tally.histogram[bin];
-      total.rows.insert(total.rows.end(), tally.rows.begin(), tally.rows.end());
+      TensorStatistics seen = tallies_[i].seen;
+      seen.channels.resize(channel_count(graph.tensors[graph.outputs[i]]));
+      tallies_[i].extremes.merge_into(seen.channels);
+      seen.has_nan = tallies_[i].extremes.has_nan();
+      all[graph.outputs[i]].merge(seen);
     }
   }
 
  private:
   struct Tally {
     Extremes extremes;
-    int64_t count = 0;
-    std::vector<uint32_t> histogram = std::vector<uint32_t>(kBins);
     bool keeps_rows = false;
-    std::vector<float> rows;
+    std::vector<Contest> contests;
+    // All but what `extremes` has.
+    TensorStatistics seen;
 
     void add(std::span<const float> values, size_t channels) {
       constexpr size_t kRowsPerSample = 64;
       extremes.add(values, channels);
       // A prime stride goes through all channels and columns.
       constexpr size_t kStride = 7919;
-      size_t at = count;
+      size_t at = seen.count;
+      seen.histogram.resize(kBins);
       for (int64_t i = std::min(std::ssize(values), kBinnedPerSample); i > 0; --i) {
         at += kStride;
         if (at >= values.size()) at %= values.size();
-        ++histogram[std::bit_cast<uint32_t>(values[at]) >> kBinShift];
+        ++seen.histogram[bin_of(values[at])];
       }
       const size_t row_count = values.size() / channels;
+      std::vector<float>& rows = seen.rows;
       for (size_t row = 0; keeps_rows && row < row_count && rows.size() < kMostRowValues;
            row += row_count / kRowsPerSample + 1) {
         rows.insert(rows.end(), &values[row * channels], &values[row * channels] + channels);
       }
-      count += static_cast<int64_t>(row_count);
+      seen.count += static_cast<int64_t>(row_count);
     }
   };
 
@@ -138,6 +179,25 @@ Range TensorStatistics::range() const {
   Range all;
   for (const Range& channel : channels) all.include(channel);
   return all;
+}
+
+void TensorStatistics::merge(const TensorStatistics& other) {
+  channels.resize(std::max(channels.size(), other.channels.size()));
+  for (size_t i = 0; i < other.channels.size(); ++i) channels[i].include(other.channels[i]);
+  has_nan = has_nan || other.has_nan;
+  count += other.count;
+  add_counts(other.histogram, histogram);
+  rows.insert(rows.end(), other.rows.begin(), other.rows.end());
+  add_counts(other.winners, winners);
+  longest_row = std::max(longest_row, other.longest_row);
+}
+
+void TensorStatistics::clamp(const Range& bound) {
+  const auto clamped = [&](float value) { return std::clamp(value, bound.min, bound.max); };
+  for (Range& channel : channels) {
+    if (!channel.empty()) channel = {clamped(channel.min), clamped(channel.max)};
+  }
+  for (float& value : rows) value = clamped(value);
 }
 
 void TensorStatistics::scale(const std::vector<float>& factors) {

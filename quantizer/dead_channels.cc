@@ -12,8 +12,14 @@ namespace {
 // With less than this, a channel that looks dead may just be rarely active.
 constexpr size_t kFewestSamples = 32;
 constexpr int64_t kFewestValues = 2000;
+// With less than this, any channel may look dead.
+constexpr int64_t kFewestValuesToGuess = 32;
+// Between the two, only weights that would cost the others at least a bit are given up.
+constexpr float kOutlierRatio = 2;
 // A channel is dead if it moves the layer's output by less than this share of its range.
 constexpr float kNegligible = 1e-4F;
+
+using Channels = std::set<std::pair<TensorId, int64_t>>;
 
 class DeadWeights {
  public:
@@ -26,14 +32,14 @@ class DeadWeights {
         output_(statistics[node.outputs[0]]),
         negligible_(kNegligible * output_.range().width()) {}
 
-  // Removes them from a copy of the layer.
-  RealLayer without_dead(std::set<std::pair<TensorId, int64_t>>& channels) const {
+  // Removes them from a copy of the layer. `spared` has, for each output, the size up to which its
+  // weights stay.
+  RealLayer without_dead(const std::vector<float>& spared, Channels& channels) const {
     RealLayer live = real_;
     for (int64_t out = 0; out < layer_.outputs(); ++out) {
       if (std::ssize(input_.channels) == layer_.geometry.in_channels)
-        remove_inputs(out, live, channels);
-      if (std::ssize(output_.channels) != layer_.outputs() || output_.channels[out].width() > 0)
-        continue;
+        remove_inputs(out, spared[out], live, channels);
+      if (!is_dead_output(out) || Range::of(real_.row(out)).peak() <= spared[out]) continue;
       std::ranges::fill(live.row(out), 0.0F);
       live.bias[out] = output_.channels[out].min;
       channels.emplace(node_.outputs[0], out);
@@ -41,15 +47,31 @@ class DeadWeights {
     return live;
   }
 
-  bool is_measurable() const { return std::isnormal(negligible_); }
-  bool is_certain(size_t sample_count) const {
-    return sample_count >= kFewestSamples && output_.count >= kFewestValues;
+  // Nothing if the samples say too little about the layer.
+  std::optional<std::vector<float>> sizes_to_spare(size_t sample_count, bool per_channel) const {
+    if (!std::isnormal(negligible_) || output_.count < kFewestValuesToGuess) return {};
+    std::vector<float> sizes(layer_.outputs(), -1);
+    if (sample_count >= kFewestSamples && output_.count >= kFewestValues) return sizes;
+    Channels unused;
+    const RealLayer live = without_dead(sizes, unused);
+    const float layer_peak = Range::of(live.weights.values).peak();
+    int64_t dead_outputs = 0;
+    for (int64_t out = 0; out < layer_.outputs(); ++out) {
+      const float peak = per_channel ? Range::of(live.row(out)).peak() : layer_peak;
+      sizes[out] = peak > 0 ? kOutlierRatio * peak : std::numeric_limits<float>::infinity();
+      dead_outputs += is_dead_output(out);
+    }
+    // That is the mark of dull samples, and not of a trained layer.
+    if (2 * dead_outputs > layer_.outputs()) return {};
+    return sizes;
   }
-  float peak() const { return Range::of(real_.weights.values).peak(); }
 
  private:
-  void remove_inputs(int64_t out, RealLayer& live,
-                     std::set<std::pair<TensorId, int64_t>>& channels) const {
+  bool is_dead_output(int64_t out) const {
+    return std::ssize(output_.channels) == layer_.outputs() && output_.channels[out].width() == 0;
+  }
+
+  void remove_inputs(int64_t out, float spared, RealLayer& live, Channels& channels) const {
     const int64_t count = layer_.group_channels();
     const std::span<float> row = live.row(out);
     for (int64_t i = 0; i < count; ++i) {
@@ -62,11 +84,13 @@ class DeadWeights {
       const float swing = is_padded ? seen.peak() : seen.width();
       float sum = 0;
       float magnitudes = 0;
+      float peak = 0;
       for (int64_t k = i; k < std::ssize(row); k += count) {
         sum += row[k];
         magnitudes += std::abs(row[k]);
+        peak = std::max(peak, std::abs(row[k]));
       }
-      if (swing * magnitudes > negligible_) continue;
+      if (swing * magnitudes > negligible_ || peak <= spared) continue;
       for (int64_t k = i; k < std::ssize(row); k += count) row[k] = 0;
       live.bias[out] += sum * seen.min;
       channels.emplace(node_.inputs[0], channel);
@@ -85,23 +109,18 @@ class DeadWeights {
 }  // namespace
 
 int remove_dead_channels(Subgraph& graph, const NodeTypes& nodes,
-                         const std::vector<TensorStatistics>& statistics, size_t sample_count) {
+                         const std::vector<TensorStatistics>& statistics, size_t sample_count,
+                         bool per_channel) {
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
-  std::set<std::pair<TensorId, int64_t>> removed;
+  Channels removed;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     if (!nodes.is_quantized(id) || !Layer::is_layer(node) ||
         !has_adjustable_weights(graph, node, consumers))
       continue;
     const DeadWeights dead(graph, node, statistics);
-    if (!dead.is_measurable()) continue;
-    std::set<std::pair<TensorId, int64_t>> channels;
-    const RealLayer live = dead.without_dead(channels);
-    // On little evidence, only weights that would cost the others at least a bit are given up.
-    if (!dead.is_certain(sample_count) && dead.peak() < 2 * Range::of(live.weights.values).peak())
-      continue;
-    live.write(graph, node);
-    removed.merge(channels);
+    if (const auto spared = dead.sizes_to_spare(sample_count, per_channel))
+      dead.without_dead(*spared, removed).write(graph, node);
   }
   return static_cast<int>(removed.size());
 }

@@ -16,6 +16,11 @@ namespace {
 constexpr int64_t kFrontierBytes = 64 << 20;
 constexpr size_t kFewestSamples = 8;
 
+// The mean of fewer rows than this has more noise than a layer's bias has error.
+constexpr int64_t kFewestRows = 8;
+// Biases need only the inputs' means, and narrow blocks spare the work on their covariance.
+constexpr int64_t kBlockForBiases = 16;
+
 // Patches are gathered this many values at a time.
 constexpr int64_t kBatchValues = 1 << 19;
 
@@ -221,13 +226,16 @@ class Refiner {
     exact_.advance(id, sample_count);
     quantized_.advance(emitted_.nodes[id], sample_count);
     const Layer layer = layer_for(node, exact_.stored(0, node.inputs[0]).shape);
-    const std::vector<Block> blocks = blocks_of(layer, options.widest_block);
-    LayerFit fit(layer, blocks, measure(node, twin, layer, blocks, sample_count),
-                 RealLayer::read(source_, node), threads_);
+    const bool fits_weights =
+        options.fitting == Fitting::kWeights && has_adjustable_weights(source_, node, consumers_);
+    const std::vector<Block> blocks =
+        blocks_of(layer, fits_weights ? options.widest_block : kBlockForBiases);
+    LayerMoments moments = measure(node, twin, layer, blocks, sample_count);
+    if (moments.all[0].count() < kFewestRows) return;
+    LayerFit fit(layer, blocks, std::move(moments), RealLayer::read(source_, node), threads_);
     const LayerFormat format = format_of(source_, id, plan_);
-    const std::vector<Grid> grids = has_adjustable_weights(source_, node, consumers_)
-                                        ? fit.refit_and_round(format, options.clip)
-                                        : fit.round_to_nearest(format);
+    const std::vector<Grid> grids =
+        fits_weights ? fit.refit_and_round(format, options.clip) : fit.round_to_nearest(format);
     fit.correct_bias();
     format.store(fit.result(), grids, emitted_.model.main(), twin);
   }
@@ -302,6 +310,7 @@ std::vector<size_t> sample_counts(const Model& model, const std::vector<NodeId>&
 
 void refine_layers(const Model& source, const Plan& plan, const Samples& samples,
                    const RefinementOptions& options, Emitted& emitted) {
+  if (options.fitting == Fitting::kNothing) return;
   const Subgraph& graph = source.main();
   std::vector<NodeId> layers;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {

@@ -4,7 +4,11 @@
 
 namespace pare {
 
+// Each includes those before it.
+enum class Fitting { kNothing, kBiases, kWeights };
+
 struct RefinementOptions {
+  Fitting fitting = Fitting::kWeights;
   // Whether outlying weights may saturate.
   bool clip = false;
   // A layer with more inputs is solved in independent blocks of them. Work grows with their width.
@@ -14,7 +18,7 @@ struct RefinementOptions {
 
 // Goes through the layers in order, feeding each what the quantized layers before it really give.
 // Refits its weights to the float model's output, rounds them so that their errors cancel, and
-// corrects its bias. Zero weights stay zero.
+// corrects its bias. Zero weights stay zero. A layer that the samples give few rows is left alone.
 void refine_layers(const Model& source, const Plan& plan, const Samples& samples,
                    const RefinementOptions& options, Emitted& emitted);
 

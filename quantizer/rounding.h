@@ -8,8 +8,9 @@
 
 namespace pare {
 
-// Chooses weights by the error that they cause in a layer's output, which is a quadratic form in
-// the covariance of its inputs. The inputs' means play no part: the bias makes up for those.
+// GPTQ, then coordinate descent: chooses weights by the error that they cause in a layer's output,
+// which is a quadratic form in the covariance of its inputs. The inputs' means play no part: the
+// bias makes up for those.
 class Rounder {
  public:
   // x is the layer's input in the quantized model, and y the float model's input minus x.

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "quantizer/calibration.h"
+#include "quantizer/placement.h"
+
+// A sentinel is a huge value that only has to lose: an attention mask of -1e9 before a softmax, or
+// the lowest float around a max pool's input. It would take up a tensor's whole grid.
+namespace pare {
+
+// Works back from softmax, max, sigmoid and their kin to the interval of each tensor beyond which
+// all values act alike. Where that is far less than what the tensor spans, its statistics are cut
+// to it, so that 8 bits saturate there. Constants are cut likewise, in new tensors; nodes stay as
+// they are. Returns the activations that were cut.
+std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeTypes& nodes,
+                                      std::vector<TensorStatistics>& statistics);
+
+// Whether a constant has sentinels beside values that one 8-bit grid would round to zero.
+bool mixes_sentinels(std::span<const float> values);
+
+}  // namespace pare

@@ -1,0 +1,177 @@
+#include "quantizer/steps.h"
+
+#include "quantizer/dead_channels.h"
+#include "quantizer/equalization.h"
+#include "quantizer/range_search.h"
+
+namespace pare {
+namespace {
+
+// A refit compares two halves of its samples, and its trial needs as many again to judge it.
+constexpr size_t kFewestToFitWeights = 4;
+// Equalization and range search leave less room for what the samples did not show. The harm comes
+// from rare inputs, which a few judges would miss. They must also gain more than chance would.
+constexpr size_t kFewestToNarrow = 16;
+constexpr double kLeastGain = 0.03;
+
+// A trial fits on this many, and is judged on as many others.
+size_t trial_count(size_t count) { return std::max<size_t>(count / 16, 16); }
+
+// The model up to its logits, whose error varies far less from sample to sample than that of the
+// probabilities or the winning class. Sentinels among them would drown it.
+Model without_decision(Model model, const std::vector<TensorId>& cut) {
+  Subgraph& graph = model.main();
+  const std::vector<NodeId> producers = graph.producers();
+  std::vector<TensorId> outputs;
+  for (TensorId id : graph.outputs) {
+    for (; producers[id] != kAbsent; id = graph.nodes[producers[id]].inputs[0]) {
+      const Node& node = graph.nodes[producers[id]];
+      const bool decides = node.op == Op::SOFTMAX || node.op == Op::ARG_MAX ||
+                           node.op == Op::RESHAPE || is_float_by_design(node);
+      if (!decides || graph.tensors[node.inputs[0]].is_constant() ||
+          std::ranges::count(cut, node.inputs[0]) > 0)
+        break;
+    }
+    if (std::ranges::count(outputs, id) == 0) outputs.push_back(id);
+  }
+  graph.outputs = outputs;
+  model.signatures.clear();
+  return model;
+}
+
+class Trials {
+ public:
+  Trials(Model model, const NodeTypes& nodes, const Evidence& evidence, const Samples& judges,
+         const QuantizeOptions& options, std::vector<Trial>& record)
+      : model_(std::move(model)),
+        nodes_(nodes),
+        evidence_(evidence),
+        options_(options),
+        record_(record),
+        count_(evidence.samples.size() + judges.size()),
+        fitting_(evidence.samples.first(trial_count(count_))),
+        // One sample can at least show that a step harms even it.
+        judges_(judges.size() > 0 ? judges : evidence.samples) {}
+
+  // Starts from the steps that nearly always help. They depend on each other, so each is judged by
+  // leaving it out.
+  Steps choose(const Steps& asked) {
+    steps_ = asked;
+    steps_.remove_dead_channels = true;
+    steps_.fitting = count_ >= kFewestToFitWeights ? Fitting::kWeights : Fitting::kBiases;
+    const Adjusted first = adjusted(steps_);
+    error_ = error_of(first, steps_);
+    if (steps_.fitting == Fitting::kWeights) judge_fitted_weights();
+    if (steps_.fitting == Fitting::kBiases)
+      keep_if_better("bias correction", with(&Steps::fitting, Fitting::kNothing));
+    if (first.dead_channels > 0)
+      keep_if_better("removing dead channels", with(&Steps::remove_dead_channels, false));
+    if (count_ >= kFewestToNarrow && options_.equalize == Use::kAuto)
+      add_if_better("equalization", with(&Steps::equalize, true));
+    if (count_ >= kFewestToNarrow && options_.search_ranges == Use::kAuto)
+      add_if_better("range search", with(&Steps::search_ranges, true));
+    if (steps_ != asked) keep_if_better("the chosen steps together", asked);
+    return steps_;
+  }
+
+ private:
+  template <typename Value>
+  Steps with(Value Steps::*step, Value value) const {
+    Steps changed = steps_;
+    changed.*step = value;
+    return changed;
+  }
+
+  Adjusted adjusted(const Steps& steps) const {
+    return Adjusted::of(model_, nodes_, evidence_, steps, options_);
+  }
+  double error_of(const Adjusted& adjusted, const Steps& steps) const {
+    const Candidate candidate = adjusted.build(nodes_, fitting_, steps, kNarrowestBlock, options_);
+    return evaluate(candidate.emitted.model, model_, judges_, {.threads = options_.threads})
+        .relative_error.value_or(0);
+  }
+  double error_of(const Steps& steps) const { return error_of(adjusted(steps), steps); }
+
+  // True if the step stays.
+  bool keep_if_better(const char* name, const Steps& without) {
+    const double error = error_of(without);
+    const bool stays = error_ < error;
+    record_.push_back({name, error, error_, stays});
+    if (!stays) std::tie(steps_, error_) = std::pair(without, error);
+    return stays;
+  }
+
+  void add_if_better(const char* name, const Steps& steps) {
+    const Adjusted tried = adjusted(steps);
+    if (steps.equalize && !steps_.equalize && tried.equalized_pairs == 0) return;
+    const double error = error_of(tried, steps);
+    record_.push_back({name, error_, error, error < (1 - kLeastGain) * error_});
+    if (record_.back().taken) std::tie(steps_, error_) = std::pair(steps, error);
+  }
+
+  // The fit gains much from more samples, so it gets them all before it is given up.
+  void judge_fitted_weights() {
+    const char* name = "refitting and rounding";
+    const Steps fitted = steps_;
+    const Steps without = with(&Steps::fitting, Fitting::kBiases);
+    if (keep_if_better(name, without) || fitting_.size() == evidence_.samples.size()) return;
+    record_.pop_back();
+    fitting_ = evidence_.samples;
+    steps_ = fitted;
+    error_ = error_of(fitted);
+    keep_if_better(name, without);
+  }
+
+  Model model_;
+  const NodeTypes& nodes_;
+  const Evidence& evidence_;
+  const QuantizeOptions& options_;
+  std::vector<Trial>& record_;
+  size_t count_;
+  Samples fitting_;
+  Samples judges_;
+  // The best so far.
+  Steps steps_;
+  double error_ = 0;
+};
+
+}  // namespace
+
+Adjusted Adjusted::of(Model model, const NodeTypes& nodes, Evidence evidence, const Steps& steps,
+                      const QuantizeOptions& options) {
+  Adjusted adjusted{std::move(model), {}};
+  Subgraph& graph = adjusted.model.main();
+  const bool per_channel = options.has_channel_scales();
+  if (steps.remove_dead_channels) {
+    adjusted.dead_channels = remove_dead_channels(graph, nodes, evidence.statistics,
+                                                  evidence.samples.size(), per_channel);
+  }
+  if (steps.equalize)
+    adjusted.equalized_pairs = equalize_layers(graph, nodes, evidence.statistics, per_channel);
+  adjusted.ranges = activation_ranges(graph, evidence.statistics, steps.search_ranges);
+  return adjusted;
+}
+
+Candidate Adjusted::build(const NodeTypes& nodes, const Samples& samples, const Steps& steps,
+                          int64_t widest_block, const QuantizeOptions& options) const {
+  Candidate candidate{model, Plan::make(model.main(), nodes, ranges, options), {}};
+  candidate.emitted = emit_quantized(model, candidate.plan);
+  refine_layers(model, candidate.plan, samples,
+                {steps.fitting, steps.search_ranges, widest_block, options.threads},
+                candidate.emitted);
+  return candidate;
+}
+
+size_t judging_count(size_t count) { return std::min(trial_count(count), count / 2); }
+
+Steps choose_steps(const Model& model, const NodeTypes& nodes, const Evidence& evidence,
+                   const Samples& judges, const std::vector<TensorId>& cut,
+                   const QuantizeOptions& options, std::vector<Trial>& trials) {
+  const Steps asked{.equalize = options.equalize == Use::kAlways,
+                    .search_ranges = options.search_ranges == Use::kAlways};
+  if (!options.refine) return asked;
+  return Trials(without_decision(model, cut), nodes, evidence, judges, options, trials)
+      .choose(asked);
+}
+
+}  // namespace pare

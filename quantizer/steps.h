@@ -1,0 +1,58 @@
+#pragma once
+
+#include "quantizer/calibration.h"
+#include "quantizer/quantize.h"
+#include "quantizer/refinement.h"
+
+// The optional steps of calibration, and the trials that decide which of them are taken.
+namespace pare {
+
+// A model made ready for 8 bits, the plan for it, and the outcome.
+struct Candidate {
+  Model source;
+  Plan plan;
+  Emitted emitted;
+};
+
+struct Steps {
+  bool remove_dead_channels = false;
+  Fitting fitting = Fitting::kNothing;
+  bool equalize = false;
+  bool search_ranges = false;
+
+  bool operator==(const Steps&) const = default;
+};
+
+// Samples that differ from each other, and what the float model did on them.
+struct Evidence {
+  Samples samples;
+  std::vector<TensorStatistics> statistics;
+};
+
+// A float model after the steps that change it, with the ranges of its activations.
+struct Adjusted {
+  Model model;
+  std::vector<Range> ranges;
+  int dead_channels = 0;
+  int equalized_pairs = 0;
+
+  static Adjusted of(Model model, const NodeTypes& nodes, Evidence evidence, const Steps& steps,
+                     const QuantizeOptions& options);
+  // Quantizes it, and fits its layers to the samples.
+  Candidate build(const NodeTypes& nodes, const Samples& samples, const Steps& steps,
+                  int64_t widest_block, const QuantizeOptions& options) const;
+};
+
+// Trials fit layers in blocks of this width, which is also the least for the result.
+inline constexpr int64_t kNarrowestBlock = 192;
+
+// How many of `count` samples are to judge the trials. None if there is only one.
+size_t judging_count(size_t count);
+
+// The steps that the options ask for, and those that have enough samples and beat doing without
+// them on `judges`, which `evidence` has not seen. `cut` are the tensors that hold sentinels.
+Steps choose_steps(const Model& model, const NodeTypes& nodes, const Evidence& evidence,
+                   const Samples& judges, const std::vector<TensorId>& cut,
+                   const QuantizeOptions& options, std::vector<Trial>& trials);
+
+}  // namespace pare
