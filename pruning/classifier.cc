@@ -1,6 +1,7 @@
 #include "pruning/classifier.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "pruning/layer_rows.h"
 #include "pruning/linear_algebra.h"
@@ -13,6 +14,8 @@ constexpr int64_t kRows = 2048;
 constexpr int64_t kMostFeatures = 4096;
 // Features that have shrunk more than this hold too little to be worth amplifying.
 constexpr double kMostShrinkage = 2;
+// Fewer samples span too few of the features' directions to show how they shrink.
+constexpr size_t kFewestSamples = 32;
 
 // Weights that were once stored in 8 bits have a few zeros without being pruned.
 bool is_dense_classifier(const Subgraph& graph, const PrunableLayer& last) {
@@ -29,12 +32,38 @@ double trace_of(const Matrix& matrix) {
   return sum;
 }
 
+// For each row, the class with the best score.
+std::vector<int64_t> choices(const LayerRows& rows, const Subgraph& graph,
+                             const PrunableLayer& classifier, int threads) {
+  const Matrix scores =
+      product(rows.inputs.view(), rows.read(graph, classifier).view().transposed(), threads);
+  std::vector<int64_t> best;
+  for (int64_t i = 0; i < scores.rows; ++i)
+    best.push_back(std::max_element(scores.row(i), scores.row(i) + scores.columns) - scores.row(i));
+  return best;
+}
+
+// Whether `corrected` agrees with the dense model more often than `model` does.
+bool agrees_more(const Subgraph& corrected, const Model& model, const Model& dense,
+                 const PrunableLayer& classifier, const Views& views, int threads) {
+  const LayerRows before = LayerRows::collect(dense, nullptr, classifier, views, kRows, threads);
+  const LayerRows after = LayerRows::collect(model, nullptr, classifier, views, kRows, threads);
+  const std::vector<int64_t> wanted = choices(before, dense.main(), classifier, threads);
+  const auto agreeing = [&](const Subgraph& graph) {
+    return std::inner_product(wanted.begin(), wanted.end(),
+                              choices(after, graph, classifier, threads).begin(), 0, std::plus<>(),
+                              std::equal_to<>());
+  };
+  return agreeing(corrected) > agreeing(model.main());
+}
+
 }  // namespace
 
 void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
                     const Views& views, int threads) {
   const PrunableLayer last = all_layers(model.main()).back();
   if (last.weights == last_pruned.weights || !is_dense_classifier(model.main(), last)) return;
+  if (views.sample_count() < kFewestSamples) return;
   const int64_t features = last.layer.fan_in();
   const LayerRows before = LayerRows::collect(dense, nullptr, last, views, kRows, threads);
   const LayerRows after = LayerRows::collect(model, nullptr, last, views, kRows, threads);
@@ -56,7 +85,10 @@ void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_
       divide(product(weights.view().column_range(0, features), own.view(), threads), cross);
   for (int64_t i = 0; i < weights.rows; ++i)
     std::copy_n(corrected.row(i), features, weights.row(i));
-  after.write(model.main(), last, weights);
+  Subgraph graph = model.main();
+  after.write(graph, last, weights);
+  if (agrees_more(graph, model, dense, last, views.others(1), threads))
+    model.main() = std::move(graph);
 }
 
 }  // namespace pare

@@ -8,7 +8,7 @@ namespace pare {
 // Least squares shrinks what it cannot predict towards the samples' mean, so a refitted model
 // favours the classes that the samples show. This measures how the dense model's features map to
 // the pruned model's, and folds the inverse of that map into the classifier. It does nothing unless
-// the model's last layer is a dense float32 classifier.
+// the model's last layer is a dense float32 classifier, and the result agrees better with `dense`.
 void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
                     const Views& views, int threads);
 

@@ -150,7 +150,8 @@ std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
                                            const Views& views, int threads) {
   std::vector<Worker> workers = make_workers(model.main(), layers, views, threads);
-  if (workers.back().network) sample_gradients(model.main(), layers, views, workers);
+  if (workers.back().network && views.size() >= kFewestViewsToMeasure)
+    sample_gradients(model.main(), layers, views, workers);
   std::vector<Importance> result(layers.size());
   parallel_for(layers.size(), threads, [&](size_t i, int) {
     const auto merged = [&](BufferedMoments GradientSums::*part) {

@@ -20,7 +20,7 @@ struct Importance {
 // Softens class scores, so that classes which the samples lack still count.
 inline constexpr float kImportanceTemperature = 2;
 
-// One per layer. If an op has no gradient, all channels count the same.
+// One per layer. If an op has no gradient, or there are few views, all channels count the same.
 std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
                                            const Views& views, int threads);

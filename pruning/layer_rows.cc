@@ -10,6 +10,11 @@ namespace pare {
 namespace {
 
 constexpr int64_t kFewestViews = 128;
+// A batch has enough rows to show each direction of the inputs a few times.
+constexpr int64_t kBatchRowsPerInput = 5;
+constexpr int64_t kSmallestBatch = 2048;
+// The dense weights count as much as this many rows per input. That decides where rows are few.
+constexpr double kPriorRowsPerInput = 0.25;
 
 // The inputs or the outputs of a layer's nodes.
 Probe probe_of(const Model& model, const PrunableLayer& layer,
@@ -76,7 +81,9 @@ float dot(const std::vector<float>& patch, const float* weights) {
 
 bool LayerRows::suits(const Subgraph& graph, const PrunableLayer& layer) {
   const TensorId bias = graph.nodes[layer.nodes[0]].input(2);
-  return layer.layer.groups() == 1 && (bias == kAbsent || graph.tensors[bias].is_constant()) &&
+  return layer.layer.groups() == 1 &&
+         graph.consumers()[layer.weights].size() == layer.nodes.size() &&
+         (bias == kAbsent || graph.tensors[bias].is_constant()) &&
          std::ranges::all_of(layer.nodes, [&](NodeId id) {
            const Node& node = graph.nodes[id];
            return node.input(2) == bias &&
@@ -114,6 +121,10 @@ LayerRows LayerRows::collect(const Model& given, const Model* wanted, const Prun
   return result;
 }
 
+int64_t LayerRows::batch_size() const {
+  return std::min(std::max(kBatchRowsPerInput * inputs.columns, kSmallestBatch), inputs.rows);
+}
+
 Curvature LayerRows::input_curvature(int threads) const {
   // It only steers the solver, so a part of the rows is enough.
   const int64_t rows = std::min(inputs.rows, std::max<int64_t>(40 * inputs.columns, 8192));
@@ -123,7 +134,17 @@ Curvature LayerRows::input_curvature(int threads) const {
     parts[part].add(inputs.view().row_range(first, rows * (part + 1) / threads - first));
   });
   for (int part = 1; part < threads; ++part) parts[0].merge(parts[part]);
-  return Curvature::of(second_moments(parts[0]), inputs.columns - 1);
+  // A seldom active channel has next to no variance, until a batch holds one of its large values.
+  Curvature::Doubt doubt{std::vector<float>(inputs.columns), 0};
+  const auto batch = static_cast<float>(batch_size());
+  for (int64_t i = 0; i < inputs.rows; ++i) {
+    std::transform(doubt.variances.begin(), doubt.variances.end(), inputs.row(i),
+                   doubt.variances.begin(),
+                   [&](float most, float value) { return std::max(most, value * value / batch); });
+  }
+  doubt.prior =
+      kPriorRowsPerInput * static_cast<double>(inputs.columns) / static_cast<double>(inputs.rows);
+  return Curvature::of(second_moments(parts[0]), inputs.columns - 1, doubt);
 }
 
 Matrix LayerRows::read(const Subgraph& graph, const PrunableLayer& layer) const {

@@ -17,13 +17,16 @@ struct LayerRows {
   Matrix targets;
   std::vector<float> mean_patch;
 
-  // False if the layer has groups, or its nodes do not share one constant bias.
+  // False if the layer has groups, if its nodes do not share one constant bias, or if other ops
+  // read its weights too, as with a tied embedding.
   static bool suits(const Subgraph& graph, const PrunableLayer& layer);
   // At most `rows` rows, with inputs from `given` and targets from `wanted`, unless that is null.
   // Both have the same tensor ids.
   static LayerRows collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
                            const Views& views, int64_t rows, int threads);
 
+  // The rows that a solver's step sees.
+  int64_t batch_size() const;
   Curvature input_curvature(int threads) const;
   // The layer's weights and bias as one matrix that multiplies `inputs`.
   Matrix read(const Subgraph& graph, const PrunableLayer& layer) const;

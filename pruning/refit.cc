@@ -11,20 +11,25 @@
 namespace pare {
 namespace {
 
+// With this many rows per weight of an output channel, a fit has little left to learn from more.
 constexpr int64_t kRowsPerInput = 200;
+// Narrow layers are cheap, so they get at least this many.
 constexpr int64_t kFewestRows = 32'768;
+// The rows' inputs and targets take at most 640 MB.
 constexpr int64_t kMostFloats = 160'000'000;
-constexpr int64_t kBatchRowsPerInput = 5;
-constexpr int64_t kSmallestBatch = 2048;
+// Few enough for a product's operands to stay in the cache.
 constexpr int64_t kRowsAtOnce = 510;
+// With fewer rows than this, a fit is chance, and so is the verdict on it.
+constexpr int64_t kFewestRowsToFit = 16;
+constexpr int64_t kJudgingRows = 4096;
 
-// Sparsity rises over the first steps. The mask then settles as the coupling grows, and at last it
+// Sparsity rises over the first steps. The mask then settles as the rho grows, and at last it
 // is fixed while the steps get smaller.
 constexpr int kRampSteps = 10;
 constexpr int kMaskSteps = 70;
 constexpr int kSteps = 86;
-constexpr double kFirstCoupling = 0.15;
-constexpr double kLastCoupling = 2;
+constexpr double kFirstRho = 0.15;
+constexpr double kLastRho = 2;
 constexpr double kFinalSlowing = 5;
 // Rare, large activations can make the steps overshoot. Each attempt is more cautious.
 constexpr std::array kCautions = {3.5, 12.0, 50.0, 1000.0};
@@ -38,13 +43,9 @@ class ClippedLoss {
     double loss = 0;
   };
 
-  ClippedLoss(const LayerRows& rows, const Matrix& importance, Clamp clamp, int threads)
-      : rows_(rows),
-        importance_(importance),
-        clamp_(clamp),
-        threads_(threads),
-        batch_(std::min(std::max(kBatchRowsPerInput * rows.inputs.columns, kSmallestBatch),
-                        rows.inputs.rows)) {}
+  ClippedLoss(const LayerRows& rows, const Matrix& importance, Clamp clamp, int64_t batch,
+              int threads)
+      : rows_(rows), importance_(importance), clamp_(clamp), threads_(threads), batch_(batch) {}
 
   // On the next batch of rows.
   Result at(const Matrix& weights) {
@@ -100,10 +101,9 @@ SparseSolver::Step step_at(int step, int64_t zeros, double caution) {
   const auto progress = [&](int from, int to) {
     return std::clamp(1.0 * (step - from) / (to - from), 0.0, 1.0);
   };
-  const double coupling =
-      kFirstCoupling * std::pow(kLastCoupling / kFirstCoupling, progress(0, kMaskSteps));
+  const double rho = kFirstRho * std::pow(kLastRho / kFirstRho, progress(0, kMaskSteps));
   SparseSolver::Step result{
-      static_cast<float>(coupling),
+      static_cast<float>(rho),
       static_cast<float>(caution * std::pow(kFinalSlowing, progress(kMaskSteps, kSteps)))};
   const double reached = 1 - std::pow(1 - progress(0, kRampSteps), 3);
   if (step <= kMaskSteps) result.zeros = std::llround(reached * static_cast<double>(zeros));
@@ -120,18 +120,12 @@ bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double cautio
   return true;
 }
 
-}  // namespace
-
-void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
-                 const Importance& importance, const Pattern& pattern, int64_t zeros,
-                 const Views& views, int threads) {
-  const int64_t fan_in = layer.layer.fan_in();
-  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
-                                     kMostFloats / (fan_in + layer.layer.outputs()));
-  const LayerRows rows = LayerRows::collect(model, &dense, layer, views, row_count, threads);
-  Subgraph& graph = model.main();
+// Nothing if even the most cautious steps overshoot.
+std::optional<Matrix> fit(const LayerRows& rows, const Subgraph& graph, const PrunableLayer& layer,
+                          const Importance& importance, const Pattern& pattern, int64_t zeros,
+                          int threads) {
   ClippedLoss loss(rows, importance.after_activation,
-                   Clamp::of(graph.nodes[layer.nodes[0]].activation()), threads);
+                   Clamp::of(graph.nodes[layer.nodes[0]].activation()), rows.batch_size(), threads);
   const Matrix start = rows.read(graph, layer);
   const Curvature inputs = rows.input_curvature(threads);
   // Doing much worse than no weights at all means that the steps overshoot.
@@ -139,10 +133,40 @@ void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
       2 * (loss.at(Matrix(start.rows, start.columns)).loss + loss.at(start).loss);
   for (const double caution : kCautions) {
     SparseSolver solver(layer.layer, pattern, start, importance.before_activation, inputs, threads);
-    if (solve(solver, loss, zeros, caution, caution == kCautions.back() ? HUGE_VAL : hopeless))
-      return rows.write(graph, layer, solver.sparse());
+    if (solve(solver, loss, zeros, caution, hopeless)) return solver.sparse();
   }
-  fail("the refit diverged. Check the range of the data, or leave the layer out with --skip");
+  return {};
+}
+
+}  // namespace
+
+void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
+                 const Importance& importance, const Pattern& pattern, int64_t zeros,
+                 const Views& views, int threads) {
+  const auto [fitting, judging] = views.split();
+  const int64_t fan_in = layer.layer.fan_in();
+  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
+                                     kMostFloats / (fan_in + layer.layer.outputs()));
+  const LayerRows rows = LayerRows::collect(model, &dense, layer, fitting, row_count, threads);
+  const LayerRows unseen = LayerRows::collect(model, &dense, layer, judging, kJudgingRows, threads);
+  Subgraph& graph = model.main();
+  const std::optional<Matrix> fitted =
+      rows.inputs.rows < kFewestRowsToFit
+          ? std::nullopt
+          : fit(rows, graph, layer, importance, pattern, zeros, threads);
+
+  Matrix weights = layer.read(graph);
+  apply_mask(select_mask(magnitudes(weights), layer.layer, pattern, zeros), weights);
+  layer.write(graph, weights);
+  if (!fitted) return;
+  Subgraph refitted = graph;
+  rows.write(refitted, layer, *fitted);
+  ClippedLoss judge(unseen, importance.after_activation,
+                    Clamp::of(graph.nodes[layer.nodes[0]].activation()), unseen.inputs.rows,
+                    threads);
+  const double loss_with = judge.at(unseen.read(refitted, layer)).loss;
+  const double loss_without = judge.at(unseen.read(graph, layer)).loss;
+  if (loss_with < loss_without) graph = std::move(refitted);
 }
 
 }  // namespace pare

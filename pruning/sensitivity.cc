@@ -17,7 +17,7 @@ namespace {
 constexpr std::array kSparsities = {0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.96, 0.985};
 constexpr double kMeasuredSparsity = 0.7;
 // The solver's steps at each sparsity.
-constexpr std::array kCouplings = {0.2F, 0.4F, 0.8F};
+constexpr std::array kRhos = {0.2F, 0.4F, 0.8F};
 constexpr int64_t kRowsPerInput = 12;
 constexpr int64_t kFewestRows = 8192;
 constexpr size_t kMeasuredViews = 96;
@@ -72,7 +72,7 @@ Sensitivity measure_layer(const Model& model, const PrunableLayer& layer,
   double height = 1;
   for (const double sparsity : kSparsities) {
     const int64_t zeros = std::llround(sparsity * static_cast<double>(layer.size()));
-    for (const float coupling : kCouplings) solver.step({.coupling = coupling, .zeros = zeros});
+    for (const float rho : kRhos) solver.step({.rho = rho, .zeros = zeros});
     curve.losses.push_back(solver.assumed_loss());
     if (sparsity != kMeasuredSparsity || curve.losses.back() <= 0) continue;
     Model pruned = model;
@@ -91,8 +91,9 @@ std::vector<Sensitivity> measure_sensitivity(const Model& model,
                                              const std::vector<Importance>& importance,
                                              const Pattern& pattern, const Views& views,
                                              int threads) {
-  const OutputDistance distance(model, views, threads);
   std::vector<Sensitivity> curves(layers.size());
+  if (views.size() < kFewestViewsToMeasure) return curves;
+  const OutputDistance distance(model, views, threads);
   Progress progress("measuring sensitivity", std::ssize(layers));
   for (size_t i = 0; i < layers.size(); ++i) {
     progress.update(static_cast<int64_t>(i));

@@ -1,5 +1,6 @@
 #include "pruning/sparse_solver.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace pare {
@@ -9,6 +10,22 @@ namespace {
 constexpr double kScaleFloor = 1e-3;
 // Pulls the weights towards their starting values, which decides where the samples say little.
 constexpr float kRidge = 0.01F;
+// A weight may grow to this many times the largest of its row, and of its layer. Beyond that it
+// only fits rare values, and would take up the whole grid if the model were quantized.
+constexpr float kMostRowGrowth = 3;
+constexpr float kMostLayerGrowth = 1.5F;
+
+std::vector<float> weight_limits(const Matrix& weights, int64_t fan_in) {
+  std::vector<float> limits(weights.rows);
+  for (int64_t row = 0; row < weights.rows; ++row) {
+    for (const float weight : std::span(weights.row(row), fan_in))
+      limits[row] = std::max(limits[row], std::abs(weight));
+  }
+  const float layer_peak = std::ranges::max(limits);
+  for (float& limit : limits)
+    limit = std::min(kMostRowGrowth * limit, kMostLayerGrowth * layer_peak);
+  return limits;
+}
 
 // Calls visit(index, row, column) for each element.
 template <typename Visit>
@@ -20,18 +37,22 @@ void for_each_element(const Matrix& matrix, const Visit& visit) {
 
 }  // namespace
 
-Curvature Curvature::of(Matrix symmetric, int64_t comparable) {
+Curvature Curvature::of(Matrix symmetric, int64_t comparable, const Doubt& doubt) {
   double mean = 0;
   for (int64_t i = 0; i < comparable; ++i)
     mean += symmetric.row(i)[i] / static_cast<double>(comparable);
   std::vector<float> scales;
-  for (int64_t i = 0; i < symmetric.rows; ++i)
-    scales.push_back(
-        mean > 1e-30 ? static_cast<float>(std::sqrt(symmetric.row(i)[i] + kScaleFloor * mean)) : 1);
+  for (int64_t i = 0; i < symmetric.rows; ++i) {
+    const double own =
+        std::max(symmetric.row(i)[i], doubt.variances.empty() ? 0 : doubt.variances[i]);
+    const double added = (kScaleFloor + (i < comparable ? doubt.prior : 0)) * mean;
+    scales.push_back(mean > 1e-30 ? static_cast<float>(std::sqrt(own + added)) : 1);
+  }
   for_each_element(symmetric, [&](int64_t i, int64_t row, int64_t column) {
     symmetric.values[i] /= scales[row] * scales[column];
   });
-  return {std::move(scales), Eigenbasis::of(symmetric)};
+  return {std::move(scales), Eigenbasis::of(symmetric),
+          kRidge + static_cast<float>(doubt.prior / (1 + doubt.prior))};
 }
 
 Matrix second_moments(const Moments& moments) {
@@ -52,8 +73,9 @@ SparseSolver::SparseSolver(const Layer& layer, const Pattern& pattern, const Mat
       inputs_(inputs),
       threads_(threads),
       start_(weights),
-      tension_(weights.rows, weights.columns),
-      mask_(layer.outputs() * layer.fan_in(), 1) {
+      dual_(weights.rows, weights.columns),
+      mask_(layer.outputs() * layer.fan_in(), 1),
+      limits_(weight_limits(weights, layer.fan_in())) {
   for_each_element(start_, [&](int64_t i, int64_t row, int64_t column) {
     start_.values[i] *= outputs_.scales[row] * inputs_.scales[column];
   });
@@ -80,15 +102,15 @@ Matrix SparseSolver::from_eigenbasis(const Matrix& rotated) const {
 
 void SparseSolver::step(const Matrix& gradient, const Step& step) {
   Matrix pull = unscaled(gradient);
-  coupling_ = step.coupling;
+  rho_ = step.rho;
   for_each_element(pull, [&](int64_t i, int64_t, int64_t) {
-    pull.values[i] += kRidge * (dense_.values[i] - start_.values[i]) + tension_.values[i] +
-                      coupling_ * (dense_.values[i] - sparse_.values[i]);
+    pull.values[i] += inputs_.ridge * (dense_.values[i] - start_.values[i]) + dual_.values[i] +
+                      rho_ * (dense_.values[i] - sparse_.values[i]);
   });
   pull = to_eigenbasis(pull);
   for_each_element(pull, [&](int64_t i, int64_t row, int64_t column) {
-    pull.values[i] /=
-        step.caution * outputs_.unit.values[row] * inputs_.unit.values[column] + kRidge + coupling_;
+    pull.values[i] /= step.caution * outputs_.unit.values[row] * inputs_.unit.values[column] +
+                      inputs_.ridge + rho_;
   });
   std::ranges::transform(dense_.values, from_eigenbasis(pull).values, dense_.values.begin(),
                          std::minus<>());
@@ -103,7 +125,7 @@ void SparseSolver::step(const Step& step) {
 
 void SparseSolver::project(const std::optional<int64_t>& zeros) {
   for_each_element(sparse_, [&](int64_t i, int64_t, int64_t) {
-    sparse_.values[i] = dense_.values[i] + tension_.values[i] / coupling_;
+    sparse_.values[i] = dense_.values[i] + dual_.values[i] / rho_;
   });
   const int64_t fan_in = layer_.fan_in();
   if (zeros) {
@@ -112,8 +134,12 @@ void SparseSolver::project(const std::optional<int64_t>& zeros) {
     mask_ = select_mask(scores, layer_, pattern_, *zeros);
   }
   for_each_element(sparse_, [&](int64_t i, int64_t row, int64_t column) {
-    if (column < fan_in && mask_[row * fan_in + column] == 0) sparse_.values[i] = 0;
-    tension_.values[i] += coupling_ * (dense_.values[i] - sparse_.values[i]);
+    if (column < fan_in) {
+      const float limit = limits_[row] * outputs_.scales[row] * inputs_.scales[column];
+      const bool is_kept = mask_[row * fan_in + column] != 0;
+      sparse_.values[i] = is_kept ? std::clamp(sparse_.values[i], -limit, limit) : 0;
+    }
+    dual_.values[i] += rho_ * (dense_.values[i] - sparse_.values[i]);
   });
 }
 

@@ -12,16 +12,27 @@ namespace pare {
 struct Curvature {
   std::vector<float> scales;
   Eigenbasis unit;
+  // How strongly weights are pulled towards their starting values, where 1 equals the loss's pull.
+  float ridge = 0;
 
+  // What the samples may not have shown.
+  struct Doubt {
+    // For each element of the diagonal, the least that it is taken to be. May be empty.
+    std::vector<float> variances;
+    // Added to each, as a share of their mean.
+    double prior;
+  };
   // Small scales are raised against the mean of the first `comparable` ones.
-  static Curvature of(Matrix symmetric, int64_t comparable);
+  static Curvature of(Matrix symmetric, int64_t comparable, const Doubt& doubt = {});
 };
 
 // The mean of x x'.
 Matrix second_moments(const Moments& moments);
 
-// Looks for the sparse weights with the least loss, by ADMM: dense weights follow the gradient, a
-// sparse copy follows them, and a running sum of their difference pulls the two together.
+// Looks for the sparse weights with the least loss, by ADMM. With the penalty rho, each step is
+//   dense  = argmin loss(W) + <dual, W - sparse> + rho / 2 * |W - sparse|^2
+//   sparse = the largest of dense + dual / rho, kept near the size of the starting weights
+//   dual  += rho * (dense - sparse)
 //
 // Steps assume that a change D of the weights costs trace(D' outputs D inputs) / 2. Weights are
 // [outputs, fan_in]; any further columns, such as a bias, are never pruned.
@@ -33,7 +44,7 @@ class SparseSolver {
 
   struct Step {
     // How strongly the dense weights are tied to the sparse ones; 1 equals the loss's own pull.
-    float coupling;
+    float rho;
     // Divides the step. Above 1 for a gradient that is noisy, or whose curvature is not as assumed.
     float caution = 1;
     // If set, the mask is chosen anew.
@@ -63,9 +74,11 @@ class SparseSolver {
   Matrix start_;
   Matrix dense_;
   Matrix sparse_;
-  Matrix tension_;
-  float coupling_ = 1;
+  Matrix dual_;
+  float rho_ = 1;
   Mask mask_;
+  // For each row, the greatest magnitude of a weight, not scaled.
+  std::vector<float> limits_;
 };
 
 }  // namespace pare

@@ -7,6 +7,7 @@
 
 #include "training/augmentation.h"
 #include "training/fingerprint.h"
+#include "training/informative_samples.h"
 
 namespace pare {
 namespace {
@@ -31,14 +32,32 @@ Array blend(const Array& image, const Array& other, float share) {
 
 }  // namespace
 
-Views::Views(Samples samples, uint64_t seed)
-    : samples_(std::move(samples)),
+Views::Views(const Samples& samples, uint64_t seed)
+    : samples_(samples.subset(informative_samples(samples))),
       seed_(seed),
       are_images_(Augmentation::is_image(samples_.inputs(0).at(0))) {}
 
+Views Views::with(Samples samples, uint64_t seed) const {
+  Views changed = *this;
+  changed.samples_ = std::move(samples);
+  changed.seed_ = seed;
+  return changed;
+}
+
 Views Views::others(uint64_t number) const {
   const uint64_t seed = seed_for(seed_, number);
-  return {samples_.shuffled(seed), seed};
+  return with(samples_.shuffled(seed), seed);
+}
+
+std::pair<Views, Views> Views::split() const {
+  // An image gives several views, and each of those many positions.
+  constexpr size_t kMostJudgingImages = 8;
+  constexpr size_t kMostJudges = 256;
+  constexpr size_t kSamplesPerJudge = 5;
+  if (samples_.size() == 1) return {*this, others(1)};
+  const size_t judges = std::clamp<size_t>(samples_.size() / kSamplesPerJudge, 1,
+                                           are_images_ ? kMostJudgingImages : kMostJudges);
+  return {with(samples_.after(judges), seed_), with(samples_.first(judges), seed_for(seed_, 1))};
 }
 
 std::vector<Array> Views::inputs(size_t view) const {

@@ -11,12 +11,17 @@ namespace pare {
 // layer to few photos would learn those photos. No labels are needed, so any view will do.
 class Views {
  public:
-  Views(Samples samples, uint64_t seed);
+  // Leaves out repeats.
+  Views(const Samples& samples, uint64_t seed);
 
   // Other views of the same samples. A layer that gets its own meets the errors of the layers
   // before it as they are on new data.
   Views others(uint64_t number) const;
 
+  // Views to fit on, and views of other samples to judge the fit. A single sample serves both.
+  std::pair<Views, Views> split() const;
+
+  size_t sample_count() const { return samples_.size(); }
   size_t size() const { return samples_.size() * (are_images_ ? kViewsPerImage : 1); }
   uint64_t seed() const { return seed_; }
   // Safe to call from several threads.
@@ -27,10 +32,15 @@ class Views {
  private:
   static constexpr size_t kViewsPerImage = 4;
 
+  Views with(Samples samples, uint64_t seed) const;
+
   Samples samples_;
   uint64_t seed_;
   bool are_images_;
 };
+
+// With fewer views than this, what is measured on them is mostly chance.
+inline constexpr size_t kFewestViewsToMeasure = 16;
 
 // Neighbouring positions say much the same, so few are taken from each view.
 inline constexpr int64_t kPositionsPerView = 64;
