@@ -14,6 +14,8 @@ constexpr float kRidge = 0.01F;
 // only fits rare values, and would take up the whole grid if the model were quantized.
 constexpr float kMostRowGrowth = 3;
 constexpr float kMostLayerGrowth = 1.5F;
+// Below this share of kept weights, the limits rise as it takes to keep a row's norm.
+constexpr double kUsualDensity = 0.5;
 
 std::vector<float> weight_limits(const Matrix& weights, int64_t fan_in) {
   std::vector<float> limits(weights.rows);
@@ -133,9 +135,12 @@ void SparseSolver::project(const std::optional<int64_t>& zeros) {
     for (float& score : scores.values) score *= score;
     mask_ = select_mask(scores, layer_, pattern_, *zeros);
   }
+  const auto kept = static_cast<double>(std::max<int64_t>(std::ranges::count(mask_, 1), 1));
+  const auto growth = static_cast<float>(
+      std::sqrt(std::max(1.0, kUsualDensity * static_cast<double>(mask_.size()) / kept)));
   for_each_element(sparse_, [&](int64_t i, int64_t row, int64_t column) {
     if (column < fan_in) {
-      const float limit = limits_[row] * outputs_.scales[row] * inputs_.scales[column];
+      const float limit = growth * limits_[row] * outputs_.scales[row] * inputs_.scales[column];
       const bool is_kept = mask_[row * fan_in + column] != 0;
       sparse_.values[i] = is_kept ? std::clamp(sparse_.values[i], -limit, limit) : 0;
     }
