@@ -137,6 +137,12 @@ std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeTypes& nodes,
   return SentinelCutter(graph, nodes, statistics).run();
 }
 
+bool is_sentinel(const Tensor& tensor) {
+  if (!tensor.is_constant()) return false;
+  const Range range = Range::of(tensor.data.as<float>());
+  return range.min == range.max && range.peak() >= kLeastSentinel;
+}
+
 bool mixes_sentinels(std::span<const float> values) {
   const float peak = Range::of(values).peak();
   return peak >= kLeastSentinel && std::ranges::any_of(values, [&](float value) {

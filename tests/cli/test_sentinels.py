@@ -116,8 +116,10 @@ def test_padding_that_only_loses(op, value, tmp_path):
     padding = np.array(value if op == "MAX_POOL_2D" else -value)
     x = g.op("PADV2", [x, [[0, 0], [1, 1], [1, 1], [0, 0]], padding], [1, 10, 10, 1])
     if op == "MAX_POOL_2D":
-        window = dict(padding=fb.Padding.VALID, strideH=2, strideW=2, filterHeight=2, filterWidth=2)
-        y = g.op(op, [x], [1, 5, 5, 1], options("Pool2D", **window))
+        settings = options(
+            "Pool2D", padding=fb.Padding.VALID, strideH=2, strideW=2, filterHeight=2, filterWidth=2
+        )
+        y = g.op(op, [x], [1, 5, 5, 1], settings)
     else:
         y = g.op(op, [x, [1, 2]], [1, 1], options("Reducer"))
     assert_right(g.save(tmp_path / "model.tflite", y), 0.02)
@@ -135,3 +137,29 @@ def test_a_large_constant_that_counts_is_kept(tmp_path):
     x = binary(g, "ADD", g.input(SHAPE), offsets(g, g.input(SHAPE, "mask"), -1e4))
     x = binary(g, "MUL", x, np.array(1e-4))
     assert_right(g.save(tmp_path / "model.tflite", softmax(g, x)))
+
+
+def test_a_mask_of_booleans(tmp_path):
+    g = Graph()
+    x, mask = g.input(SHAPE), g.op("CAST", [kept(g, g.input(SHAPE, "mask"))], SHAPE)
+    x = binary(g, "ADD", x, offsets(g, mask, -1e9))
+    assert_right(g.save(tmp_path / "model.tflite", softmax(g, x)))
+
+
+def test_a_trained_range_is_not_widened_by_padding(tmp_path):
+    g = Graph()
+    x = g.op("FAKE_QUANT", [g.input(SHAPE)], SHAPE, options("FakeQuant", min=-8, max=8, numBits=8))
+    x = g.op("PADV2", [x, [[0, 0], [0, 0], [1, 1]], np.array(LOWEST)], [1, 8, 10])
+    original = g.save(tmp_path / "model.tflite", row_max(g, x))
+    assert stock_error(quantize(original, "int8", *FLOAT_ENDS)[0], original, SCORES) < 0.02
+
+
+@pytest.mark.parametrize("scheme", ["float16", "dynamic"])
+def test_packing_weights_keeps_the_slopes_beside_a_mask(scheme, tmp_path):
+    g, shape = Graph(), [1, 32, 32]
+    mask = np.where(np.tril(np.ones((32, 32))), np.arange(32) / 4, -1e9)
+    x = g.op("ADD", [g.input(shape), mask], shape, options("Add"))
+    y = g.op("SOFTMAX", [x], shape, options("Softmax", beta=1.0))
+    original = g.save(tmp_path / "model.tflite", y)
+    model, _ = quantize(original, scheme, "--max-drop=100")
+    assert stock_error(model, original, RANDOM.normal(size=(4, 32, 32))) < 0.01
