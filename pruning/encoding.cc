@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "converter/graph/edit.h"
+#include "converter/tflite/by_content.h"
 #include "pruning/sparse_layout.h"
 #include "pruning/zero_signs.h"
 #include "runtime/ops/constant_value.h"
@@ -178,6 +179,13 @@ void unpack_into(Subgraph& graph, TensorId id, Tensor sparse, bool quantizes,
   if (unpacked != id) nodes.push_back({Op::QUANTIZE, {unpacked}, {id}});
 }
 
+// How all constants with the same bytes are stored.
+struct SharedForm {
+  Tensor first;
+  bool may_be_sparse = true;
+  std::optional<Tensor> sparse;
+};
+
 }  // namespace
 
 void store_dense(Model& model) {
@@ -189,10 +197,19 @@ void store_dense(Model& model) {
 
 void store_sparse(Model& model) {
   store_dense(model);
-  // Tensors that share their bytes stay dense, since that stores them once for all.
-  std::map<const std::byte*, size_t> sharers;
+  // Equal weights are stored once. They stay so only if all of them take one form.
+  std::map<std::string_view, SharedForm, ByContent> forms;
   for (const Subgraph& graph : model.subgraphs) {
-    for (const Tensor& tensor : graph.tensors) ++sharers[tensor.data.data()];
+    const StockRules rules(graph, &graph == &model.main());
+    const std::vector<std::vector<NodeId>> consumers = graph.consumers();
+    for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+      const Tensor& tensor = graph.tensors[id];
+      if (!tensor.is_constant() || consumers[id].empty()) continue;
+      SharedForm& form = forms.try_emplace(tensor.data.text(), SharedForm{tensor}).first->second;
+      form.may_be_sparse &= rules.may_be_sparse(id) && tensor.shape == form.first.shape &&
+                            tensor.type == form.first.type &&
+                            tensor.quantization.same_grid(form.first.quantization);
+    }
   }
   ZeroSigns signs;
   bool changed = false;
@@ -202,10 +219,12 @@ void store_sparse(Model& model) {
     std::vector<Node> unpacking;
     for (TensorId id = 0; id < std::ssize(dense.tensors); ++id) {
       const Tensor& tensor = dense.tensors[id];
-      if (!rules.may_be_sparse(id) || sharers[tensor.data.data()] > 1) continue;
+      if (!rules.may_be_sparse(id)) continue;
+      SharedForm& form = forms.at(tensor.data.text());
       const bool quantizes = rules.needs_quantize(id);
-      if (auto sparse = sparse_form(tensor, quantizes, signs))
-        unpack_into(graph, id, std::move(*sparse), quantizes, unpacking);
+      if (form.may_be_sparse && !form.sparse) form.sparse = sparse_form(tensor, quantizes, signs);
+      form.may_be_sparse = form.sparse.has_value();
+      if (form.sparse) unpack_into(graph, id, *form.sparse, quantizes, unpacking);
     }
     graph.nodes.insert(graph.nodes.begin(), unpacking.begin(), unpacking.end());
     changed |= !unpacking.empty();

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "converter/graph/edit.h"
+#include "converter/graph/signatures.h"
+#include "graph/targets/stock_check.h"
 #include "pruning/classifier.h"
 #include "pruning/encoding.h"
 #include "pruning/float16_weights.h"
@@ -34,11 +36,11 @@ void validate(const PruneOptions& options, bool has_data) {
     require(has_data || !is_given, "{} needs samples. Give --data", flag);
   };
   needs_data(options.training.steps > 0, "--steps");
-  needs_data(options.max_drop && (*options.max_drop < 100 || !options.sparsity), "--max-drop");
   needs_data(options.allocation == Allocation::kSensitivity, "--allocation sensitivity");
-  require(options.sparsity || options.max_drop || pattern.group > 0 ||
+  require(options.sparsity || options.searches() || pattern.group > 0 ||
               !options.layer_sparsities.empty(),
-          "say how far to prune: give --sparsity, such as 0.8, or --max-drop with --data");
+          "say how far to prune: give --sparsity, such as 0.8, or a --max-drop below 100 to search "
+          "within");
   require(!options.sparsity || *options.sparsity < 1, "--sparsity is a share below 1, such as 0.8");
   require(options.schedule.initial <= options.sparsity.value_or(1),
           "--initial-sparsity is above --sparsity. Lower it");
@@ -55,7 +57,7 @@ void validate(const PruneOptions& options, bool has_data) {
 std::vector<PrunableLayer> layers_to_prune(const Subgraph& graph, const PruneOptions& options,
                                            const std::vector<TensorId>& usual) {
   LayerChoice choice{options.layers, options.skip, options.layers.empty(), usual};
-  if (!options.layer_sparsities.empty() && !options.sparsity && !options.max_drop)
+  if (!options.layer_sparsities.empty() && !options.sparsity && !options.searches())
     choice = {{}, options.skip, false};
   for (const LayerSparsity& entry : options.layer_sparsities)
     choice.wanted.push_back(entry.pattern);
@@ -63,16 +65,37 @@ std::vector<PrunableLayer> layers_to_prune(const Subgraph& graph, const PruneOpt
 }
 
 struct Result {
+  // As it is saved.
   Model model;
   PruneReport report;
 };
+
+Model joined_and_dense(Model model) {
+  store_dense(model);
+  return join_signatures(model);
+}
+
+GateOptions gate_options(const std::optional<Samples>& samples, const PruneOptions& options) {
+  return {
+      .limits = options.limits,
+      .most_held_out = std::clamp(samples ? samples->size() / 10 : 0, kFewestHeldOut, kMostHeldOut),
+      .chooses = options.searches(),
+      .range = options.range,
+      .seed = options.training.seed,
+      .threads = options.training.threads};
+}
 
 // Measures the model once, and can then prune it to any sparsity.
 class Pruner {
  public:
   Pruner(const Model& model, const std::optional<Samples>& samples, const PruneOptions& options)
-      : options_(options), threads_(options.training.threads), original_(model), dense_(model) {
-    store_dense(dense_);
+      : options_(options),
+        threads_(options.training.threads),
+        source_(model),
+        original_(joined_and_dense(model)),
+        dense_(original_),
+        gate_(original_, samples ? std::optional(samples->of_one_size()) : std::nullopt,
+              gate_options(samples, options)) {
     const std::vector<TensorId> usual =
         options.for_xnnpack ? target_xnnpack() : std::vector<TensorId>();
     float16_ = Float16Weights::widen(dense_.main());
@@ -80,13 +103,11 @@ class Pruner {
     for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
     if (!samples) return;
     method_ = options.training.steps > 0 ? Method::kFineTuning : Method::kRefit;
-    split_ = split_held_out(*samples, options.training.seed,
-                            std::clamp(samples->size() / 10, kFewestHeldOut, kMostHeldOut));
     // Whatever can fail does so before the long work.
     evaluate(dense_, samples->first(1), {});
     if (method_ == Method::kFineTuning) {
       std::ignore = Schedule(options.schedule, 0, options.training.steps);
-      require_trainable(dense_, split_->fitting);
+      require_trainable(dense_, *gate_.fitting());
     }
     measure();
   }
@@ -112,9 +133,16 @@ class Pruner {
     }
     float16_.narrow(model.main());
     tidy(model);
+    model = split_signatures(std::move(model), source_);
     store_sparse(model);
-    if (split_)
-      result.report.scores = evaluate(model, original_, split_->held_out, {.threads = threads_});
+    require_stock_runs(model);
+    return result;
+  }
+
+  const Gate& gate() const { return gate_; }
+
+  Result checked(Result result) const {
+    result.report.check = gate_.check(join_signatures(result.model));
     return result;
   }
 
@@ -148,7 +176,7 @@ class Pruner {
         options_.allocation != Allocation::kUniform && options_.pattern.group == 0 &&
         std::ranges::count(budgets_, std::optional<double>(), &LayerBudget::pinned) > 1;
     if (!allocates && method_ != Method::kRefit) return;
-    views_.emplace(split_->fitting, options_.training.seed);
+    views_.emplace(*gate_.fitting(), options_.training.seed);
     importance_ = measure_importance(dense_, layers_, *views_, threads_);
     if (!allocates) return;
     const std::vector<Sensitivity> curves =
@@ -190,50 +218,65 @@ class Pruner {
     std::vector<PruneReport::CurvePoint> curve;
     for (const TrainingPoint& point :
          prune_gradually(model, original_, layers_, zeros, options_.pattern, schedule,
-                         split_->fitting, options_.training))
+                         *gate_.fitting(), options_.training))
       curve.push_back({point, schedule.sparsity_at(point.step)});
     return curve;
   }
 
   const PruneOptions& options_;
   int threads_;
+  Model source_;
+  // With its signatures joined.
   Model original_;
   // Ready to be pruned: dense, float32 and rewritten.
   Model dense_;
+  Gate gate_;
   std::vector<std::string> rewrites_;
   Method method_ = Method::kMagnitude;
   Float16Weights float16_;
   std::vector<PrunableLayer> layers_;
   std::vector<LayerBudget> budgets_;
-  std::optional<SampleSplit> split_;
   std::optional<Views> views_;
   std::vector<Importance> importance_;
 };
 
-// Bisects, taking the drop to rise with sparsity. If no trial is within the budget, gives the last.
-Result search(const Pruner& pruner, double max_drop) {
+// Bisects, taking the loss to rise with sparsity. If no trial is within the limits, gives the last.
+Result search(const Pruner& pruner) {
   const auto [least, most] = pruner.range();
-  std::optional<Result> best;
+  std::vector<Result> promising;  // by rising sparsity
+  std::optional<Result> last;
   std::vector<PruneReport::Trial> trials;
   for (int passed = 0, failed = kSearchGrid; failed - passed > 1;) {
     const int middle = (passed + failed) / 2;
     const double sparsity = std::lerp(least, most, 1.0 * middle / kSearchGrid);
-    Result result = pruner.run(sparsity);
-    trials.push_back({sparsity, result.report.scores->points_lost()});
+    last = pruner.run(sparsity);
+    const Scores scores = pruner.gate().try_out(join_signatures(last->model));
+    trials.push_back({sparsity, scores.points_lost()});
     log_info("{:.0f}% sparsity loses {:.2f} points", 100 * sparsity, trials.back().drop);
-    (result.report.scores->is_within(max_drop) ? passed : failed) = middle;
-    if (passed == middle || passed == 0) best = std::move(result);
+    if (pruner.gate().is_promising(scores)) {
+      passed = middle;
+      promising.push_back(*last);
+    } else {
+      failed = middle;
+    }
   }
-  best->report.trials = std::move(trials);
-  return std::move(*best);
+  if (promising.empty()) promising.push_back(*last);
+  // The held-out samples may still disagree with those that chose. A lower sparsity then meets
+  // both.
+  Result best = pruner.checked(promising.back());
+  for (size_t i = promising.size() - 1; i > 0 && !best.report.check.passed(); --i)
+    best = pruner.checked(promising[i - 1]);
+  best.report.trials = std::move(trials);
+  return best;
 }
 
 Result prune_as_asked(const Pruner& pruner, const PruneOptions& options) {
   const Pattern& pattern = options.pattern;
-  if (pattern.group > 0) return pruner.run(1.0 * pattern.group_zeros / pattern.group);
   const auto [least, most] = pruner.range();
-  if (!options.sparsity && least < most) return search(pruner, *options.max_drop);
-  return pruner.run(options.sparsity.value_or(least));
+  if (options.searches() && least < most) return search(pruner);
+  const double sparsity = pattern.group > 0 ? 1.0 * pattern.group_zeros / pattern.group
+                                            : options.sparsity.value_or(least);
+  return pruner.checked(pruner.run(sparsity));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 #include "pruning/masks.h"
 #include "pruning/schedule.h"
-#include "training/data/metrics.h"
+#include "training/data/gate.h"
 #include "training/trainer.h"
 
 namespace pare {
@@ -22,7 +22,7 @@ struct LayerSparsity {
 };
 
 struct PruneOptions {
-  // If absent, it follows from the pattern's groups, from `max_drop` or from `layer_sparsities`.
+  // If absent, it follows from the pattern's groups, from given `limits` or from `layer_sparsities`.
   std::optional<double> sparsity;
   Pattern pattern;
   // Name patterns, as `select_layers` takes them.
@@ -35,11 +35,17 @@ struct PruneOptions {
   Budget budget = Budget::kWeights;
   // Rewrites the graph so that XNNPACK can run it sparse, and prunes the layers that gain.
   bool for_xnnpack = false;
-  // In percentage points.
-  std::optional<double> max_drop;
+  DropLimits limits;
+  // Of seeded inputs.
+  std::optional<ValueRange> range;
   ScheduleOptions schedule;
   // Its seed and threads count at all levels. With no steps there is no fine-tuning.
   TrainingOptions training;
+
+  // Whether the sparsity is to be the highest that is within the limits.
+  bool searches() const {
+    return !sparsity && pattern.group == 0 && limits.is_given() && !limits.accepts_any_loss();
+  }
 };
 
 struct PruneReport {
@@ -68,16 +74,16 @@ struct PruneReport {
   std::vector<std::string> rewrites;
   std::vector<Layer> layers;
   std::vector<CurvePoint> curve;
-  // On the held-out samples, with the model before pruning as the reference.
-  std::optional<Scores> scores;
-  // What the search for `max_drop` tried, in order.
+  // Against the model before pruning.
+  Check check;
+  // What the search tried, in order.
   std::vector<Trial> trials;
 
   // Over the pruned layers together.
   double sparsity(Budget budget = Budget::kWeights) const;
 };
 
-// Prunes the main graph and stores the result sparse. Without samples that is by magnitude, with
+// Prunes all signatures, for whose joined graph `samples` are, and stores the result sparse. Without samples that is by magnitude, with
 // them by refitting layer after layer, and with training steps too by gradual fine-tuning.
 PruneReport prune(Model& model, const std::optional<Samples>& samples, const PruneOptions& options);
 

@@ -94,7 +94,8 @@ void ZeroSigns::add(const Array& values) {
 Array ZeroSigns::restore(const Array& values) {
   if (entries_.empty() || !is_float(values.type)) return values;
   std::string bytes = without_signs(values);
-  const auto entry = std::ranges::find(entries_, fingerprint(bytes), &Entry::fingerprint);
+  const uint64_t print = fingerprint(bytes);
+  const auto entry = std::ranges::find(entries_, print, &Entry::fingerprint);
   if (entry == entries_.end()) return values;
   size_t count = 0;
   for_each_zero(values, bytes, [&](char& sign) {
@@ -102,7 +103,8 @@ Array ZeroSigns::restore(const Array& values) {
       sign = kSignBit;
     ++count;
   });
-  entries_.erase(entry);
+  // Tensors that differ only in these signs have an entry each, and equal ones share the last.
+  if (std::ranges::count(entries_, print, &Entry::fingerprint) > 1) entries_.erase(entry);
   return {values.type, values.shape, Buffer::copy_of(bytes.data(), bytes.size())};
 }
 

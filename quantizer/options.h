@@ -7,6 +7,7 @@
 
 #include "quantizer/grid.h"
 #include "quantizer/hexagon_target.h"
+#include "training/data/drop_limits.h"
 #include "training/trainer.h"
 
 namespace pare {
@@ -31,7 +32,7 @@ struct QuantizeOptions {
   bool per_channel = true;
   // Patterns of node names that stay in float.
   std::vector<std::string> skip;
-  // Whether nodes may stay in float because they have no 8-bit form, or to meet `max_drop`.
+  // Whether nodes may stay in float because they have no 8-bit form, or to meet given `limits`.
   bool allow_float = false;
   // A delegate whose constraints the result is to meet.
   std::optional<HexagonTarget> target;
@@ -48,6 +49,7 @@ struct QuantizeOptions {
   // For activations that neither FakeQuant nodes nor samples give a range.
   std::optional<Range> default_range;
 
+  // For the model with its signatures joined.
   std::optional<Samples> samples;
   // How many to calibrate on. By default as many as the model's size allows in a short time.
   std::optional<int> most_samples;
@@ -58,8 +60,7 @@ struct QuantizeOptions {
   // Fine-tuning with fake quantization, if it has steps. Its seed and threads are those below.
   // The rate is low, as training should only tip weights over to a neighbouring step.
   TrainingOptions training = {.rate = 5e-4};
-  // In points of top-1 if the samples have labels, and else of agreement or of output error.
-  std::optional<double> max_drop;
+  DropLimits limits;
 
   uint64_t seed = 0;
   int threads = 1;

@@ -1,20 +1,20 @@
 #include "quantizer/quantize.h"
 
 #include "converter/graph/edit.h"
+#include "converter/graph/signatures.h"
+#include "graph/targets/stock_check.h"
 #include "pruning/encoding.h"
 #include "quantizer/calibrated.h"
 #include "quantizer/fine_tuning.h"
+#include "quantizer/float_search.h"
 #include "quantizer/frontier.h"
 #include "quantizer/preparation.h"
 #include "quantizer/weight_only.h"
-#include "runtime/ops/multiplies.h"
 
 namespace pare {
 namespace {
 
 void validate(const QuantizeOptions& options) {
-  require(options.samples || options.max_drop.value_or(100) == 100,
-          "--max-drop needs --data to measure the loss on");
   require(options.samples || options.training.steps == 0, "--steps needs --data to train on");
   if (options.quantizes_activations()) return;
   require(options.input_type.value_or(DataType::kFloat32) == DataType::kFloat32 &&
@@ -25,17 +25,12 @@ void validate(const QuantizeOptions& options) {
 }
 
 // As many samples as the model runs in a few seconds of one core.
-size_t affordable_samples(const Model& model, const Samples& samples) {
+size_t affordable_samples(const Model& model, const std::optional<Samples>& samples) {
   constexpr double kBudget = 4e11;
-  constexpr double kCostOfStoring = 50;  // one activation, in multiplies
-  const Subgraph graph = sized_for(model, samples);
-  double cost = 1;
-  for (const Node& node : graph.nodes) {
-    cost += static_cast<double>(multiplies_of(graph, node));
-    for (const TensorId id : node.outputs)
-      cost += kCostOfStoring * static_cast<double>(element_count(graph.tensors[id].shape));
-  }
-  return static_cast<size_t>(std::clamp(kBudget / cost, 48.0, 1024.0));
+  constexpr double kFewest = 48;
+  constexpr double kMost = 1024;
+  if (!samples) return 0;
+  return static_cast<size_t>(std::clamp(kBudget / cost_of(sized_for(model, *samples)), kFewest, kMost));
 }
 
 bool has_pruned_weights(const Model& source, const Model& dense) {
@@ -52,154 +47,144 @@ bool has_pruned_weights(const Model& source, const Model& dense) {
   return false;
 }
 
+// A quantized model with its signatures still joined.
+struct Attempt {
+  Model model;
+  QuantizeReport report;
+  // If activations were calibrated.
+  std::optional<Candidate> candidate;
+};
+
 class Run {
  public:
   Run(const Model& source, const QuantizeOptions& options)
-      : options_(options), float_(with_float_weights(source)) {
-    options_.sparse = options.sparse && has_pruned_weights(source, float_);
+      : options_(options),
+        original_(with_float_weights(source)),
+        float_(join_signatures(original_)),
+        affordable_(affordable_samples(float_, options.samples)),
+        gate_(float_, options.samples,
+              {.limits = options.limits,
+               .most_held_out = affordable_,
+               .chooses = searches() || options.training.steps > 0,
+               .range = seeded_range(options.preprocessing.completed_from(source)),
+               .seed = options.seed,
+               .threads = options.threads}) {
+    options_.sparse = options.sparse && has_pruned_weights(source, original_);
     options_.preprocessing = options.preprocessing.completed_from(source);
     require_skips_match(float_, options);
+    if (options_.quantizes_activations()) prepare_activations();
   }
 
   QuantizeResult finish() && {
-    Model model = options_.quantizes_activations() ? quantize_all() : quantize_weights();
-    tidy(model);
-    if (options_.stores_sparse()) store_sparse(model);
-    options_.preprocessing.store_in(model);
-    report_.within_budget = !report_.scores || is_within_budget(*report_.scores);
-    return {std::move(model), std::move(report_)};
+    Attempt all = attempt({});
+    if (!searches() || gate_.is_promising(gate_.try_out(all.model))) return checked(std::move(all));
+    const std::vector<FloatChoice> worst = rank_nodes(all);
+    const std::optional<size_t> fewest = search_fewest(worst.size(), [&](size_t count) {
+      return gate_.is_promising(gate_.try_out(attempt(std::span(worst).first(count)).model));
+    });
+    if (!fewest) return checked(std::move(all));
+    // The held-out samples may still disagree with those that chose. More float then meets both.
+    for (size_t count = *fewest;; count = std::min(2 * count, worst.size())) {
+      QuantizeResult result = checked(attempt(std::span(worst).first(count)));
+      const Check& check = result.report.check;
+      if (check.passed() || check.lacks_samples || count == worst.size()) return result;
+    }
   }
 
  private:
-  void split_samples(const Samples& samples) {
-    const size_t affordable = affordable_samples(float_, samples);
-    samples_ = split_held_out(samples, options_.seed, affordable);
-    training_samples_ = samples_.fitting;
-    samples_.fitting =
-        samples_.fitting.first(options_.most_samples ? *options_.most_samples : affordable);
+  // Only a limit that the user gives is worth leaving nodes in float for.
+  bool searches() const {
+    return options_.allow_float && options_.limits.is_given() && !options_.limits.accepts_any_loss();
   }
 
-  Scores score(const Model& model) const {
-    return evaluate(model, float_, samples_.held_out, {.threads = options_.threads});
-  }
-  bool is_within_budget(const Scores& scores) const {
-    return !options_.max_drop || scores.is_within(*options_.max_drop);
-  }
-
-  // The least count of nodes to leave in float, up to `most`, for which `meets_budget` holds. The
-  // loss need not fall with each node, so this finds a count that works where one less does not.
-  static void search_fewest(size_t most, const std::function<bool(size_t)>& meets_budget) {
-    size_t failing = 0;
-    size_t passing = std::min<size_t>(1, most);
-    while (passing > failing && !meets_budget(passing))
-      failing = std::exchange(passing, std::min(2 * passing, most));
-    while (passing > failing + 1) {
-      const size_t middle = (failing + passing) / 2;
-      (meets_budget(middle) ? passing : failing) = middle;
-    }
-  }
-
-  bool needs_float() const {
-    return options_.allow_float && report_.scores && !is_within_budget(*report_.scores);
-  }
-
-  Model quantize_weights() {
-    Model model = float_;
-    report_.layers = quantize_weights_only(model, options_, {}, report_.exceptions);
-    if (report_.layers.empty())
-      report_.warnings.emplace_back("the model has no weights that are worth quantizing");
-    if (!options_.samples) return model;
-    split_samples(*options_.samples);
-    report_.scores = score(model);
-    if (!needs_float()) return model;
-    const std::vector<LayerError> worst = report_.layers;
-    search_fewest(worst.size(), [&](size_t count) {
-      Model trial = float_;
-      QuantizeReport report = report_;
-      report.exceptions.clear();
-      report.layers =
-          quantize_weights_only(trial, options_, std::span(worst).first(count), report.exceptions);
-      report.scores = score(trial);
-      if (!is_within_budget(*report.scores)) return false;
-      std::tie(model, report_) = std::pair(trial, report);
-      return true;
-    });
-    return model;
-  }
-
-  Model quantize_all() {
-    Model prepared = float_;
-    prepare_for_8_bits(prepared);
-    if (options_.target) options_.target->rewrite(prepared);
+  void prepare_activations() {
+    prepared_ = float_;
+    prepare_for_8_bits(prepared_);
+    if (options_.target) options_.target->rewrite(prepared_);
     if (options_.samples && options_.training.steps > 0)
-      require_trainable(prepared, *options_.samples);
-    const NodeTypes nodes = NodeTypes::choose(prepared.main(), options_);
-    if (!options_.samples) {
-      const Plan plan = Plan::make(prepared.main(), nodes, {}, options_);
-      record(plan);
-      return emit_quantized(prepared, plan).model;
-    }
-    split_samples(*options_.samples);
-    const CalibratedQuantizer quantizer(prepared, nodes, samples_, options_, report_);
-    Candidate best = quantizer.build(nodes);
-    report_.scores = score(best.emitted.model);
-    if (needs_float()) leave_worst_in_float(quantizer, best);
-    if (options_.training.steps > 0) keep_better_of_tuned(best);
-    report_.layers = measure(best, false);
-    record(best.plan);
-    return best.emitted.model;
+      require_trainable(prepared_, *options_.samples);
+    nodes_ = NodeTypes::choose(prepared_.main(), options_);
+    if (!options_.samples) return;
+    calibration_ = gate_.fitting()->first(options_.most_samples ? *options_.most_samples : affordable_);
+    calibrated_.emplace(prepared_, nodes_, SampleSplit{.fitting = calibration_}, options_, report_);
   }
 
-  void keep_better_of_tuned(Candidate& best) {
+  Attempt attempt(std::span<const FloatChoice> in_float) const {
+    Attempt result{.model = float_, .report = report_};
+    QuantizeReport& report = result.report;
+    if (!options_.quantizes_activations()) {
+      report.layers = quantize_weights_only(result.model, options_, in_float, report.exceptions);
+      if (report.layers.empty() && in_float.empty())
+        report.warnings.emplace_back("the model has no weights that are worth quantizing");
+      return result;
+    }
+    NodeTypes nodes = nodes_;
+    for (const FloatChoice& choice : in_float) nodes.keep_float(prepared_.main(), choice.node, kOverBudget);
+    nodes.spread_float(prepared_.main());
+    if (calibrated_) result.candidate = calibrated_->build(nodes);
+    const Plan plan = calibrated_ ? result.candidate->plan : Plan::make(prepared_.main(), nodes, {}, options_);
+    result.model = calibrated_ ? result.candidate->emitted.model : emit_quantized(prepared_, plan).model;
+    report.exceptions = plan.nodes.exceptions;
+    std::ranges::copy(plan.warnings, std::back_inserter(report.warnings));
+    return result;
+  }
+
+  std::vector<FloatChoice> rank_nodes(const Attempt& all) const {
+    if (all.candidate)
+      return rank_by_effect(all.candidate->source.main(), nodes_, measure(*all.candidate, true));
+    if (options_.quantizes_activations()) return rank_by_effect(prepared_.main(), nodes_, {});
+    std::vector<FloatChoice> worst;
+    for (const LayerError& layer : all.report.layers) worst.push_back({layer.node, layer.name});
+    return worst;
+  }
+
+  QuantizeResult checked(Attempt attempt) const {
+    if (attempt.candidate) {
+      if (options_.training.steps > 0) keep_better_of_tuned(attempt);
+      attempt.report.layers = measure(*attempt.candidate, false);
+    }
+    tidy(attempt.model);
+    Model model = split_signatures(std::move(attempt.model), original_);
+    if (options_.stores_sparse()) store_sparse(model);
+    options_.preprocessing.store_in(model);
+    require_stock_runs(model);
+    attempt.report.check = gate_.check(join_signatures(model));
+    return {std::move(model), std::move(attempt.report)};
+  }
+
+  void keep_better_of_tuned(Attempt& attempt) const {
     TrainingOptions training = options_.training;
     training.seed = options_.seed;
     training.threads = options_.threads;
-    FineTuning& tuning = report_.fine_tuning.emplace();
-    Emitted tuned = fine_tune(best, float_, training_samples_, training, tuning.curve);
-    tuning.before = report_.scores.value_or(Scores{});
-    tuning.after = score(tuned.model);
+    FineTuning& tuning = attempt.report.fine_tuning.emplace();
+    Emitted tuned = fine_tune(*attempt.candidate, float_, *gate_.fitting(), training, tuning.curve);
+    tuning.before = gate_.try_out(attempt.model);
+    tuning.after = gate_.try_out(tuned.model);
     tuning.kept = std::pair(tuning.after.points_lost(), tuning.after.relative_error) <
                   std::pair(tuning.before.points_lost(), tuning.before.relative_error);
     if (!tuning.kept) return;
-    best.emitted = std::move(tuned);
-    report_.scores = tuning.after;
-  }
-
-  void leave_worst_in_float(const CalibratedQuantizer& quantizer, Candidate& best) {
-    std::vector<LayerError> worst = measure(best, true);
-    std::ranges::stable_sort(worst, std::greater(), &LayerError::effect);
-    const NodeTypes all = best.plan.nodes;
-    search_fewest(worst.size(), [&](size_t count) {
-      NodeTypes nodes = all;
-      for (size_t i = 0; i < count; ++i)
-        nodes.keep_float(best.source.main(), worst[i].node, kOverBudget);
-      nodes.spread_float(best.source.main());
-      Candidate trial = quantizer.build(nodes);
-      const Scores scores = score(trial.emitted.model);
-      if (!is_within_budget(scores)) return false;
-      best = std::move(trial);
-      report_.scores = scores;
-      return true;
-    });
+    attempt.model = tuned.model;
+    attempt.candidate->emitted = std::move(tuned);
   }
 
   std::vector<LayerError> measure(const Candidate& candidate, bool with_effects) const {
-    const size_t count = std::clamp<size_t>(samples_.fitting.size() / 24, 4, with_effects ? 32 : 8);
+    const size_t count = std::clamp<size_t>(calibration_.size() / 24, 4, with_effects ? 32 : 8);
     return measure_layers(candidate.source, candidate.plan, candidate.emitted,
-                          samples_.held_out.first(count), with_effects, options_.threads);
-  }
-
-  void record(const Plan& plan) {
-    report_.exceptions = plan.nodes.exceptions;
-    std::ranges::copy(plan.warnings, std::back_inserter(report_.warnings));
+                          calibration_.first(count), with_effects, options_.threads);
   }
 
   QuantizeOptions options_;
+  // The source with plain float weights, and the same with its signatures joined.
+  Model original_;
   Model float_;
-
-  SampleSplit samples_;
-  // All that are not held out.
-  Samples training_samples_;
+  size_t affordable_;
+  Gate gate_;
+  // For 8-bit activations.
+  Model prepared_;
+  NodeTypes nodes_;
+  Samples calibration_;
+  std::optional<CalibratedQuantizer> calibrated_;
+  // What all attempts have in common.
   QuantizeReport report_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "quantizer/layer_errors.h"
-#include "training/data/metrics.h"
+#include "training/data/gate.h"
 
 namespace pare {
 
@@ -13,7 +13,7 @@ struct Trial {
   bool taken;
 };
 
-// Scores are on held-out samples.
+// Scores are on samples that are kept for choosing.
 struct FineTuning {
   std::vector<TrainingPoint> curve;
   Scores before;
@@ -33,9 +33,8 @@ struct QuantizeReport {
   std::vector<std::string> warnings;
   // The worst first. Without samples, only weight-only schemes have them.
   std::vector<LayerError> layers;
-  // Against the float model, on samples that calibration did not see if there are at least five.
-  std::optional<Scores> scores;
-  bool within_budget = true;
+  // Against the float model.
+  Check check;
 };
 
 struct QuantizeResult {

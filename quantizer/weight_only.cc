@@ -18,6 +18,37 @@ bool is_weights_of(const Node& node, TensorId id) {
   return slots && node.input(slots->weights) == id && std::ranges::count(node.inputs, id) == 1;
 }
 
+// What is added, compared or multiplied value by value, such as anchors, masks and means, has no
+// sum in which its rounding errors would cancel.
+bool may_read_weights(Op op) {
+  switch (op) {
+    case Op::FULLY_CONNECTED:
+    case Op::CONV_2D:
+    case Op::DEPTHWISE_CONV_2D:
+    case Op::TRANSPOSE_CONV:
+    case Op::CONV_3D:
+    case Op::CONV_3D_TRANSPOSE:
+    case Op::BATCH_MATMUL:
+    case Op::GATHER:
+    case Op::GATHER_ND:
+    case Op::EMBEDDING_LOOKUP:
+    case Op::TRANSPOSE:
+    case Op::RESHAPE:
+    case Op::LSTM:
+    case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
+    case Op::BIDIRECTIONAL_SEQUENCE_LSTM:
+    case Op::RNN:
+    case Op::UNIDIRECTIONAL_SEQUENCE_RNN:
+    case Op::BIDIRECTIONAL_SEQUENCE_RNN:
+    case Op::SVDF:
+    case Op::WHILE:
+    case Op::IF:
+      return true;
+    default:
+      return false;
+  }
+}
+
 // Whether stock multiplies floats by int8 weights for this node, quantizing them on the fly.
 bool has_hybrid_kernel(const Subgraph& graph, const Node& node) {
   if (node.op == Op::FULLY_CONNECTED) return true;
@@ -42,7 +73,7 @@ Quantization symmetric_scales(const Tensor& tensor, std::optional<int> axis) {
 
 class WeightPacker {
  public:
-  WeightPacker(Subgraph& graph, const QuantizeOptions& options, std::span<const LayerError> spared,
+  WeightPacker(Subgraph& graph, const QuantizeOptions& options, std::span<const FloatChoice> spared,
                std::vector<LayerError>& errors, std::vector<Exception>& exceptions)
       : graph_(graph),
         options_(options),
@@ -74,7 +105,9 @@ class WeightPacker {
     const bool is_large = element_count(tensor.shape) >= kFewestValues && tensor.shape.size() >= 2;
     // Tiny layers, such as a network's first, are the most sensitive to 8 bits.
     if (is_weights_of(first_reader(id), id)) return is_large || options_.scheme == Scheme::kFloat16;
-    return is_large && all_readers(id, [](const Node& node) { return node.op != Op::CUSTOM; });
+    return is_large && all_readers(id, [&](const Node& node) {
+             return options_.scheme == Scheme::kFloat16 ? node.op != Op::CUSTOM : may_read_weights(node.op);
+           });
   }
 
   bool may_pack(TensorId id) {
@@ -84,7 +117,7 @@ class WeightPacker {
     const char* reason = nullptr;
     if (!all_readers(id, [&](const Node& node) { return !is_skipped(graph_, node, options_); })) {
       reason = kSkipped;
-    } else if (std::ranges::count(spared_, name, &LayerError::name) > 0) {
+    } else if (std::ranges::count(spared_, name, &FloatChoice::name) > 0) {
       reason = kOverBudget;
     } else if (!std::ranges::all_of(graph_.tensors[id].data.as<float>(),
                                     [&](float value) { return std::abs(value) <= most; })) {
@@ -141,7 +174,7 @@ class WeightPacker {
 
   Subgraph& graph_;
   const QuantizeOptions& options_;
-  std::span<const LayerError> spared_;
+  std::span<const FloatChoice> spared_;
   std::vector<LayerError>& errors_;
   std::vector<Exception>& exceptions_;
   std::vector<std::vector<NodeId>> consumers_;
@@ -151,7 +184,7 @@ class WeightPacker {
 }  // namespace
 
 std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOptions& options,
-                                              std::span<const LayerError> spared,
+                                              std::span<const FloatChoice> spared,
                                               std::vector<Exception>& exceptions) {
   std::vector<LayerError> errors;
   for (Subgraph& graph : model.subgraphs)

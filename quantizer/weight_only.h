@@ -1,13 +1,13 @@
 #pragma once
 
-#include "quantizer/layer_errors.h"
+#include "quantizer/float_search.h"
 
 namespace pare {
 
 // Scheme::kFloat16 and Scheme::kDynamic, for a model with float32 weights. Returns the error of
 // each layer's weights as its own error, the worst first. The `spared` layers stay as they are.
 std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOptions& options,
-                                              std::span<const LayerError> spared,
+                                              std::span<const FloatChoice> spared,
                                               std::vector<Exception>& exceptions);
 
 }  // namespace pare

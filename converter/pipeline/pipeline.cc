@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "converter/graph/signatures.h"
 #include "converter/lowering/lower.h"
 #include "converter/passes/passes.h"
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
 #include "converter/tflite/writer.h"
+#include "graph/targets/stock_check.h"
 #include "runtime/base/file.h"
+#include "runtime/base/log.h"
+#include "runtime/base/text.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/model/reader.h"
 #include "runtime/ops/registry.h"
@@ -58,14 +62,29 @@ Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
   legalize(model);
   defer_convolutions(model);
   finish_outputs(model);
+  require_stock_runs(model);
   require_runnable(model);
   return model;
 }
 
 Model load_model(const std::string& path, const SourceOptions& options, Rewrites rewrites) {
-  if (is_tflite_file(path)) return load_tflite(path);
+  if (is_tflite_file(path)) {
+    Model model = load_tflite(path);
+    if (options.signature.empty()) return model;
+    return with_context(
+        path, [&] { return with_signature_as_main(std::move(model), options.signature); });
+  }
   return with_context(path,
                       [&] { return convert(load_source(path, options.tags), options, rewrites); });
+}
+
+Model load_model_to_run(const std::string& path, const SourceOptions& options) {
+  Model model = load_model(path, options);
+  if (entry_graphs(model).size() > 1) {
+    log_info("{}: its main graph runs. --signature chooses from {}", path,
+             join(signature_keys(model)));
+  }
+  return model;
 }
 
 Model load_source_of(const Model& model, const std::string& path, const SourceOptions& options) {

@@ -14,9 +14,13 @@ enum class Rewrites { kAll, kNone };
 // Freezes, lowers and rewrites a TensorFlow model.
 Model convert(Source source, const SourceOptions& options, Rewrites rewrites = Rewrites::kAll);
 
-// A .tflite file as it is, or any TensorFlow source converted. Errors name the file.
+// A .tflite file as it is, or any TensorFlow source converted. If `options` name a signature, that
+// is the main graph. Errors name the file.
 Model load_model(const std::string& path, const SourceOptions& options = {},
                  Rewrites rewrites = Rewrites::kAll);
+
+// The same for a command that runs only the main graph. It says so if there are others.
+Model load_model_to_run(const std::string& path, const SourceOptions& options);
 
 // The source at `path` with no rewrites, to compare `model` with. Inputs and outputs that `options`
 // leaves open are those of `model`, where the source has their names.

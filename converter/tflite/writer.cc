@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "converter/tflite/appendix.h"
+#include "converter/tflite/by_content.h"
 #include "converter/tflite/op_versions.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
@@ -20,14 +21,6 @@ using flatbuffers::Offset;
 
 constexpr uint32_t kSchemaVersion = 3;
 constexpr size_t kDataAlignment = 16;
-
-// Orders bytes so that equal ones meet, reading no further than their first difference.
-struct ByContent {
-  bool operator()(std::string_view a, std::string_view b) const {
-    if (a.size() != b.size()) return a.size() < b.size();
-    return a.data() != b.data() && a < b;
-  }
-};
 
 // An upper bound, so that the builder need not grow, which would copy all weights.
 size_t size_bound(const Model& model) {

@@ -355,7 +355,7 @@ Model read_tflite(const Buffer& file) {
 }
 
 Model load_tflite(const std::string& path) {
-  return with_context(path, [&] { return read_tflite(map_file(path)); });
+  return with_context(path, [&] { return read_tflite(read_file(path, SIZE_MAX)); });
 }
 
 }  // namespace pare

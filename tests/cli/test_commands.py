@@ -40,6 +40,15 @@ def test_run_refuses_unfit_inputs(values, words, tmp_path):
     assert words in refused("run", META, tmp_path / "x.npy", "-o", tmp_path / "out")
 
 
+def test_run_refuses_floats_that_a_quantized_input_would_clip(tmp_path):
+    small, images = tmp_path / "small.tflite", np.load(FASHION / "in0.npy")
+    pare("quantize", META, "-o", small, "--type=uint8", "--data", FASHION / "in0.npy", "--max-drop=100")
+    np.save(tmp_path / "x.npy", 255 * images[:1])
+    assert "clipped" in refused("run", small, tmp_path / "x.npy", "-o", tmp_path / "out")
+    np.save(tmp_path / "x.npy", 1.1 * images[:1])
+    pare("run", small, tmp_path / "x.npy", "-o", tmp_path / "out")
+
+
 def test_run_takes_any_order_and_byte_order(tmp_path):
     image = np.load(FASHION / "in0.npy")[:1]
     np.save(tmp_path / "x.npy", np.asfortranarray(image[0, ..., 0]).astype(">f8"))
@@ -100,6 +109,6 @@ def test_progress_shows_only_on_a_terminal():
 def test_tables_fit_100_columns(tmp_path):
     g = Graph()
     model = g.save(tmp_path / "m", g.dense(g.input([1, 4], "é" * 300), np.eye(4), name="y" * 300))
-    for command in (["inspect"], ["bench", "--profile"], ["verify"]):
+    for command in (["inspect"], ["bench", "--profile"], ["verify", "--backend", "xnnpack"]):
         table = [line for line in pare(*command, model).stdout.splitlines() if "yyy" in line]
         assert 0 < max(map(len, table)) <= 100

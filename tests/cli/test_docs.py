@@ -15,8 +15,8 @@ def test_the_examples_run(page, tmp_path):
     make_project(tmp_path)
     for recipe in blocks(page, "toml"):
         (tmp_path / "recipe.toml").write_text(recipe)
-    # Training is cut short, to keep the test quick.
-    script = re.sub(r"--steps \d+", "--steps 10", "".join(blocks(page, "sh")))
+    # Training is cut short, to keep the test quick, so its result may be poor.
+    script = re.sub(r"--steps \d+", "--steps 10 --max-drop 100", "".join(blocks(page, "sh")))
     done = subprocess.run(
         ["bash", "-euxc", script],
         cwd=tmp_path,

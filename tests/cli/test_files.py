@@ -85,8 +85,9 @@ def test_reports_leave_out_folders():
 
 def test_names_cannot_steer_the_terminal():
     perceptron("m.tflite", name=b"caf\xc3\xa9\xe9\x9b\xc2\x85\r\npass\xe2\x80\xae")
-    shown = "café\\xe9\\x9b\\x85\\x0d"
-    assert shown in pare("inspect", "m.tflite").stdout
+    shown = "café\\xe9\\x9b\\x85\\x0d\\x0apass\\u202e"
+    assert f"\n{shown} float32" in pare("inspect", "m.tflite", "--nodes").stdout
+    assert "absent\\x0a  pass" in refused("inspect", "absent\n  pass")
     assert pare("inspect", "m.tflite", "--json").stdout.isascii()
 
 

@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from harness import FASHION, FASHION_DATA, pare, pare_json, refused
 from protos import node, placeholder, save
+from small_models import Graph, options
 
 META = FASHION / "model.ckpt.meta"
 
@@ -66,6 +67,8 @@ def test_gates_and_junit(model, tmp_path):
 
 def test_strict_fails_on_a_fallback(tmp_path):
     graph = save(tmp_path, placeholder("x", 9), node("y", "Cos", "x"))
+    assert "runs none of its nodes" in refused("verify", graph, "--backend", "xnnpack")
+    graph = save(tmp_path, placeholder("x", 9), node("y", "Cos", "x"), node("z", "Abs", "y"))
     pare("verify", graph, "--backend", "xnnpack")
     assert "COS 'y'" in pare("verify", graph, "--backend", "xnnpack", "--strict", code=1).stderr
 
@@ -73,6 +76,11 @@ def test_strict_fails_on_a_fallback(tmp_path):
 def test_comparisons_that_make_no_sense_are_refused(model, tmp_path):
     assert "proves nothing" in refused("verify", model, "--backend", "reference")
     assert "in0.npy is missing" in refused("verify", model, "--expect", tmp_path)
+    assert "nothing to compare or check" in refused("verify", model)
+    assert "something to compare with" in refused("verify", model, "--max-error", 0.1)
+    np.save(tmp_path / "labels.npy", np.zeros(len(np.load(FASHION / "in0.npy")), int))
+    labelled = ["--data", FASHION / "in0.npy", "--labels", tmp_path / "labels.npy"]
+    assert "use the labels" in refused("verify", model, *labelled, "--max-bytes", 1e6)
     assert "labelled" in refused("verify", model, "--min-top1", 0.5)
 
 
@@ -81,5 +89,40 @@ def test_agreement_cannot_pass_an_output_without_classes(tmp_path):
         graph = save(tmp_path, placeholder("x", 4, 1), node("y", op, "x"))
         pare("convert", graph, "-o", tmp_path / op)
     flags = ["--against", tmp_path / "Exp", "--min-agreement", "0.99"]
-    assert "no classes" in pare("verify", tmp_path / "Neg", *flags, code=1).stdout
+    assert "largest error" in pare("verify", tmp_path / "Neg", *flags, code=1).stdout
     pare("verify", tmp_path / "Exp", *flags)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_seeded_ids_come_from_the_whole_vocabulary(dtype, tmp_path):
+    table = np.random.default_rng(0).normal(size=(1000, 4))
+    for name, rows in (("a", table), ("b", np.concatenate([table[:900], -table[900:]]))):
+        g = Graph()
+        ids = g.op("CAST", [g.input([1, 16], dtype=dtype)], [1, 16], dtype="int32")
+        g.save(tmp_path / name, g.op("GATHER", [rows, ids], [1, 16, 4], options("Gather")))
+    pare("verify", tmp_path / "a", "--against", tmp_path / "b", code=1)
+    pare("verify", tmp_path / "a", "--against", tmp_path / "b", "--range=0,899")
+
+
+@pytest.mark.parametrize("boxes_first", [False, True])
+def test_a_gate_on_classes_leaves_the_other_outputs_checked(boxes_first, tmp_path):
+    random = np.random.default_rng(0)
+    to_classes, to_boxes = random.normal(size=(10, 8)), random.normal(size=(4, 8))
+    for name, gain in (("a", 1), ("b", 1.05)):
+        g = Graph()
+        x = g.input([1, 8])
+        scores = g.op("SOFTMAX", [g.dense(x, to_classes)], [1, 10], options("Softmax", beta=gain))
+        outputs = [scores, g.dense(x, gain * to_boxes, name="boxes")]
+        g.save(tmp_path / name, *(outputs[::-1] if boxes_first else outputs))
+    command = ["verify", tmp_path / "a", "--against", tmp_path / "b", "--min-agreement", 0.9]
+    [check] = [c for c in pare_json(*command, code=1)["checks"] if not c["passed"]]
+    assert check["detail"].startswith("output 'boxes'") and ";" not in check["detail"]
+    pare(*command, "--max-drop", "boxes=10")
+
+
+def test_a_gate_that_few_samples_cannot_support_fails(model):
+    data = ["--data", FASHION_DATA / "t10k-images-idx3-ubyte.gz"]
+    data += ["--labels", FASHION_DATA / "t10k-labels-idx1-ubyte.gz", "--min-top1", 0.88]
+    few = pare_json("verify", model, *data, "--samples", 2, code=1)
+    assert few["top1"] == 1 and "too few samples" in few["checks"][0]["detail"]
+    pare("verify", model, *data, "--samples", 500)

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "runtime/base/text.h"
-#include "training/data/feed.h"
+#include "training/data/seeded_inputs.h"
 
 namespace pare::testing {
 

@@ -4,7 +4,7 @@
 #include "tools/commands/common_flags.h"
 #include "tools/report/layer_profile.h"
 #include "tools/report/placement.h"
-#include "training/data/feed.h"
+#include "training/data/seeded_inputs.h"
 
 namespace pare {
 namespace {
@@ -67,7 +67,7 @@ class Bench final : public Command {
     backend_.declare(flags);
     declare_seed(flags, seed_);
     declare_json(flags, json_);
-    declare_source(flags, source_);
+    declare_source_to_run(flags, source_, {&model_path_, &other_path_});
   }
 
   ExitCode run() override {
@@ -93,7 +93,7 @@ class Bench final : public Command {
  private:
   Subject load(const std::string& path) const {
     const Stopwatch watch;
-    const Model model = load_model(path, source_);
+    const Model model = load_model_to_run(path, source_);
     Subject subject{path,
                     with_context(path, [&] { return make_interpreter(model, backend_.choice); }),
                     watch.milliseconds()};

@@ -2,11 +2,49 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <map>
 
 #include "runtime/base/error.h"
+#include "runtime/base/log.h"
 #include "runtime/base/text.h"
 
 namespace pare {
+namespace {
+
+bool names_a_file(const CLI::Option& option) {
+  const std::string shown = option.get_type_name();
+  return !option.nonpositional() || shown.find("PATH") != std::string::npos ||
+         shown.starts_with("DIR") || shown.starts_with("OTHER");
+}
+
+CommandFiles files_of(const CLI::App& app, const FlagRules& rules) {
+  CommandFiles files;
+  for (const CLI::Option* option : app.get_options()) {
+    const auto output = std::ranges::find(rules.outputs, option, [](auto& rule) { return rule.first; });
+    for (const std::string& value : option->results()) {
+      if (output != rules.outputs.end()) {
+        files.outputs.push_back({option->get_name(), value, output->second});
+      } else if (names_a_file(*option)) {
+        files.inputs.push_back(value);
+        // As in --data KEY=PATH.
+        if (value.find('=') != std::string::npos) files.inputs.push_back(value.substr(value.find('=') + 1));
+      }
+    }
+  }
+  return files;
+}
+
+void name_flags_given_in_vain(const FlagRules& rules) {
+  for (const auto& [option, condition] : rules.conditions) {
+    if (option->count() == 0 || condition.holds()) continue;
+    const std::string message =
+        fmt::format("{} has no effect {}", option->get_name(), condition.when_not);
+    require(condition.otherwise == Condition::Otherwise::kWarn, "{}", message);
+    log_warning("{}", message);
+  }
+}
+
+}  // namespace
 
 Flags::Flag& Flags::Flag::required() {
   option_->required();
@@ -36,6 +74,36 @@ Flags::Flag& Flags::Flag::shown_as(const std::string& placeholder) {
   return *this;
 }
 
+Flags::Flag& Flags::Flag::writes(Product product) {
+  rules_->outputs.emplace_back(option_, product);
+  return *this;
+}
+
+Flags::Flag& Flags::Flag::only_if(const Condition& condition) {
+  rules_->conditions.emplace_back(option_, condition);
+  return *this;
+}
+
+Flags::Flag& Flags::Flag::repeatable() {
+  option_->take_last();
+  return *this;
+}
+
+std::vector<std::string> Flags::values_of(const std::string& name) const {
+  return app_.get_option(name)->results();
+}
+
+void Flags::only_if(const Condition& condition, const std::function<void()>& declare) {
+  const size_t first = app_.get_options().size();
+  declare();
+  const std::vector<CLI::Option*> options = app_.get_options();
+  for (size_t i = first; i < options.size(); ++i) Flag(options[i], rules_).only_if(condition);
+}
+
+Flags::Flag Flags::named(const std::string& name) const { return {app_.get_option(name), rules_}; }
+
+bool Flags::is_given(const std::string& name) const { return app_.count(name) > 0; }
+
 void Flags::example(const std::string& command_line) { app_.footer("Example:\n  " + command_line); }
 
 template <typename T>
@@ -52,7 +120,7 @@ Flags::Flag Flags::add(const std::string& names, T& target, const std::string& h
                        std::is_same_v<T, double>) {
     if (target != T{}) option->capture_default_str();
   }
-  return Flag(option->group(group_));
+  return {option->group(group_), rules_};
 }
 
 template Flags::Flag Flags::add(const std::string&, bool&, const std::string&);
@@ -73,7 +141,7 @@ Flags::Flag Flags::add_parsed(const std::string& names,
       with_context(fmt::format("{} {}", names, value), [&] { parse(value); });
     return true;
   };
-  return Flag(app_.add_option(names, parse_all, help)->take_all()->group(group_));
+  return {app_.add_option(names, parse_all, help)->take_all()->group(group_), rules_};
 }
 
 void Flags::supply(const std::string& name, const std::vector<std::string>& values) const {
@@ -90,8 +158,9 @@ ExitCode run_command_line(const std::vector<std::string>& arguments,
   app.footer("Run `pare COMMAND --help` for a command's flags and an example.");
   app.require_subcommand(1);
   std::vector<std::string> names;
+  std::map<std::string, FlagRules> rules;
   for (const CommandEntry& entry : commands) {
-    Flags flags(*app.add_subcommand(entry.name, entry.summary));
+    Flags flags(*app.add_subcommand(entry.name, entry.summary), rules[entry.name]);
     entry.command->declare(flags);
     names.push_back(entry.name);
   }
@@ -106,16 +175,27 @@ ExitCode run_command_line(const std::vector<std::string>& arguments,
       chosen->command->parse_own({arguments.begin() + 1, arguments.end()})) {
     return chosen->command->run();
   }
+  const auto files = [&] {
+    return chosen == commands.end() ? CommandFiles() : files_of(*app.get_subcommand(typed), rules[typed]);
+  };
   try {
-    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return ExitCode::kDone;
-  } catch (const CLI::ParseError& error) {
-    fail("{}. Run `pare {}--help` for the usage", error.what(),
-         chosen == commands.end() ? "" : typed + " ");
+    try {
+      app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::Success& request) {
+      app.exit(request);
+      return ExitCode::kDone;
+    } catch (const CLI::ParseError& error) {
+      fail("{}. Run `pare {}--help` for the usage", error.what(),
+           chosen == commands.end() ? "" : typed + " ");
+    }
+    require(chosen != commands.end(), "the command must come first. Run `pare --help` for the list");
+    files().require_safe();
+    name_flags_given_in_vain(rules[typed]);
+  } catch (const Error&) {
+    files().void_reports();
+    throw;
   }
-  require(chosen != commands.end(), "the command must come first. Run `pare --help` for the list");
+  files().void_reports();
   return chosen->command->run();
 }
 

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "runtime/base/file.h"
+#include "converter/pipeline/pipeline.h"
 #include "runtime/base/text.h"
 
 namespace pare {
@@ -44,43 +44,14 @@ std::optional<T> parse_number(const std::string& text) {
                                                                   : std::nullopt;
 }
 
-}  // namespace
-
-void declare_model(Flags& flags, std::string& path) {
-  flags.add("MODEL", path, "A .tflite file, a GraphDef, a .meta file or a SavedModel folder")
-      .shown_as("")
-      .required();
+Condition has_source(const std::vector<const std::string*>& models) {
+  const auto is_source = [](const std::string* path) { return !path->empty() && !is_tflite_file(*path); };
+  return {[=] { return std::ranges::any_of(models, is_source); },
+          "on a .tflite file. Name the TensorFlow source, or leave the flag out",
+          Condition::Otherwise::kRefuse};
 }
 
-void declare_output(Flags& flags, std::string& path, const std::string& help) {
-  flags.add("-o", path, help).shown_as("PATH").required();
-}
-
-void declare_json(Flags& flags, bool& json) { flags.add("--json", json, "Print one JSON object"); }
-
-void declare_report(Flags& flags, std::string& path) {
-  const auto take = [&path](const std::string& text) {
-    require_writable(text);
-    path = text;
-  };
-  flags.add_parsed("--report", take, "Also write a self-contained HTML page").shown_as("FILE");
-}
-
-void declare_seed(Flags& flags, int& seed) {
-  flags.add("--seed", seed, "Seed of all that is random").shown_as("N");
-}
-
-void declare_threads(Flags& flags, int& threads) {
-  flags.add("--threads", threads, "Threads to use").shown_as("N").within(1, 256);
-}
-
-int available_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), 256) : 1;
-}
-
-void declare_source(Flags& flags, SourceOptions& options) {
-  flags.group("For TensorFlow sources");
+void declare_graph_flags(Flags& flags, SourceOptions& options) {
   flags
       .add("--checkpoint", options.checkpoint,
            "A checkpoint's prefix, one of its files, or its folder")
@@ -99,10 +70,6 @@ void declare_source(Flags& flags, SourceOptions& options) {
           "Bind a tensor to a constant, as in is_training=false. Repeatable")
       .shown_as("NAME=JSON");
   flags
-      .add("--signature", options.signature,
-           "The SavedModel signature that gives inputs and outputs")
-      .shown_as("KEY");
-  flags
       .add_parsed(
           "--tags", [&](const std::string& text) { options.tags = list_items(text); },
           "The SavedModel graph to take")
@@ -111,7 +78,69 @@ void declare_source(Flags& flags, SourceOptions& options) {
             "Use the variables' exponential moving averages");
   flags.add("--allow-custom-ops", options.allow_custom_ops,
             "Pass unknown ops through as custom ops");
+}
+
+}  // namespace
+
+void declare_model(Flags& flags, std::string& path) {
+  flags.add("MODEL", path, "A .tflite file, a GraphDef, a .meta file or a SavedModel folder")
+      .shown_as("")
+      .required();
+}
+
+void declare_output(Flags& flags, std::string& path, const std::string& help, Product product) {
+  flags.add("-o", path, help).shown_as("PATH").required().writes(product);
+}
+
+void declare_json(Flags& flags, bool& json) { flags.add("--json", json, "Print one JSON object"); }
+
+void declare_report(Flags& flags, std::string& path) {
+  flags.add("--report", path, "Also write a self-contained HTML page")
+      .shown_as("FILE")
+      .writes(Product::kPage);
+}
+
+void declare_seed(Flags& flags, int& seed) {
+  flags.add("--seed", seed, "Seed of all that is random").shown_as("N");
+}
+
+void declare_threads(Flags& flags, int& threads) {
+  flags.add("--threads", threads, "Threads to use").shown_as("N").within(1, 256);
+}
+
+int available_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), 256) : 1;
+}
+
+void declare_source(Flags& flags, SourceOptions& options, const std::vector<const std::string*>& models) {
+  declare_source_to_run(flags, options, models);
+  flags.named("--signature").only_if(has_source(models));
+}
+
+void declare_source_to_run(Flags& flags, SourceOptions& options,
+                           const std::vector<const std::string*>& models) {
+  flags.group("For TensorFlow sources");
+  flags.add("--signature", options.signature, "The signature that gives inputs and outputs")
+      .shown_as("KEY");
+  flags.only_if(has_source(models), [&] { declare_graph_flags(flags, options); });
   flags.group("Options");
+}
+
+void declare_max_drop(Flags& flags, DropLimits& limits, const std::string& help) {
+  const auto add = [&limits](const std::string& text) {
+    const size_t equals = text.rfind('=');
+    const std::optional<double> points = parse_number<double>(std::string(trim(text.substr(equals + 1))));
+    require(points && *points >= 0 && *points <= DropLimits::kAnyLoss,
+            "it needs points from 0 to 100, as in --max-drop 2 or --max-drop scores=2");
+    if (equals == std::string::npos) {
+      require(!limits.points, "it is given twice for all outputs. Give one limit");
+      limits.points = points;
+    } else {
+      limits.outputs.push_back({text.substr(0, equals), *points});
+    }
+  };
+  flags.add_parsed("--max-drop", add, help).shown_as("[OUTPUT=]POINTS");
 }
 
 void BackendFlags::declare(Flags& flags) {

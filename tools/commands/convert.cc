@@ -23,30 +23,29 @@ class Convert final : public Command {
     declare_output(flags, output_path_, "The .tflite file to write");
     flags.add("--verify", verify_,
               "Compare with the source first, and write nothing if they differ");
-    declare_seed(flags, seed_);
+    const Condition verifies{[this] { return verify_; }, "without --verify"};
+    flags.only_if(verifies, [&] { declare_seed(flags, seed_); });
     declare_json(flags, json_);
-    declare_source(flags, source_);
+    declare_source(flags, source_, {&source_path_});
     declare_data(flags, data_, "Inputs for --verify");
+    flags.named("--labels").only_if({[] { return false; }, "here. `pare verify --min-top1` uses labels", Condition::Otherwise::kRefuse});
   }
 
   ExitCode run() override {
-    require_writable(output_path_);
     require(verify_ || data_.data.empty(),
             "--data is only for --verify here. To calibrate on it, use `pare quantize`");
-    const bool is_source = !is_tflite_file(source_path_);
-    require(is_source || (source_.inputs.empty() && source_.outputs.empty() &&
-                          source_.bindings.empty() && !verify_),
-            "{}: this is a .tflite file already, and --input, --output, --set and --verify need "
-            "the TensorFlow source. Name that",
+    require(!verify_ || !is_tflite_file(source_path_),
+            "{}: this is a .tflite file already, and --verify needs the TensorFlow source. Name that",
             source_path_);
     Model model = load_model(source_path_, source_);
     data_.preprocessing.completed_from(model).store_in(model);
-    const Buffer file = write_tflite(model);
+    const std::optional<Samples> samples = open_samples(data_, model);
+    const Buffer file = with_context(source_path_, [&] { return write_tflite(model); });
 
     Json json = {
         {"file", output_path_}, {"bytes", file.size()}, {"nodes", model.main().nodes.size()}};
     const std::optional<Comparison> comparison =
-        verify_ ? std::optional(compare_with_source(read_tflite(file))) : std::nullopt;
+        verify_ ? std::optional(compare_with_source(read_tflite(file), samples)) : std::nullopt;
     const bool passed = !comparison || comparison->problems.empty();
     if (passed) write_file(output_path_, {file.text()});
     if (!passed) log_warning("nothing was written, since {}", join(comparison->problems, "; "));
@@ -66,17 +65,16 @@ class Convert final : public Command {
   }
 
  private:
-  Comparison compare_with_source(Model written) const {
+  Comparison compare_with_source(Model written, const std::optional<Samples>& samples) const {
     constexpr size_t kSeededCases = 2;
-    const std::optional<Samples> samples = open_samples(data_, written);
-    const Cases cases =
-        samples ? Cases::from_samples(*samples)
-                : Cases::seeded(written.main(), kSeededCases, seed_, data_.preprocessing.range);
+    const InputSeeder seeder(written.main(), seeded_range(data_.preprocessing));
+    const Cases cases = samples ? Cases::from_samples(*samples)
+                                : Cases::seeded(written, seeder, kSeededCases, seed_);
     const Side source{load_source_of(written, source_path_, source_), {"reference"}};
     const Side side{std::move(written)};
     return with_context(source_path_, [&] {
       return Comparison::run(side, source, cases,
-                             default_tolerance(side, source, Counterpart::kSource));
+                             {.usual = default_tolerance(side, source, Counterpart::kSource)});
     });
   }
 

@@ -16,23 +16,25 @@ class Eval final : public Command {
     declare_model(flags, model_path_);
     flags.add("--against", other_path_, "Another model, to measure agreement with")
         .shown_as("OTHER");
-    flags.add("--samples", most_samples_, "Use only this many samples, chosen at random")
+    flags.add("--samples", most_samples_, "Use only this many samples, drawn from all classes")
         .shown_as("N")
         .within(1, INT32_MAX);
     declare_seed(flags, seed_);
+    flags.named("--seed").only_if(
+        {[this] { return most_samples_.has_value(); }, "without --samples"});
     backend_.choice.threads = available_cores();
     backend_.declare(flags);
     declare_json(flags, json_);
     declare_data(flags, data_, "Samples to measure on");
-    declare_source(flags, source_);
+    declare_source_to_run(flags, source_, {&model_path_, &other_path_});
   }
 
   ExitCode run() override {
     require(!data_.data.empty(), "eval needs samples. Give --data");
-    const Model model = load_model(model_path_, source_);
+    const Model model = load_model_to_run(model_path_, source_);
     std::optional<Model> other;
-    if (!other_path_.empty()) other = load_model(other_path_, source_);
-    const Samples samples = samples_for(model, other ? *other : model, data_);
+    if (!other_path_.empty()) other = load_model_to_run(other_path_, source_);
+    const Samples samples = draw_samples(model, other ? *other : model);
     require(samples.has_labels() || other,
             "{}: there is nothing to measure against. Give --labels, one subfolder for each class, "
             "or --against another model",
@@ -48,24 +50,31 @@ class Eval final : public Command {
     const Scores scores =
         other ? compare(model, *other, samples) : evaluate(model, samples, backend_.choice);
     Json result = to_json(scores);
+    const std::vector<Judgement> losses = judge(scores.losses, DropLimits().for_outputs_of(model));
+    if (other) result["losses"] = to_json(losses);
     placement.add_to(result);
     json_ ? print_json(result) : print_scores(scores, other_path_);
+    if (other && !json_) print_losses(losses);
     return ExitCode::kDone;
   }
 
  private:
   // Flags come first, then what the model has stored, then what its counterpart has.
-  Samples samples_for(const Model& model, const Model& counterpart, DataOptions options) const {
-    options.preprocessing = options.preprocessing.completed_from(model);
-    if (!options.preprocessing.scales_pixels())
-      options.preprocessing = options.preprocessing.completed_from(counterpart);
+  Preprocessing preprocessing_for(const Model& model, const Model& counterpart) const {
+    const Preprocessing own = data_.preprocessing.completed_from(model);
+    return own.scales_pixels() ? own : own.completed_from(counterpart);
+  }
+
+  Samples draw_samples(const Model& model, const Model& counterpart) const {
+    DataOptions options = data_;
+    if (!options.preprocessing.completed_from(model).scales_pixels())
+      options.preprocessing = preprocessing_for(model, counterpart);
     const Samples all = Samples::open(options, model);
-    return most_samples_ ? all.shuffled(seed_).first(*most_samples_) : all;
+    return most_samples_ ? all.spread(*most_samples_, seed_) : all;
   }
 
   Scores compare(const Model& model, const Model& other, const Samples& samples) const {
-    const Samples theirs =
-        samples_for(other, model, {.data = data_.data, .preprocessing = data_.preprocessing});
+    const Samples theirs = samples.for_model(other, preprocessing_for(other, model));
     return evaluate(model, other, samples, backend_.choice, &theirs);
   }
 

@@ -1,5 +1,4 @@
 #include "converter/pipeline/pipeline.h"
-#include "runtime/base/file.h"
 #include "runtime/base/text.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
@@ -15,13 +14,12 @@ class Freeze final : public Command {
     flags.add("SOURCE", source_path_, "A GraphDef, a .meta file or a SavedModel folder")
         .shown_as("")
         .required();
-    declare_output(flags, output_path_, "The binary GraphDef to write");
+    declare_output(flags, output_path_, "The binary GraphDef to write", Product::kGraphDef);
     declare_json(flags, json_);
-    declare_source(flags, source_);
+    declare_source(flags, source_, {&source_path_});
   }
 
   ExitCode run() override {
-    require_writable(output_path_);
     const FrozenFile file = freeze_to_file(source_path_, source_, output_path_);
     if (json_) {
       print_json({{"file", output_path_},
@@ -30,8 +28,9 @@ class Freeze final : public Command {
                   {"inputs", file.inputs},
                   {"outputs", file.outputs}});
     } else {
-      print_line(fmt::format("inputs:  {}\noutputs: {}\nwrote {}: {}, {} nodes", join(file.inputs),
-                             join(file.outputs), output_path_, format_bytes(file.bytes),
+      print_line("inputs:  " + join(file.inputs));
+      print_line("outputs: " + join(file.outputs));
+      print_line(fmt::format("wrote {}: {}, {} nodes", output_path_, format_bytes(file.bytes),
                              file.nodes));
     }
     return ExitCode::kDone;

@@ -40,6 +40,9 @@ class FreezeGraph final : public LegacyCommand {
     if (source.empty()) source = text("input_meta_graph");
     if (source.empty()) source = required("input_graph");
     required("output_node_names");
+    CommandFiles{{source, text("input_checkpoint")},
+                 {{"--output_graph", required("output_graph"), Product::kGraphDef}}}
+        .require_safe();
     if (!text("clear_devices").empty() && !is_on("clear_devices"))
       log_warning("--clear_devices=false is ignored: devices are always cleared");
     const bool is_saved_model = !text("input_saved_model_dir").empty();

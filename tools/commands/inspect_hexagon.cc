@@ -7,7 +7,7 @@ namespace {
 bool inspect(const Model& model, HexagonTarget target, bool json) {
   const HexagonPlacement placement(model, target);
   json ? print_json(placement.to_json()) : placement.print();
-  return placement.is_whole();
+  return placement.qualifies();
 }
 
 }  // namespace

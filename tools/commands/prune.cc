@@ -1,17 +1,16 @@
 #include "pruning/prune.h"
 
+#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
 #include "converter/tflite/writer.h"
-#include "runtime/base/file.h"
-#include "runtime/base/log.h"
+#include "tools/commands/checked_output.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
-#include "tools/commands/data_flags.h"
+#include "tools/commands/fitting_data.h"
 #include "tools/commands/recipe.h"
 #include "tools/commands/training_flags.h"
 #include "tools/html/command_pages.h"
 #include "tools/report/pruning.h"
-#include "training/data/feed.h"
 
 namespace pare {
 namespace {
@@ -41,58 +40,57 @@ class Prune final : public Command {
     declare_json(flags, json_);
     declare_report(flags, report_path_);
     declare_sparsity(flags);
-    declare_data(flags, data_, "Samples to refit or fine-tune on");
+    data_.declare(flags, "Samples to refit or fine-tune on");
     declare_training(flags, options_.training);
-    declare_schedule(flags);
-    declare_source(flags, source_);
+    flags.only_if(has_steps(options_.training), [&] { declare_schedule(flags); });
+    declare_source(flags, source_, {&model_path_});
   }
 
   ExitCode run() override {
     require(!blocks_ || !groups_, "--block and --pattern exclude each other. Give one of them");
     options_.pattern = blocks_.value_or(groups_.value_or(Pattern()));
     options_.training.seed = seed_;
-    options_.training.resume_path = output_path_ + ".resume";
-    require_writable(output_path_);
+    options_.training.resume_path = resume_path_for(output_path_);
     Model model = load_model(model_path_, source_);
-    const std::optional<Samples> samples = open_samples(data_, model);
+    with_context(model_path_, [&] { require_savable(model); });
+    const std::optional<Samples> samples = data_.open(model);
     const ModelFile before =
         with_context(model_path_, [&] { return ModelFile::loaded(model_path_, model); });
-    data_.preprocessing.completed_from(model).store_in(model);
+    const Preprocessing preprocessing = data_.preprocessing().completed_from(model);
+    preprocessing.store_in(model);
+    options_.range = seeded_range(preprocessing);
     const PruneReport report =
         with_context(model_path_, [&] { return prune(model, samples, options_); });
-    const PrunedFile file{output_path_, before.bytes, save_tflite(model, output_path_)};
+    const CheckedOutput output(model, report.check, output_path_, model_path_, samples.has_value());
+    if (report.check.passed()) discard_progress(options_.training);
     if (!report_path_.empty()) {
-      prune_page(before, {output_path_, model, file.bytes}, report,
-                 samples ? samples->inputs(0) : seeded_inputs(model.main(), seed_))
+      const Model joined = join_signatures(model);
+      prune_page({before.path, join_signatures(before.model), before.bytes},
+                 {output_path_, joined, output.bytes()}, report,
+                 samples ? samples->inputs(0) : seeded_inputs(joined.main(), seed_, options_.range))
           .save(report_path_);
     }
+    const PrunedFile file{output_path_, before.bytes, output.bytes(), output.rejected_path()};
     json_ ? print_json(to_json(report, file)) : print_pruning(report, file);
-    if (!samples) {
-      log_warning(
-          "pruning without data usually destroys accuracy: a MobileNet keeps almost none at 50%. "
-          "Give --data to refit the weights, and --steps too to fine-tune them");
-    }
-    if (!options_.max_drop || !report.scores || report.scores->is_within(*options_.max_drop))
-      return ExitCode::kDone;
-    log_warning(
-        "{} loses {:.2f} points, more than --max-drop {:g}. Lower the sparsity, or "
-        "fine-tune with more --steps",
-        output_path_, report.scores->points_lost(), *options_.max_drop);
-    return ExitCode::kCheckFailed;
+    return output.conclude(remedy());
   }
 
  private:
+  std::string remedy() const {
+    if (!data_.is_given())
+      return "Give --data, on which the remaining weights are refitted, or lower the sparsity";
+    return fmt::format("Lower the sparsity, or fine-tune with {}--steps",
+                       options_.training.steps > 0 ? "more " : "");
+  }
+
   void declare_sparsity(Flags& flags) {
     flags.group("Sparsity");
     flags.add("--sparsity", options_.sparsity, "The share of zeros over the pruned layers together")
         .shown_as("S")
         .within(0, 1);
-    flags
-        .add("--max-drop", options_.max_drop,
-             "Exit 1 if more is lost on held-out samples. Without --sparsity, find the highest "
-             "sparsity within it")
-        .shown_as("POINTS")
-        .within(0, 100);
+    declare_max_drop(flags, options_.limits,
+                     "Write nothing if more is lost; 20 by default. Without --sparsity, find the "
+                     "highest sparsity within it");
     flags
         .add_parsed(
             "--block", [&](const std::string& text) { blocks_ = Pattern::parse_block(text); },
@@ -121,6 +119,9 @@ class Prune final : public Command {
         flags, "--budget", options_.budget,
         {{"weights", Budget::kWeights}, {"multiplies", Budget::kMultiplies}},
         "What --sparsity is a share of. Default: weights");
+    const Condition allocates{[this] { return !groups_; }, "with --pattern, which sets each layer's sparsity"};
+    flags.named("--allocation").only_if(allocates);
+    flags.named("--budget").only_if(allocates);
     declare_choice<bool, bool>(
         flags, "--target", options_.for_xnnpack, {{"xnnpack", true}},
         "Rewrite the graph for XNNPACK's sparse kernels, and prune for them");
@@ -145,6 +146,10 @@ class Prune final : public Command {
         .shown_as("N")
         .within(1, kMostSteps);
     flags.add("--power", schedule.power, "Of the polynomial").shown_as("P").within(0.01, 100);
+    const Condition rises{[&schedule] { return schedule.kind == ScheduleKind::kPolynomial; },
+                          "with --schedule constant"};
+    flags.named("--power").only_if(rises);
+    flags.named("--initial-sparsity").only_if(rises);
   }
 
   std::string model_path_;
@@ -153,7 +158,7 @@ class Prune final : public Command {
   PruneOptions options_;
   std::optional<Pattern> blocks_;
   std::optional<Pattern> groups_;
-  DataOptions data_;
+  FittingData data_;
   SourceOptions source_;
   int seed_ = 0;
   bool json_ = false;

@@ -1,10 +1,11 @@
+#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
 #include "converter/tflite/writer.h"
-#include "runtime/base/file.h"
 #include "runtime/base/log.h"
+#include "tools/commands/checked_output.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
-#include "tools/commands/data_flags.h"
+#include "tools/commands/fitting_data.h"
 #include "tools/commands/recipe.h"
 #include "tools/commands/training_flags.h"
 #include "tools/html/command_pages.h"
@@ -35,50 +36,65 @@ class Quantize final : public Command {
     declare_report(flags, report_path_);
     declare_accuracy(flags);
     declare_training(flags, options_.training);
-    declare_data(flags, data_, "Typical samples to calibrate on");
-    declare_source(flags, source_);
+    data_.declare(flags, "Typical samples to calibrate on");
+    declare_source(flags, source_, {&model_path_});
   }
 
   ExitCode run() override {
-    require_writable(output_path_);
     const Model source = load_model(model_path_, source_);
+    with_context(model_path_, [&] { require_savable(source); });
     complete_options(source);
     const QuantizeResult result =
         with_context(model_path_, [&] { return quantize_model(source, options_); });
     const QuantizeReport& report = result.report;
+    const bool passed = report.check.passed();
     for (const std::string& warning : report.warnings) log_message(LogLevel::kWarning, warning);
-    if (options_.target) warn_of_nodes_off_dsp(result.model, *options_.target);
-    if (!report_path_.empty()) save_page(source, result);
-    const size_t bytes = report.within_budget ? save_tflite(result.model, output_path_) : 0;
+    if (options_.target) warn_of_nodes_off_dsp(join_signatures(result.model), *options_.target);
+    const ModelFile before = report_path_.empty() ? ModelFile() : ModelFile::loaded(model_path_, source);
+    const CheckedOutput output(result.model, report.check, output_path_, model_path_, data_.is_given());
+    if (passed) discard_progress(options_.training);
+    if (!report_path_.empty()) save_page(before, result, output.bytes());
     if (json_) {
-      Json json = {{"output", report.within_budget ? Json(output_path_) : Json()},
-                   {"bytes", bytes}};
+      Json json = {{"output", passed ? Json(output_path_) : Json()},
+                   {"rejected", output.rejected_path().empty() ? Json() : Json(output.rejected_path())},
+                   {"bytes", passed ? output.bytes() : 0}};
       json.update(to_json(result));
       print_json(json);
     } else {
-      if (report.within_budget)
-        print_line(fmt::format("Wrote {} ({}).\n", output_path_, format_bytes(bytes)));
+      if (passed)
+        print_line(fmt::format("Wrote {} ({}).\n", output_path_, format_bytes(output.bytes())));
       print_report(result, all_layers_ ? report.layers.size() : kLayersShown);
     }
-    if (report.within_budget) return ExitCode::kDone;
-    log_warning(
-        "{:.2f} points are lost, which is more than --max-drop allows, so {} was not written. Try "
-        "{}",
-        report.scores->points_lost(), output_path_,
-        options_.allow_float ? "--input-type float and --output-type float"
-                             : "--allow-float, --steps or more samples");
-    return ExitCode::kCheckFailed;
+    return output.conclude(remedy(report.check));
   }
 
  private:
-  void save_page(const Model& source, const QuantizeResult& result) const {
-    const Model& model = result.model;
+  std::string remedy(const Check& check) const {
+    const std::string search = options_.allow_float && options_.limits.is_given()
+                                   ? "--skip on the worst layers"
+                                   : "--allow-float with a --max-drop, which leaves the worst nodes in float";
+    if (!options_.quantizes_activations())
+      return fmt::format("Try {}{}", search, data_.is_given() ? "" : ", or judge it on real inputs with --data");
+    const Judgement* worst = worst_failure(check.outputs);
+    const bool has_float_ends = options_.input_type == DataType::kFloat32 && options_.output_type == DataType::kFloat32;
+    if (worst && !worst->loss.part.empty() && options_.output_type != DataType::kFloat32) {
+      return "The parts of that output differ in range, and share one scale. Give --output-type "
+             "float, or make them outputs of their own with --output";
+    }
+    if (!check.held_out) return "Calibrate on more samples with --data, or try " + search;
+    return fmt::format("Try {}{}", search,
+                       has_float_ends ? ", or --steps" : ", and --input-type float and --output-type float");
+  }
+
+  void save_page(const ModelFile& before, const QuantizeResult& result, size_t bytes) const {
+    const Model model = join_signatures(result.model);
     quantize_page(
-        ModelFile::loaded(model_path_, source), {output_path_, model, write_tflite(model).size()},
-        result.report,
+        before, {output_path_, model, bytes}, result.report,
         options_.target ? places_on_dsp(model, *options_.target) : NodePlaces::measure(model, {}))
         .save(report_path_);
   }
+
+  bool has_8_bit_activations() const { return !scheme_ || scheme_ == Scheme::kUInt8 || scheme_ == Scheme::kInt8; }
 
   void declare_types(Flags& flags) {
     declare_choice<std::optional<Scheme>, Scheme>(
@@ -98,30 +114,36 @@ class Quantize final : public Command {
         .add("--target", target_,
              "Keep the graph on this DSP delegate; --type is then uint8 by default")
         .one_of(HexagonTarget::names());
-    flags.add("--per-tensor", per_tensor_, "One scale for all of a layer's int8 weights");
+    flags.add("--per-tensor", per_tensor_, "One scale for all of a layer's int8 weights")
+        .only_if({[this] { return scheme_ == Scheme::kInt8 || scheme_ == Scheme::kDynamic; },
+                  "unless --type is int8 or dynamic"});
     flags.add("--skip", options_.skip, "Keep the nodes whose names match in float. Repeatable")
         .shown_as("PATTERN");
     flags.add("--allow-float", options_.allow_float,
-              "Leave nodes in float that have no 8-bit form, or to meet --max-drop");
+              "Leave nodes in float that have no 8-bit form, or to meet --max-drop")
+        .only_if({[this] { return has_8_bit_activations() || options_.limits.is_given(); },
+                  "on weights alone without --max-drop"});
   }
 
   void declare_accuracy(Flags& flags) {
-    const Choices<Use> uses = {{"auto", Use::kAuto}, {"on", Use::kAlways}, {"off", Use::kNever}};
     flags.group("Accuracy");
-    flags
-        .add("--max-drop", options_.max_drop,
-             "Exit 1 if more top-1 is lost; without labels, more agreement")
-        .shown_as("POINTS")
-        .within(0, 100);
+    declare_max_drop(flags, options_.limits, "Write nothing if more is lost; 20 by default");
+    const Condition calibrates{[this] { return has_8_bit_activations() && data_.is_given(); },
+                               "unless --type is int8 or uint8 and there is --data to calibrate on"};
+    flags.only_if(calibrates, [&] { declare_calibration(flags); });
+  }
+
+  void declare_calibration(Flags& flags) {
+    const Choices<Use> uses = {{"auto", Use::kAuto}, {"on", Use::kAlways}, {"off", Use::kNever}};
     flags
         .add("--samples", options_.most_samples,
              "Calibrate on at most this many; by default 48 to 1024, by the model's size")
         .shown_as("N")
         .within(1, INT32_MAX);
     declare_choice(flags, "--equalize", options_.equalize, uses,
-                   "Cross-layer equalization; auto tries it on held-out samples");
+                   "Cross-layer equalization; auto uses it if it helps");
     declare_choice(flags, "--range-search", options_.search_ranges, uses,
-                   "Clipping of outliers; auto tries it on held-out samples");
+                   "Clipping of outliers; auto uses it if it helps");
     flags.add("--plain", plain_, "Only measure ranges, and round each weight to the nearest step");
   }
 
@@ -133,15 +155,16 @@ class Quantize final : public Command {
     options_.per_channel = !per_tensor_;
     options_.refine = !plain_;
     options_.seed = seed_;
-    options_.preprocessing = data_.preprocessing;
-    options_.samples = open_samples(data_, source);
+    options_.preprocessing = data_.preprocessing();
+    options_.samples = data_.open(source);
+    options_.training.resume_path = resume_path_for(output_path_);
   }
 
   std::string model_path_;
   std::string report_path_;
   std::string output_path_;
   SourceOptions source_;
-  DataOptions data_;
+  FittingData data_;
   QuantizeOptions options_;
   std::optional<Scheme> scheme_;
   std::string target_;

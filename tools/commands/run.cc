@@ -19,14 +19,39 @@ class Run final : public Command {
     declare_model(flags, model_path_);
     flags.add("INPUTS", input_paths_, "One .npy file for each of the model's inputs, in order")
         .shown_as("");
-    declare_output(flags, folder_, "The folder for out0.npy, out1.npy, ...");
+    declare_output(flags, folder_, "The folder for out0.npy, out1.npy, ...", Product::kArrays);
     backend_.declare(flags);
     declare_json(flags, json_);
-    declare_source(flags, source_);
+    declare_source_to_run(flags, source_, {&model_path_});
   }
 
   ExitCode run() override {
-    const Model model = load_model(model_path_, source_);
+    try {
+      const ExitCode code = run_model();
+      remove_stale_outputs();
+      return code;
+    } catch (...) {
+      remove_stale_outputs();
+      throw;
+    }
+  }
+
+ private:
+  // An earlier run's outputs would be taken for this one's, unless they are its inputs.
+  void remove_stale_outputs() const {
+    for (const std::string& file : numbered_arrays(folder_, "out")) {
+      const auto is_this = [&](const std::string& path) { return is_same_file(path, file); };
+      if (std::ranges::any_of(written_, is_this) || std::ranges::any_of(input_paths_, is_this))
+        continue;
+      std::error_code error;
+      std::filesystem::remove(file, error);
+      require(!error, "{}: cannot remove this earlier output: {}. Choose another folder", file,
+              error.message());
+    }
+  }
+
+  ExitCode run_model() {
+    const Model model = load_model_to_run(model_path_, source_);
     const Subgraph& graph = model.main();
     require(input_paths_.size() == graph.inputs.size(),
             "{}: the model takes {} input(s), but {} given. `pare inspect` lists them", model_path_,
@@ -36,8 +61,11 @@ class Run final : public Command {
     std::vector<Shape> shapes;
     for (size_t i = 0; i < input_paths_.size(); ++i) {
       const Array stored = load_npy(input_paths_[i]);
-      inputs.push_back(with_context(
-          input_paths_[i], [&] { return fit_to_input(stored, graph.tensors[graph.inputs[i]]); }));
+      const Tensor& input = graph.tensors[graph.inputs[i]];
+      with_context(input_paths_[i], [&] {
+        require_within_grid(stored, input);
+        inputs.push_back(fit_to_input(stored, input));
+      });
       shapes.push_back(inputs.back().shape);
     }
     Interpreter interpreter =
@@ -48,9 +76,8 @@ class Run final : public Command {
     return ExitCode::kDone;
   }
 
- private:
   void save(const Subgraph& graph, const std::vector<Array>& outputs,
-            const Placement& placement) const {
+            const Placement& placement) {
     make_folder(folder_);
     Table table({"file", "output", "type", "shape"});
     Json list = Json::array();
@@ -58,6 +85,7 @@ class Run final : public Command {
       const std::string path = std::filesystem::path(folder_) / fmt::format("out{}.npy", i);
       const std::string& name = graph.tensors[graph.outputs[i]].name;
       save_npy(outputs[i], path);
+      written_.push_back(path);
       table.add_row({path, name, name_of(outputs[i].type), to_string(outputs[i].shape)});
       list.push_back({{"file", path},
                       {"name", name},
@@ -72,6 +100,7 @@ class Run final : public Command {
   std::string model_path_;
   std::vector<std::string> input_paths_;
   std::string folder_;
+  std::vector<std::string> written_;
   SourceOptions source_;
   BackendFlags backend_;
   bool json_ = false;

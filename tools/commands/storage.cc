@@ -28,7 +28,7 @@ class Storage final : public Command {
     declare_model(flags, model_path_);
     declare_output(flags, output_path_, "The .tflite file to write");
     declare_json(flags, json_);
-    declare_source(flags, source_);
+    declare_source(flags, source_, {&model_path_});
   }
 
   ExitCode run() override {

@@ -5,6 +5,7 @@
 
 #include "converter/graph/edit.h"
 #include "converter/graph/ops.h"
+#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
 #include "converter/tflite/writer.h"
 #include "quantizer/quantize.h"
@@ -102,10 +103,12 @@ class Toco final : public LegacyCommand {
 
   ExitCode run() override {
     const std::string path = required("graph_def_file");
-    require_writable(required("output_file"));
     const std::string format = choice("output_format", {"TFLITE", "GRAPHVIZ_DOT"});
+    const Product product = format == "TFLITE" ? Product::kTflite : Product::kGraphviz;
+    CommandFiles{{path}, {{"--output_file", required("output_file"), product}}}.require_safe();
     choice("input_format", {"TENSORFLOW_GRAPHDEF", "TFLITE"});
     const Model converted = load_model(path, source_options());
+    if (is_tflite_file(path)) require_same_ends(converted);
     const Model model = with_context(path, [&] { return quantized(converted); });
     if (const std::string folder = text("dump_graphviz_dir"); !folder.empty()) {
       make_folder(folder);
@@ -161,17 +164,34 @@ class Toco final : public LegacyCommand {
     return options;
   }
 
+  // A .tflite file cannot be cut or resized, so these flags may only repeat what it has.
+  void require_same_ends(const Model& model) const {
+    const Subgraph& graph = model.main();
+    const SourceOptions options = source_options();
+    const auto names = [&](const std::vector<TensorId>& ids) {
+      std::vector<std::string> all;
+      for (const TensorId id : ids) all.push_back(graph.tensors[id].name);
+      return all;
+    };
+    const auto require_same = [&](const std::string& flag, bool is_same) {
+      require(text(flag).empty() || is_same,
+              "--{} cannot change a .tflite file. Convert its TensorFlow source", flag);
+    };
+    require_same("input_arrays", list("input_arrays") == names(graph.inputs));
+    require_same("output_arrays", list("output_arrays") == names(graph.outputs));
+    require_same("input_shapes", std::ranges::equal(options.inputs, graph.inputs, [&](const InputSpec& input, TensorId id) {
+                   return input.shape == graph.tensors[id].shape;
+                 }));
+    for (const char* flag : {"batch_size", "variable_batch", "saved_model_tag_set"}) require_same(flag, false);
+  }
+
   // real = (stored - mean) / std
   std::map<size_t, Grid> input_grids(size_t inputs, DataType type) const {
-    std::vector<double> means = numbers("mean_values");
-    std::vector<double> deviations = numbers("std_dev_values");
-    if (means.empty() && deviations.empty()) {
-      log_warning(
-          "without --mean_values and --std_dev_values, stored input values are taken as the real "
-          "ones");
-      means.assign(inputs, 0);
-      deviations.assign(inputs, 1);
-    }
+    const std::vector<double> means = numbers("mean_values");
+    const std::vector<double> deviations = numbers("std_dev_values");
+    require(!means.empty() || !deviations.empty(),
+            "a quantized input needs --mean_values and --std_dev_values, which say what its stored "
+            "values stand for: 128 and 127.5 for -1 to 1, or 0 and 1 for the values themselves");
     require(means.size() == inputs && deviations.size() == inputs,
             "--mean_values and --std_dev_values each need one value for each of the {} input(s)",
             inputs);
@@ -200,6 +220,13 @@ class Toco final : public LegacyCommand {
         "--default_ranges_min and --default_ranges_max go together, the first below the second");
 
     QuantizeOptions options{.input_type = input_type, .threads = available_cores()};
+    const bool has_means = !text("mean_values").empty() || !text("std_dev_values").empty();
+    if (input_type == DataType::kFloat32 && has_means)
+      log_warning("--mean_values and --std_dev_values have no effect on float inputs");
+    if (type == DataType::kFloat32 && !lows.empty())
+      log_warning("--default_ranges_min and --default_ranges_max have no effect on a float model");
+    if (type != DataType::kFloat32 && (is_on("quantize_to_float16") || is_on("post_training_quantize")))
+      log_warning("--post_training_quantize and --quantize_to_float16 have no effect on an 8-bit model");
     if (input_type != DataType::kFloat32)
       options.input_grids = input_grids(model.main().inputs.size(), input_type);
     if (type != DataType::kFloat32) {
@@ -217,11 +244,29 @@ class Toco final : public LegacyCommand {
     return model;
   }
 
-  static Model quantize_and_warn(const Model& model, const QuantizeOptions& options) {
+  // The old tools write their file whatever it has lost, and scripts rely on that.
+  static Model quantize_and_warn(const Model& model, QuantizeOptions options) {
+    options.limits.points = DropLimits::kAnyLoss;
     QuantizeResult result = quantize_model(model, options);
     for (const std::string& warning : result.report.warnings)
       log_message(LogLevel::kWarning, warning);
+    say_what_is_lost(model, result.model, options);
     return std::move(result.model);
+  }
+
+  static void say_what_is_lost(const Model& source, const Model& result, const QuantizeOptions& options) {
+    constexpr const char* kRemedy = "`pare quantize --data` measures ranges and the loss on real inputs";
+    try {
+      const Check check = Gate(join_signatures(source), std::nullopt, {.threads = options.threads})
+                              .check(join_signatures(result));
+      if (check.passed() && !options.default_range) return;
+      if (check.outputs.empty()) fail("{}", *check.failure);
+      const auto points = [](const Judgement& one) { return one.loss.estimate.points; };
+      log_warning("{}on {} the file loses {}. {}", options.default_range ? "default ranges are guesses, and " : "",
+                  check.basis, std::ranges::max(check.outputs, {}, points).loss.describe(), kRemedy);
+    } catch (const Error&) {
+      log_warning("what the file has lost could not be measured on seeded inputs. {}", kRemedy);
+    }
   }
 };
 

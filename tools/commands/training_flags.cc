@@ -12,13 +12,7 @@ void add_augmentations(const std::string& text, Augmentation& augmentation) {
   }
 }
 
-}  // namespace
-
-void declare_training(Flags& flags, TrainingOptions& options) {
-  flags.group("Fine-tuning");
-  flags.add("--steps", options.steps, "Fine-tuning steps; without them there is no training")
-      .shown_as("N")
-      .within(0, 100'000'000);
+void declare_tuning(Flags& flags, TrainingOptions& options) {
   flags.add("--batch", options.batch, "Samples per step").shown_as("N").within(1, 65'536);
   declare_choice<OptimizerKind, OptimizerKind>(
       flags, "--optimizer", options.optimizer.kind,
@@ -49,6 +43,20 @@ void declare_training(Flags& flags, TrainingOptions& options) {
           [&](const std::string& text) { add_augmentations(text, options.augmentation); },
           "Random crops and left-right flips of images")
       .shown_as("crop,flip");
+}
+
+}  // namespace
+
+void declare_training(Flags& flags, TrainingOptions& options) {
+  flags.group("Fine-tuning");
+  flags.add("--steps", options.steps, "Fine-tuning steps; without them there is no training")
+      .shown_as("N")
+      .within(0, 100'000'000);
+  flags.only_if(has_steps(options), [&] { declare_tuning(flags, options); });
+}
+
+Condition has_steps(const TrainingOptions& options) {
+  return {[&options] { return options.steps > 0; }, "without --steps, as nothing is trained"};
 }
 
 }  // namespace pare

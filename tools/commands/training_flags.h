@@ -8,6 +8,8 @@ namespace pare {
 // --steps, --batch, --rate and so on, under a heading of their own that is left open.
 void declare_training(Flags& flags, TrainingOptions& options);
 
+Condition has_steps(const TrainingOptions& options);
+
 // A flag that sets `target` to the value that its name stands for.
 template <typename Target, typename Value>
 void declare_choice(Flags& flags, const std::string& flag, Target& target,

@@ -54,12 +54,16 @@ std::vector<Page::Figure> figures_of(const ModelFile& file, std::optional<size_t
 }
 
 Page changed_page(const std::string& verb, const ModelFile& before, const ModelFile& after,
-                  const std::optional<Scores>& scores) {
-  Page page(verb + " " + file_name(after.path),
+                  const Check& check) {
+  const std::string outcome = check.passed() ? verb : "Over budget, so not written:";
+  Page page(outcome + " " + file_name(after.path),
             fmt::format("From {}. {}", file_name(before.path),
-                        scores ? "Scores are on held-out samples."
-                               : "Accuracy was not measured; that needs --data."));
-  page.add_figures(figures_of(after, before.bytes, scores, "was "));
+                        check.basis.empty() ? "The loss was not measured."
+                                            : "Checked on " + check.basis + "."));
+  page.add_figures(figures_of(after, before.bytes, check.held_out, "was "));
+  for (const Judgement& output : check.outputs)
+    page.add_text(
+        fmt::format("It loses {}. The limit is {:g}.", output.loss.describe(), output.limit));
   return page;
 }
 
@@ -79,7 +83,7 @@ ModelFile ModelFile::loaded(const std::string& path, const Model& model) {
 
 Page prune_page(const ModelFile& before, const ModelFile& after, const PruneReport& report,
                 const std::vector<Array>& inputs) {
-  Page page = changed_page("Pruned", before, after, report.scores);
+  Page page = changed_page("Pruned", before, after, report.check);
   page.add_text(describe(report));
   if (!report.curve.empty()) {
     page.add_heading("Fine-tuning");
@@ -104,16 +108,14 @@ Page prune_page(const ModelFile& before, const ModelFile& after, const PruneRepo
 
 Page quantize_page(const ModelFile& before, const ModelFile& after, const QuantizeReport& report,
                    const NodePlaces& places) {
-  Page page =
-      changed_page(report.within_budget ? "Quantized" : "Over budget, so not written:", before,
-                   after, report.scores);
+  Page page = changed_page("Quantized", before, after, report.check);
   for (const std::string& warning : report.warnings) page.add_text("Warning: " + warning);
   if (const std::optional<FineTuning>& tuning = report.fine_tuning) {
     page.add_heading(tuning->kept ? "Fine-tuning" : "Fine-tuning, which did not help");
     page.add_pictures({curve_of("Loss", tuning->curve, &TrainingPoint::loss),
                        curve_of("Learning rate", tuning->curve, &TrainingPoint::rate)});
   }
-  ErrorColumn own{report.scores ? "Own error" : "Weight error"};
+  ErrorColumn own{report.calibration_samples > 0 ? "Own error" : "Weight error"};
   ErrorColumn total{"Total error"};
   for (const LayerError& layer : report.layers) {
     own.by_layer[layer.name] = layer.own;

@@ -5,7 +5,7 @@
 #include "tools/report/layer_profile.h"
 #include "tools/report/model_summary.h"
 #include "tools/report/placement.h"
-#include "training/data/feed.h"
+#include "training/data/seeded_inputs.h"
 
 namespace pare {
 namespace {

@@ -75,6 +75,7 @@ HexagonPlacement::HexagonPlacement(const Model& model, HexagonTarget target)
     for (const NodeId id : nodes) {
       for (std::string& text : stock_hexagon::cautions_for(graph_, graph_.nodes[id]))
         cautions_.push_back({id, std::move(text)});
+      changes_results_ |= stock_hexagon::changes_results(graph_, graph_.nodes[id]);
     }
   }
 }
@@ -147,7 +148,7 @@ Json HexagonPlacement::to_json() const {
     return entries;
   };
   return {{"target", target_.name()},
-          {"qualifies", is_whole()},
+          {"qualifies", qualifies()},
           {"nodes", on_dsp().size() + off_dsp_.size()},
           {"nodes_on_dsp", on_dsp().size()},
           {"multiply_share_on_dsp", share_on_dsp()},

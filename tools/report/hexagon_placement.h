@@ -14,6 +14,8 @@ class HexagonPlacement {
   HexagonPlacement(const Model& model, HexagonTarget target);
 
   bool is_whole() const { return off_dsp_.empty(); }
+  // Whether the delegate takes it whole, and also computes what the CPU does.
+  bool qualifies() const { return is_whole() && !changes_results_; }
   std::set<NodeId> on_dsp() const;
   Json to_json() const;
   void print() const;
@@ -38,6 +40,7 @@ class HexagonPlacement {
   // With the rule that each breaks.
   std::vector<Remark> off_dsp_;
   std::vector<Remark> cautions_;
+  bool changes_results_ = false;
 };
 
 inline void warn_of_nodes_off_dsp(const Model& model, HexagonTarget target) {

@@ -27,6 +27,21 @@ Json describe_all(const Subgraph& graph, const std::vector<TensorId>& ids) {
   return list;
 }
 
+// A signature's inputs and outputs alone, named by their keys and in the order of those.
+Subgraph keyed_ends(const Model& model, Signature signature) {
+  Subgraph ends;
+  const auto add = [&](std::vector<NamedTensor>& entries, std::vector<TensorId>& ids) {
+    std::ranges::sort(entries, {}, &NamedTensor::name);
+    for (const NamedTensor& entry : entries) {
+      ids.push_back(ends.add_tensor(model.subgraphs[signature.subgraph].tensors[entry.tensor]));
+      ends.tensors.back().name = entry.name;
+    }
+  };
+  add(signature.inputs, ends.inputs);
+  add(signature.outputs, ends.outputs);
+  return ends;
+}
+
 void add_graph(ModelSummary& summary, const Subgraph& graph) {
   const Constants constants(graph);
   for (const Node& node : graph.nodes) {
@@ -66,6 +81,21 @@ void print_ends(const Subgraph& graph) {
   }
   table.print();
   print_line();
+}
+
+Json signature_ends_to_json(const Model& model) {
+  Json ends = Json::object();
+  for (const Signature& signature : model.signatures)
+    ends[signature.key] = ends_to_json(keyed_ends(model, signature));
+  return ends;
+}
+
+void print_signatures(const Model& model) {
+  if (model.signatures.size() < 2) return print_ends(model.main());
+  for (const Signature& signature : model.signatures) {
+    print_line("signature " + signature.key);
+    print_ends(keyed_ends(model, signature));
+  }
 }
 
 ModelSummary ModelSummary::of(const Model& model) {

@@ -12,6 +12,9 @@ namespace pare {
 // A graph's inputs and outputs, with their types, shapes and quantization.
 Json ends_to_json(const Subgraph& graph);
 void print_ends(const Subgraph& graph);
+// The same for each signature, with their keys in place of their names if there are several.
+Json signature_ends_to_json(const Model& model);
+void print_signatures(const Model& model);
 
 // What else `pare inspect` says of a .tflite model.
 struct ModelSummary {

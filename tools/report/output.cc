@@ -85,7 +85,27 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string printable_list(std::string_view text) { return printable_lines(text); }
+std::string printable_list(std::string_view text) {
+  constexpr std::string_view kIndent = "  ";
+  const size_t start = text.find_first_not_of('\n');
+  if (start == std::string_view::npos) return std::string(text);
+  const size_t end = text.find_last_not_of('\n') + 1;
+  const std::vector<std::string> lines = split(text.substr(start, end - start), '\n');
+  std::string result = std::string(text.substr(0, start)) + printable(lines[0]);
+  bool in_list = false;
+  for (size_t i = 1; i < lines.size(); ++i) {
+    const bool is_indented = lines[i].starts_with(kIndent);
+    in_list = in_list || (is_indented && lines[i - 1].ends_with(':'));
+    if (in_list && is_indented) {
+      result += '\n' + printable(lines[i]);
+    } else if (in_list && i + 1 == lines.size()) {
+      result += fmt::format("\n{}{}", kIndent, printable(lines[i]));
+    } else {
+      result += printable('\n' + lines[i]);
+    }
+  }
+  return result.append(text.substr(end));
+}
 
 std::string file_name(const std::string& path) {
   const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();

@@ -15,8 +15,8 @@ void print_json(const Json& object);
 // Escapes control characters, line breaks and bytes that are not UTF-8, so that a name can neither
 // steer the terminal nor add a line to a log.
 std::string printable(std::string_view text);
-// The same for a message, which may have blank lines around it. If its first line ends in a colon,
-// it may go on in lines that are indented by two spaces.
+// The same for a message, which may have blank lines around it. After a colon it may go on as a
+// list, in lines that are indented by two spaces. A last line of advice is then indented too.
 std::string printable_list(std::string_view text);
 // Printable lines that are plain text in HTML and XML, in attributes too.
 std::string markup_text(std::string_view text);

@@ -23,6 +23,13 @@ Placement Placement::of(Interpreter& interpreter, const std::string& backend) {
   return placement;
 }
 
+void Placement::merge(const Placement& other) {
+  for (const auto& [backend, count] : other.counts) counts[backend] += count;
+  fallbacks.insert(fallbacks.end(), other.fallbacks.begin(), other.fallbacks.end());
+  devices.insert(other.devices.begin(), other.devices.end());
+  emulated = emulated || other.emulated;
+}
+
 std::string Placement::summary() const {
   std::vector<std::string> parts;
   for (const auto& [backend, count] : counts) parts.push_back(fmt::format("{} {}", backend, count));

@@ -20,6 +20,9 @@ struct Placement {
   // Under "auto", only nodes that end up on the reference kernels count as fallbacks.
   static Placement of(Interpreter& interpreter, const std::string& backend);
 
+  // Adds the nodes of another graph.
+  void merge(const Placement& other);
+
   // Such as "xnnpack 29, reference 1".
   std::string summary() const;
   // Sets "backends", "devices" and "emulated".

@@ -40,15 +40,19 @@ Json to_json(const PruneReport& report, const PrunedFile& file) {
   Json trials = Json::array();
   for (const auto& [sparsity, drop] : report.trials)
     trials.push_back({{"sparsity", sparsity}, {"drop", drop}});
-  return {{"file", file.path},
+  const Check& check = report.check;
+  return {{"file", check.passed() ? Json(file.path) : Json()},
+          {"rejected", file.rejected_path.empty() ? Json() : Json(file.rejected_path)},
           {"bytes_before", file.bytes_before},
           {"bytes", file.bytes},
           {"method", name_of(report.method)},
           {"pattern", report.pattern.to_string()},
           {"sparsity", report.sparsity()},
           {"multiplies_skipped", report.sparsity(Budget::kMultiplies)},
-          {"held_out", report.scores ? to_json(*report.scores) : Json()},
-          {"drop", report.scores ? Json(report.scores->points_lost()) : Json()},
+          {"held_out", check.held_out ? to_json(*check.held_out) : Json()},
+          {"drop", check.points_lost() ? Json(*check.points_lost()) : Json()},
+          {"within_budget", check.passed()},
+          {"check", to_json(check)},
           {"rewrites", report.rewrites},
           {"layers", layers},
           {"curve", curve},
@@ -64,11 +68,12 @@ void print_pruning(const PruneReport& report, const PrunedFile& file) {
   }
   table.print();
   print_line("\n" + describe(report));
-  print_line(fmt::format("{}: {} (was {})", file.path, format_bytes(file.bytes),
-                         format_bytes(file.bytes_before)));
-  if (!report.scores) return;
-  print_line("\nOn held-out samples:");
-  print_scores(*report.scores, "the model before pruning");
+  if (report.check.passed()) {
+    print_line(fmt::format("{}: {} (was {})", file.path, format_bytes(file.bytes),
+                           format_bytes(file.bytes_before)));
+  }
+  print_line();
+  print_check(report.check, "the model before pruning");
 }
 
 }  // namespace pare

@@ -9,6 +9,8 @@ struct PrunedFile {
   std::string path;
   size_t bytes_before = 0;
   size_t bytes = 0;
+  // Where a result that is over budget is kept, if it is.
+  std::string rejected_path;
 };
 
 // The method, the pattern and the sparsity, in a sentence.

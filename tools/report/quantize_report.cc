@@ -19,7 +19,7 @@ void print_steps(const QuantizeReport& report) {
   }
   if (const std::optional<FineTuning>& tuning = report.fine_tuning) {
     print_line(
-        fmt::format("Tried fine-tuning: {:.2f} held-out points lost without, {:.2f} with; {}.",
+        fmt::format("Tried fine-tuning: {:.2f} points lost without, {:.2f} with; {}.",
                     tuning->before.points_lost(), tuning->after.points_lost(),
                     tuning->kept ? "used" : "not used"));
   }
@@ -52,8 +52,9 @@ void print_layers(const std::vector<LayerError>& layers, size_t most) {
 
 Json to_json(const QuantizeResult& result) {
   const QuantizeReport& report = result.report;
-  Json json = to_json(report.scores.value_or(Scores{}));
-  json["within_budget"] = report.within_budget;
+  Json json = to_json(report.check.held_out.value_or(Scores{}));
+  json["within_budget"] = report.check.passed();
+  json["check"] = to_json(report.check);
   json.update(ends_to_json(result.model.main()));
   json["calibration_samples"] = report.calibration_samples;
   json["dead_channels"] = report.dead_channels;
@@ -88,16 +89,12 @@ Json to_json(const QuantizeResult& result) {
 }
 
 void print_report(const QuantizeResult& result, size_t most_layers) {
-  print_ends(result.model.main());
+  print_signatures(result.model);
   print_steps(result.report);
   print_exceptions(result.report.exceptions);
   print_layers(result.report.layers, most_layers);
   print_line();
-  if (result.report.scores) {
-    print_scores(*result.report.scores, "the float model");
-  } else {
-    print_line("Accuracy was not measured; that needs --data.");
-  }
+  print_check(result.report.check, "the float model");
 }
 
 }  // namespace pare

@@ -24,4 +24,45 @@ void print_scores(const Scores& scores, const std::string& reference) {
   print("output error", scores.relative_error, "  of the outputs' root mean square");
 }
 
+Json to_json(const std::vector<Judgement>& outputs) {
+  Json list = Json::array();
+  for (const auto& [loss, limit, outcome] : outputs) {
+    list.push_back({{"output", loss.name},
+                    {"part", loss.part.empty() ? Json() : Json(loss.part)},
+                    {"measure", name_of(loss.measure)},
+                    {"points_lost", loss.estimate.points},
+                    {"at_most", loss.estimate.at_most},
+                    {"limit", limit},
+                    {"passed", outcome == Judgement::Outcome::kWithin}});
+  }
+  return list;
+}
+
+Json to_json(const Check& check) {
+  if (check.basis.empty()) return nullptr;
+  return {{"passed", check.passed()},
+          {"basis", check.basis},
+          {"failure", check.failure ? Json(*check.failure) : Json()},
+          {"outputs", to_json(check.outputs)}};
+}
+
+void print_losses(const std::vector<Judgement>& outputs) {
+  Table table({"output", "measure", "points lost", "at most (95%)", "limit"});
+  for (const auto& [loss, limit, outcome] : outputs) {
+    table.add_row({loss.part.empty() ? loss.name : loss.name + ", " + loss.part,
+                   name_of(loss.measure), fmt::format("{:.2f}", loss.estimate.points),
+                   fmt::format("{:.2f}", loss.estimate.at_most), fmt::format("{:g}", limit)});
+  }
+  table.print();
+}
+
+void print_check(const Check& check, const std::string& reference) {
+  if (check.basis.empty()) return print_line("The loss was not measured, as any is accepted.");
+  print_line(fmt::format("On {}:", check.basis));
+  if (check.held_out) print_scores(*check.held_out, reference);
+  print_losses(check.outputs);
+  if (!check.held_out)
+    print_line("Seeded inputs show only a ruined model. Accuracy takes five or more samples in --data.");
+}
+
 }  // namespace pare

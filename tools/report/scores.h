@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/report/output.h"
-#include "training/data/metrics.h"
+#include "training/data/gate.h"
 
 namespace pare {
 
@@ -9,5 +9,12 @@ namespace pare {
 Json to_json(const Scores& scores);
 // One line per score. `reference` names the model that was compared with.
 void print_scores(const Scores& scores, const std::string& reference);
+
+Json to_json(const std::vector<Judgement>& outputs);
+// Null if nothing was measured.
+Json to_json(const Check& check);
+// Each output's loss, with its uncertainty and its limit.
+void print_losses(const std::vector<Judgement>& outputs);
+void print_check(const Check& check, const std::string& reference);
 
 }  // namespace pare

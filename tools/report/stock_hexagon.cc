@@ -205,6 +205,14 @@ Refusal refusal_for(const Subgraph& graph, const Node& node) {
   return std::nullopt;
 }
 
+bool changes_results(const Subgraph& graph, const Node& node) {
+  if (node.input(1) == kAbsent) return false;
+  const Quantization& weights = graph.tensors[node.inputs[1]].quantization;
+  if (!weights.per_channel()) return false;
+  const auto [least, most] = std::ranges::minmax(weights.scales);
+  return least < most * HexagonTarget{.is_stock = true}.least_scale_share();
+}
+
 std::vector<std::string> cautions_for(const Subgraph& graph, const Node& node) {
   constexpr int32_t kLargestResize = 65;
   std::vector<std::string> cautions;
@@ -216,14 +224,10 @@ std::vector<std::string> cautions_for(const Subgraph& graph, const Node& node) {
       std::ranges::max(second.values().as<int32_t>()) > kLargestResize) {
     cautions.push_back(fmt::format("older releases take sizes only up to {}", kLargestResize));
   }
-  if (second.quantization.per_channel()) {
-    const auto [least, most] = std::ranges::minmax(second.quantization.scales);
-    const float floor = HexagonTarget{.is_stock = true}.least_scale_share();
-    if (least < most * floor) {
-      cautions.push_back(
-          fmt::format("the delegate raises scales under 1/{} of the largest, which changes results",
-                      1 / floor));
-    }
+  if (changes_results(graph, node)) {
+    cautions.push_back(
+        fmt::format("the delegate raises scales under 1/{} of the largest, which changes results",
+                    1 / HexagonTarget{.is_stock = true}.least_scale_share()));
   }
   return cautions;
 }

@@ -15,4 +15,7 @@ Refusal refusal_for(const Subgraph& graph, const Node& node);
 // For a node that it takes: what may go wrong all the same.
 std::vector<std::string> cautions_for(const Subgraph& graph, const Node& node);
 
+// Whether the delegate takes the node, but computes something else. One of the cautions says why.
+bool changes_results(const Subgraph& graph, const Node& node);
+
 }  // namespace pare::stock_hexagon

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tools/report/scores.h"
 #include "tools/verify/divergence.h"
 #include "training/progress.h"
 
@@ -52,6 +53,48 @@ std::vector<size_t> output_order(const Subgraph& graph, const Subgraph& other) {
   return std::ranges::is_permutation(by_name, by_position) ? by_name : by_position;
 }
 
+// The outputs that a gate on classes speaks for: those that a softmax or an argmax makes, or else
+// the first that has several values in a row.
+std::vector<bool> class_outputs(const Subgraph& graph, const std::vector<Difference>& outputs,
+                                const Criteria& criteria) {
+  std::vector<bool> gated(outputs.size());
+  if (criteria.gates_top1) gated[0] = true;
+  if (!criteria.given.min_agreement) return gated;
+  const std::vector<OutputRole> roles = output_roles(graph);
+  for (size_t i = 0; i < roles.size(); ++i) {
+    const OutputKind kind = roles[i].kind;
+    if (kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities || kind == OutputKind::kChoices)
+      gated[i] = true;
+  }
+  const auto first = std::ranges::find_if(outputs, &Difference::has_choices);
+  if (std::ranges::count(gated, true) == 0 && first != outputs.end())
+    gated[first - outputs.begin()] = true;
+  return gated;
+}
+
+void judge_outputs(const Model& model, const std::vector<OutputLoss>& losses, const Cases& cases,
+                   const Criteria& criteria, Comparison& result) {
+  // What passes a gate on classes may still be a constant, or boxes that only look like classes.
+  constexpr double kRuined = 90;
+  const std::vector<bool> gated = class_outputs(model.main(), result.outputs, criteria);
+  const std::vector<std::optional<double>> drops = criteria.drops.for_outputs_of(model);
+  for (size_t i = 0; i < result.outputs.size(); ++i) {
+    const Difference& output = result.outputs[i];
+    const bool keeps_usual = !criteria.given.bounds_error() && !gated[i] && !drops[i];
+    std::optional<std::string> problem = criteria.given.judge(output);
+    if (!problem && keeps_usual) problem = criteria.usual.judge(output);
+    const auto loss = std::ranges::find(losses, i, &OutputLoss::output);
+    if (loss != losses.end() && (drops[i] || !criteria.given.bounds_error())) {
+      Judgement judgement = Judgement::of(*loss, drops[i]);
+      if (gated[i] && !drops[i]) judgement = Judgement::of(*loss, kRuined);
+      result.losses.push_back(judgement);
+      if (!problem && judgement.outcome != Judgement::Outcome::kWithin)
+        problem = judgement.describe_failure(cases.description);
+    }
+    if (problem) result.problems.push_back(fmt::format("output '{}': {}", output.name(), *problem));
+  }
+}
+
 }  // namespace
 
 std::string_view meaning_of(Counterpart counterpart) {
@@ -90,7 +133,7 @@ Tolerance default_tolerance(const Side& side, const std::optional<Side>& other,
 }
 
 Comparison Comparison::run(const Side& side, const std::optional<Side>& other, const Cases& cases,
-                           const Tolerance& tolerance) {
+                           const Criteria& criteria) {
   const Subgraph& graph = side.model.main();
   const std::vector<size_t> order = output_order(graph, other ? other->model.main() : graph);
   Interpreter interpreter = make_interpreter(side.model, side.backend);
@@ -99,27 +142,39 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
 
   Comparison result;
   for (const TensorId id : graph.outputs) result.outputs.emplace_back(graph.tensors[id].name);
+  LossMeter meter(graph, cases.is_seeded);
   double worst_error = -1;
   Progress progress("comparing", static_cast<int64_t>(cases.count));
   for (size_t i = 0; i < cases.count; progress.update(static_cast<int64_t>(++i))) {
     const std::vector<Array> inputs = cases.inputs(i);
     const std::vector<Array> got = run_real(interpreter, inputs);
-    const std::vector<Array> expected =
+    const std::vector<Array> theirs =
         other ? run_real(*other_interpreter, inputs) : cases.expected(i);
+    std::vector<Array> expected;
+    bool has_defect = false;
     for (size_t output = 0; output < got.size(); ++output) {
-      result.outputs[output].add(got[output], expected[order[output]]);
+      expected.push_back(theirs[order[output]]);
+      result.outputs[output].add(got[output], expected.back());
       Difference alone("");
-      alone.add(got[output], expected[order[output]]);
+      alone.add(got[output], expected.back());
+      has_defect |= !alone.defect().empty();
       const double error = alone.defect().empty() ? alone.rms_error() : INFINITY;
-      if (error > worst_error) std::tie(result.worst_case, worst_error) = std::pair(i, error);
+      if (error <= worst_error) continue;
+      result.worst_case = i;
+      worst_error = error;
     }
+    const bool has_label = cases.label && criteria.judges_by_labels;
+    if (!has_defect) meter.add(got, expected, has_label ? std::optional(cases.label(i)) : std::nullopt);
   }
-  for (const Difference& output : result.outputs) {
-    if (const auto problem = tolerance.judge(output))
-      result.problems.push_back(fmt::format("output '{}': {}", output.name(), *problem));
+  require(!std::ranges::all_of(result.outputs, &Difference::is_empty),
+          "on {} every output is empty, so nothing was compared. Give inputs that it finds "
+          "something in, with --data",
+          cases.description);
+  judge_outputs(side.model, meter.losses(), cases, criteria, result);
+  if (!result.problems.empty() && other) {
+    result.divergence = find_divergence(side, *other, cases.inputs(result.worst_case),
+                                        criteria.given.bounds_error() ? criteria.given : criteria.usual);
   }
-  if (!result.problems.empty() && other)
-    result.divergence = find_divergence(side, *other, cases.inputs(result.worst_case), tolerance);
   return result;
 }
 
@@ -134,6 +189,7 @@ Json Comparison::to_json() const {
                                {"rms_error", measured(output.rms_error())},
                                {"agreement", measured(output.agreement())}});
   }
+  json["losses"] = pare::to_json(losses);
   if (divergence) json["first_diverging_layer"] = divergence->layer;
   return json;
 }
@@ -148,6 +204,8 @@ void Comparison::print() const {
   Table table({"output", "max error", "RMS error", "agreement"});
   for (const Difference& output : outputs) table.add_row(cells_of(output));
   table.print();
+  const auto has_lost = [](const Judgement& one) { return !one.loss.is_unchanged; };
+  if (std::ranges::any_of(losses, has_lost)) print_losses(losses);
   if (divergence) print_line(divergence->describe());
 }
 

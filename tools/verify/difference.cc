@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tools/report/output.h"
+#include "training/data/drop_limits.h"
 
 namespace pare {
 namespace {
@@ -29,6 +30,8 @@ void Difference::add(const Array& got, const Array& expected) {
   holds_integers_ = !is_float(got.type) && got.type != DataType::kComplex64;
   const std::vector<double> a = numbers_of(got);
   const std::vector<double> b = numbers_of(expected);
+  const int64_t differing_before = holds_integers_ ? differing_values_ : differing_rows_;
+  const int64_t rows_before = rows_;
   for (size_t i = 0; i < a.size(); ++i) {
     if (std::isinf(b[i]) && a[i] == b[i]) continue;
     if (!std::isfinite(a[i]) || !std::isfinite(b[i])) {
@@ -46,6 +49,9 @@ void Difference::add(const Array& got, const Array& expected) {
   }
   values_ += std::ssize(a);
   add_rows(a, b, got);
+  differing_by_sample_.add(holds_integers_
+                               ? share_of(differing_values_ - differing_before, std::ssize(a))
+                               : share_of(differing_rows_ - differing_before, rows_ - rows_before));
 }
 
 void Difference::add_rows(const std::vector<double>& got, const std::vector<double>& expected,
@@ -74,6 +80,18 @@ double Difference::agreement() const {
   return 1 - (holds_integers_ ? max_error() : share_of(differing_rows_, rows_));
 }
 
+Estimate Difference::disagreement() const {
+  const auto samples = static_cast<int64_t>(differing_by_sample_.count());
+  return differing_by_sample_.as_share(share_of(holds_integers_ ? values_ : rows_, samples));
+}
+
+std::optional<std::string> lack_of_proof(const Estimate& missed, double least) {
+  const double proof = Judgement::proof_needed(100 * (1 - least));
+  if (missed.at_most <= proof) return std::nullopt;
+  return fmt::format("may be as low as {:.3g}: too few samples to show {:.4g}. Give {} or more",
+                     1 - missed.at_most / 100, least, samples_to_rule_out(proof - missed.points));
+}
+
 std::optional<std::string> Tolerance::judge(const Difference& difference) const {
   if (!difference.defect().empty()) return difference.defect();
   if (max_error && difference.max_error() > *max_error)
@@ -82,16 +100,14 @@ std::optional<std::string> Tolerance::judge(const Difference& difference) const 
   if (rms_error && difference.rms_error() > *rms_error)
     return fmt::format("its RMS error is {:.3g}, over the limit of {:.3g}", difference.rms_error(),
                        *rms_error);
-  if (rms_without_choices && !difference.has_choices() &&
-      difference.rms_error() > *rms_without_choices)
-    return fmt::format(
-        "it has no classes to agree on, and its RMS error is {:.3g}, over the default limit of "
-        "{:.3g}",
-        difference.rms_error(), *rms_without_choices);
   if (min_agreement && difference.agreement() < *min_agreement)
     return fmt::format("its agreement is {:.4g}, under the limit of {:.4g}", difference.agreement(),
                        *min_agreement);
-  return std::nullopt;
+  constexpr double kFloatPrecision = 1e-4;  // equal numbers agree on every sample
+  if (!min_agreement || !difference.has_choices() || difference.max_error() <= kFloatPrecision)
+    return std::nullopt;
+  const std::optional<std::string> lack = lack_of_proof(difference.disagreement(), *min_agreement);
+  return lack ? std::optional("its agreement " + *lack) : std::nullopt;
 }
 
 }  // namespace pare

@@ -24,8 +24,11 @@ class Difference {
   double rms_error() const;
   // The share of rows, along the last axis, whose largest value is in the same place.
   double agreement() const;
+  // The points of agreement that are lost, with their uncertainty.
+  Estimate disagreement() const;
   // False for rows of one value, whose agreement is always 1.
   bool has_choices() const { return holds_integers_ || rows_ < values_; }
+  bool is_empty() const { return values_ == 0 && defect_.empty(); }
 
  private:
   void add_rows(const std::vector<double>& got, const std::vector<double>& expected,
@@ -41,6 +44,7 @@ class Difference {
   int64_t differing_values_ = 0;
   int64_t rows_ = 0;
   int64_t differing_rows_ = 0;
+  SampleMean differing_by_sample_;
 };
 
 // Limits on a Difference. One that is absent is not checked.
@@ -48,12 +52,14 @@ struct Tolerance {
   std::optional<double> max_error;
   std::optional<double> rms_error;
   std::optional<double> min_agreement;
-  // Stands in for `min_agreement` on an output that has no choices.
-  std::optional<double> rms_without_choices;
 
-  bool is_set() const { return max_error || rms_error || min_agreement; }
+  bool bounds_error() const { return max_error || rms_error; }
   // What is wrong, or nothing.
   std::optional<std::string> judge(const Difference& difference) const;
 };
+
+// Why too few samples were seen to show that a share is at least `least`, or nothing if they do.
+// `missed` is the rest of that share, in points.
+std::optional<std::string> lack_of_proof(const Estimate& missed, double least);
 
 }  // namespace pare

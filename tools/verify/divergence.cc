@@ -36,7 +36,7 @@ Array real_values(const Array& stored, const Tensor& tensor) {
 void cut_out(const Model& model, const Node& node, TensorId output,
              const std::map<TensorId, Array>& values, Divergence& divergence) {
   Model& excerpt = divergence.excerpt = {.subgraphs = model.subgraphs,
-                                         .description = "One layer, cut out by pare verify"};
+                                         .description = std::string(kExcerptDescription)};
   Subgraph& graph = excerpt.main();
   graph.inputs.clear();
   graph.outputs = {output};
@@ -87,7 +87,7 @@ class Traces {
 
 std::optional<Divergence> find_divergence(const Side& side, const Side& other,
                                           const std::vector<Array>& inputs, Tolerance tolerance) {
-  tolerance.min_agreement = tolerance.rms_without_choices = {};  // hidden layers choose nothing
+  tolerance.min_agreement = {};  // hidden layers choose nothing
   const Subgraph& graph = side.model.main();
   const Traces traces(side, other, inputs);
   for (const Node& node : graph.nodes) {

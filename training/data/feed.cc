@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 namespace pare {
 namespace {
@@ -12,18 +11,15 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-ValueRange default_range(const Tensor& input) {
-  if (is_8bit(input.type)) {
-    const IntegerRange stored = range_of(input.type);
-    const Array ends =
-        dequantize(Array::vector<int32_t>({stored.min, stored.max}),
-                   input.quantization.per_channel() ? Quantization() : input.quantization);
-    return {ends.as<float>()[0], ends.as<float>()[1]};
-  }
-  return {is_float(input.type) ? -1 : 0, 1};
-}
-
 }  // namespace
+
+ValueRange range_of_grid(const Tensor& tensor) {
+  const IntegerRange stored = range_of(tensor.type);
+  const Array ends =
+      dequantize(Array::vector<int32_t>({stored.min, stored.max}),
+                 tensor.quantization.per_channel() ? Quantization() : tensor.quantization);
+  return {ends.as<float>()[0], ends.as<float>()[1]};
+}
 
 Shape shape_for_input(const Shape& given, const Tensor& input) {
   if (input.takes_any_shape() || are_compatible(given, input.signature())) return given;
@@ -44,8 +40,15 @@ Array fit_to_input(const Array& values, const Tensor& input) {
     if (is_float(input.type) || converted.cast(fitted.type).data.text() == fitted.data.text())
       return converted;
   }
-  fail("input '{}' takes {} values, but got {}. Convert the array with astype('{}')", input.name,
-       name_of(input.type), name_of(fitted.type), name_of(input.type));
+  // A cast of integers that do not fit would wrap them around.
+  std::string remedy = fmt::format("Convert the array with astype('{}')", name_of(input.type));
+  if (input.is_quantized()) {
+    remedy = "Give the real values as floats, which are then quantized";
+  } else if (same_kind) {
+    remedy = "Some of them do not fit that type. Check the data";
+  }
+  fail("input '{}' takes {} values, but got {}. {}", input.name, name_of(input.type),
+       name_of(fitted.type), remedy);
 }
 
 std::vector<Shape> shapes_of(const std::vector<Array>& arrays) {
@@ -73,23 +76,35 @@ std::vector<Array> run_real(Interpreter& interpreter, const std::vector<Array>& 
   return outputs;
 }
 
-std::vector<Array> seeded_inputs(const Subgraph& graph, uint64_t seed,
-                                 std::optional<ValueRange> range) {
-  std::mt19937_64 random(seed);  // its output is fixed by the standard, unlike a distribution's
-  std::vector<Array> inputs;
-  for (const TensorId id : graph.inputs) {
-    const Tensor& input = graph.tensors[id];
-    const bool whole = !is_float(input.type) && !input.is_quantized();
-    const auto [low, high] = range.value_or(default_range(input));
-    std::vector<float> values(element_count(input.shape));
-    for (float& value : values) {
-      const float share = static_cast<float>(random() >> 40) * 0x1p-24F;
-      value = whole ? std::floor(low + share * (high - low + 1)) : low + share * (high - low);
-    }
-    const Array real = Array::of(input.shape, std::move(values));
-    inputs.push_back(whole ? real.cast(input.type) : real);
+void require_within_grid(const Array& values, const Tensor& input) {
+  // An outlier or two may be clipped. With more, the values are on another scale.
+  constexpr double kMostClippedEnergy = 0.2;
+  constexpr int64_t kMostOutliers = 4;
+  constexpr double kMostOutlierShare = 0.05;
+  // A mask that hides a token is meant to end up as the lowest value.
+  constexpr float kHighestMask = -1e4F;
+  if (!input.is_quantized() || !is_float(values.type) || input.quantization.per_channel()) return;
+  const auto [low, high] = range_of_grid(input);
+  double energy = 0;
+  double clipped_energy = 0;
+  int64_t clipped = 0;
+  const std::vector<float> numbers = values.to_vector<float>();
+  for (const float value : numbers) {
+    if (!std::isfinite(value) || value <= kHighestMask) continue;
+    const double excess = value - std::clamp(value, low, high);
+    energy += double{value} * value;
+    clipped_energy += excess * excess;
+    clipped += excess != 0 ? 1 : 0;
   }
-  return inputs;
+  const double share = static_cast<double>(clipped) / static_cast<double>(numbers.size());
+  if (clipped <= kMostOutliers || share <= kMostOutlierShare ||
+      clipped_energy <= kMostClippedEnergy * energy)
+    return;
+  const auto [least, most] = std::ranges::minmax(numbers);
+  fail(
+      "input '{}' has the range {:.4g} to {:.4g}, but these floats run from {:.4g} to {:.4g}, and "
+      "{:.0f}% of them would be clipped. Scale them to that range, or give the stored {} values",
+      input.name, low, high, least, most, 100 * share, name_of(input.type));
 }
 
 }  // namespace pare

@@ -25,10 +25,10 @@ std::vector<Array> run_real(Interpreter& interpreter, const std::vector<Array>& 
 
 using ValueRange = std::pair<float, float>;
 
-// Uniformly random inputs, the same on every machine. Floats are drawn from `range`, or else from
-// [-1, 1] or a quantized input's whole range. Integers are 0 or 1, since they are often indices,
-// unless they are 8-bit or `range` is given.
-std::vector<Array> seeded_inputs(const Subgraph& graph, uint64_t seed,
-                                 std::optional<ValueRange> range = std::nullopt);
+// The least and greatest real value that an integer tensor can hold.
+ValueRange range_of_grid(const Tensor& tensor);
+
+// Fails for floats that a quantized input would clip beyond recognition.
+void require_within_grid(const Array& values, const Tensor& input);
 
 }  // namespace pare

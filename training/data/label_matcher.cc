@@ -35,15 +35,7 @@ bool has_one_score(const Subgraph& graph) {
 }
 
 bool ends_in_sigmoid(const Subgraph& graph) {
-  const std::vector<NodeId> producers = graph.producers();
-  for (NodeId id = producers[graph.outputs[0]]; id != kAbsent;) {
-    const Node& node = graph.nodes[id];
-    if (node.op != Op::RESHAPE && node.op != Op::SQUEEZE && node.op != Op::QUANTIZE &&
-        node.op != Op::DEQUANTIZE)
-      return node.op == Op::LOGISTIC;
-    id = node.input(0) == kAbsent ? kAbsent : producers[node.input(0)];
-  }
-  return false;
+  return output_roles(graph)[0].kind == OutputKind::kShares;
 }
 
 }  // namespace

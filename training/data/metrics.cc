@@ -9,65 +9,6 @@
 namespace pare {
 namespace {
 
-// An output with few channels per pixel is a picture or a list of boxes, unless a softmax made it.
-bool holds_classes(const Subgraph& graph) {
-  constexpr int kMostPictureChannels = 4;
-  if (graph.outputs.empty()) return false;
-  const Tensor& output = graph.tensors[graph.outputs[0]];
-  if (is_index(output.type) || class_count(graph)) return true;
-  const bool has_planes = output.shape.size() == 4 && output.shape[1] <= kMostPictureChannels;
-  const bool has_softmax = std::ranges::count(graph.nodes, Op::SOFTMAX, &Node::op) > 0;
-  if (has_planes && !has_softmax) return false;
-  return !output.shape.empty() && output.shape.back() > (has_softmax ? 1 : kMostPictureChannels) &&
-         (graph.outputs.size() == 1 || output.shape.back() > kMostPictureChannels);
-}
-
-// The best class of each row. Integers are classes already.
-std::vector<int64_t> chosen_classes(const Array& output) {
-  if (is_index(output.type)) return output.to_vector<int64_t>();
-  const std::vector<float> scores = output.to_vector<float>();
-  const int64_t width = output.shape.empty() ? 1 : output.shape.back();
-  std::vector<int64_t> classes;
-  for (auto row = scores.begin(); row != scores.end(); row += width)
-    classes.push_back(std::max_element(row, row + width) - row);
-  return classes;
-}
-
-struct Tally {
-  double correct = 0;
-  double reference_correct = 0;
-  double agreeing = 0;
-  std::vector<ErrorEnergy> errors;
-
-  void compare(const std::vector<Array>& outputs, const std::vector<Array>& expected) {
-    errors.resize(outputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      require(outputs[i].size() == expected[i].size(),
-              "output {} has shape {} in one model and {} in the other, so they cannot be compared",
-              i, to_string(outputs[i].shape), to_string(expected[i].shape));
-      errors[i].add(outputs[i].to_vector<float>(), expected[i].to_vector<float>());
-    }
-    const std::vector<int64_t> ours = chosen_classes(outputs[0]);
-    const std::vector<int64_t> theirs = chosen_classes(expected[0]);
-    double same = 0;
-    for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) same += ours[i] == theirs[i];
-    agreeing += ours.empty() ? 1 : same / static_cast<double>(ours.size());
-  }
-
-  void merge(const Tally& other) {
-    correct += other.correct;
-    reference_correct += other.reference_correct;
-    agreeing += other.agreeing;
-    errors.resize(std::max(errors.size(), other.errors.size()));
-    for (size_t i = 0; i < other.errors.size(); ++i) errors[i] += other.errors[i];
-  }
-};
-
-bool is_correct(const Array& output, int32_t label) {
-  const std::vector<int64_t> classes = chosen_classes(output);
-  return !classes.empty() && classes[0] == label;
-}
-
 // One interpreter per worker, made on first use.
 class Runners {
  public:
@@ -86,43 +27,79 @@ class Runners {
   std::vector<std::optional<Interpreter>> interpreters_;
 };
 
-Tally tally_samples(const Model& model, const Model* reference, const Samples& samples,
-                    const BackendChoice& backend, const Samples* reference_samples) {
-  Runners ours(&model, backend);
-  Runners theirs(reference, backend);
-  std::vector<Tally> tallies(backend.threads);
-  Progress progress("evaluating", static_cast<int64_t>(samples.size()));
-  parallel_for(samples.size(), backend.threads, [&](size_t index, int worker) {
-    Tally& tally = tallies[worker];
-    const std::vector<Array> inputs = samples.inputs(index);
-    const std::vector<Array> outputs = ours.run(worker, inputs);
-    if (samples.has_labels()) tally.correct += is_correct(outputs[0], samples.label(index));
-    if (worker == 0) progress.update(static_cast<int64_t>(index));
-    if (reference == nullptr) return;
-    const std::vector<Array> expected =
-        theirs.run(worker, reference_samples ? reference_samples->inputs(index) : inputs);
-    tally.compare(outputs, expected);
-    if (samples.has_labels())
-      tally.reference_correct += is_correct(expected[0], samples.label(index));
-  });
-  for (size_t worker = 1; worker < tallies.size(); ++worker) tallies[0].merge(tallies[worker]);
-  return tallies[0];
+// Samples run in parallel, and are then measured in order, so no sum depends on the threads.
+size_t samples_per_round(const Subgraph& graph, int threads) {
+  constexpr int64_t kValuesHeldPerThread = 1 << 20;
+  constexpr int64_t kMostPerThread = 64;
+  int64_t values = 1;
+  for (const TensorId id : graph.outputs) {
+    const Tensor& output = graph.tensors[id];
+    values += output.dynamic_axes > 1 ? kValuesHeldPerThread : element_count(output.shape);
+  }
+  return threads * std::clamp<int64_t>(kValuesHeldPerThread / values, 1, kMostPerThread);
 }
 
-Scores score(const Model& model, const Model* reference, const Samples& samples,
-             const BackendChoice& backend, const Samples* reference_samples) {
-  const Subgraph& graph = model.main();
-  require(!graph.outputs.empty(), "the model has no outputs to score");
-  const Tally tally = tally_samples(model, reference, samples, backend, reference_samples);
-  const auto count = static_cast<double>(samples.size());
-  Scores scores{.samples = samples.size()};
-  if (samples.has_labels()) scores.top1 = tally.correct / count;
-  if (reference == nullptr) return scores;
-  if (samples.has_labels()) scores.reference_top1 = tally.reference_correct / count;
-  if (holds_classes(reference->main())) scores.agreement = tally.agreeing / count;
+// The share of samples for which a classifier chooses the label.
+class Top1 {
+ public:
+  explicit Top1(const Model& model) : kind_(output_roles(model.main())[0].kind) {}
+
+  void add(const Array& output, int32_t label) {
+    const std::vector<int64_t> classes = chosen_classes(output, kind_);
+    right_.add(!classes.empty() && classes[0] == label ? 1 : 0);
+  }
+  std::optional<double> share() const {
+    return right_.count() > 0 ? std::optional(right_.mean()) : std::nullopt;
+  }
+
+ private:
+  OutputKind kind_;
+  SampleMean right_;
+};
+
+// `reference` may be null. If `reference_inputs` is empty, it gets the same inputs.
+Scores score(const Model& model, const Model* reference, const Cases& cases,
+             const Cases::Getter& reference_inputs, const BackendChoice& backend,
+             bool judges_by_labels) {
+  const size_t output_count = model.main().outputs.size();
+  require(output_count > 0, "the model has no outputs to score");
+  require(!reference || reference->main().outputs.size() == output_count,
+          "one model has {} output(s) and the other {}, so they cannot be compared", output_count,
+          reference ? reference->main().outputs.size() : 0);
+  Runners ours(&model, backend);
+  Runners theirs(reference, backend);
+  Top1 top1(model);
+  Top1 reference_top1(reference ? *reference : model);
+  LossMeter meter((reference ? *reference : model).main(), cases.is_seeded);
+  Progress progress("evaluating", static_cast<int64_t>(cases.count));
+  const size_t round = samples_per_round(model.main(), backend.threads);
+  for (size_t start = 0; start < cases.count; start += round) {
+    const size_t count = std::min(round, cases.count - start);
+    std::vector<std::vector<Array>> got(count);
+    std::vector<std::vector<Array>> expected(count);
+    parallel_for(count, backend.threads, [&](size_t i, int worker) {
+      const std::vector<Array> inputs = cases.inputs(start + i);
+      got[i] = ours.run(worker, inputs);
+      if (reference)
+        expected[i] = theirs.run(worker, reference_inputs ? reference_inputs(start + i) : inputs);
+    });
+    for (size_t i = 0; i < count; ++i) {
+      std::optional<int32_t> label;
+      if (cases.label) label = cases.label(start + i);
+      if (label) top1.add(got[i][0], *label);
+      if (!reference) continue;
+      if (label) reference_top1.add(expected[i][0], *label);
+      meter.add(got[i], expected[i], judges_by_labels ? label : std::nullopt);
+    }
+    progress.update(static_cast<int64_t>(start + count));
+  }
+  Scores scores{.samples = cases.count, .top1 = top1.share(), .reference_top1 = reference_top1.share()};
+  if (!reference) return scores;
+  scores.agreement = meter.agreement();
+  scores.losses = meter.losses();
   double sum = 0;
-  for (const ErrorEnergy& error : tally.errors) sum += error.relative();
-  scores.relative_error = sum / static_cast<double>(graph.outputs.size());
+  for (size_t i = 0; i < output_count; ++i) sum += meter.relative_error(i);
+  scores.relative_error = sum / static_cast<double>(output_count);
   return scores;
 }
 
@@ -157,25 +134,25 @@ double ErrorEnergy::relative() const {
 }
 
 double Scores::points_lost() const {
-  if (top1 && reference_top1) return 100 * (*reference_top1 - *top1);
-  return 100 * (agreement ? 1 - *agreement : relative_error.value_or(0));
-}
-
-bool Scores::is_within(double max_drop) const {
-  constexpr double kRounding = 1e-9;
-  return points_lost() <= max_drop + kRounding;
+  if (losses.empty()) return 0;
+  return std::ranges::max(losses, {}, [](const OutputLoss& loss) { return loss.estimate.points; })
+      .estimate.points;
 }
 
 Scores evaluate(const Model& model, const Samples& samples, const BackendChoice& backend) {
-  return score(model, nullptr, samples, backend, nullptr);
+  return score(model, nullptr, Cases::from_samples(samples), {}, backend, true);
 }
 
 Scores evaluate(const Model& model, const Model& reference, const Samples& samples,
                 const BackendChoice& backend, const Samples* reference_samples) {
-  require(model.main().outputs.size() == reference.main().outputs.size(),
-          "one model has {} output(s) and the other {}, so they cannot be compared",
-          model.main().outputs.size(), reference.main().outputs.size());
-  return score(model, &reference, samples, backend, reference_samples);
+  return score(model, &reference, Cases::from_samples(samples),
+               reference_samples ? Cases::from_samples(*reference_samples).inputs : Cases::Getter(),
+               backend, true);
+}
+
+Scores evaluate(const Model& model, const Model& reference, const Cases& cases,
+                const BackendChoice& backend, bool judges_by_labels) {
+  return score(model, &reference, cases, {}, backend, judges_by_labels);
 }
 
 SampleSplit split_held_out(const Samples& samples, uint64_t seed, size_t most_held_out) {

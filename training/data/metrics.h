@@ -3,7 +3,8 @@
 #include <optional>
 
 #include "runtime/api/backends.h"
-#include "training/data/samples.h"
+#include "training/data/cases.h"
+#include "training/data/loss_meter.h"
 
 // How well a model does, against labels and against another model.
 namespace pare {
@@ -33,11 +34,11 @@ struct Scores {
   std::optional<double> agreement;
   // The root of the squared difference over the reference's square, averaged over the outputs.
   std::optional<double> relative_error;
+  // Against the reference, for each output that had something to compare.
+  std::vector<OutputLoss> losses;
 
-  // What `--max-drop` bounds: the points of top-1 that the model loses against the reference;
-  // without labels, of agreement; without classes, of relative error.
+  // What `--max-drop` bounds: the loss of the worst output.
   double points_lost() const;
-  bool is_within(double max_drop) const;
 };
 
 // `backend.threads` samples run at a time.
@@ -45,6 +46,10 @@ Scores evaluate(const Model& model, const Samples& samples, const BackendChoice&
 // Also compares with `reference`, which gets `reference_samples` if its preprocessing differs.
 Scores evaluate(const Model& model, const Model& reference, const Samples& samples,
                 const BackendChoice& backend, const Samples* reference_samples = nullptr);
+
+// The same on any cases. Unless `judges_by_labels`, labels give top-1 scores but not the loss.
+Scores evaluate(const Model& model, const Model& reference, const Cases& cases,
+                const BackendChoice& backend, bool judges_by_labels = true);
 
 struct SampleSplit {
   Samples fitting;

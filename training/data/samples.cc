@@ -13,6 +13,15 @@
 #include "training/progress.h"
 
 namespace pare {
+namespace {
+
+std::vector<size_t> places(size_t begin, size_t end) {
+  std::vector<size_t> all(end - begin);
+  std::iota(all.begin(), all.end(), begin);
+  return all;
+}
+
+}  // namespace
 
 Samples Samples::open(const DataOptions& options, const Model& model) {
   Samples samples;
@@ -67,7 +76,19 @@ void Samples::label_by_folder(const DataOptions& options, const Model& model) {
   indices_ = std::move(found->files);
 }
 
-std::vector<Array> Samples::inputs(size_t index) const { return source_->inputs(indices_[index]); }
+Samples Samples::side_by_side(const std::vector<Samples>& parts) {
+  const size_t count = std::ranges::min(parts, {}, &Samples::size).size();
+  Samples all = parts.front().spread(count);
+  for (const Samples& part : std::span(parts).subspan(1)) all.beside_.push_back(part.spread(count));
+  return all;
+}
+
+std::vector<Array> Samples::inputs(size_t index) const {
+  std::vector<Array> values = source_->inputs(indices_[index]);
+  for (const Samples& part : beside_)
+    std::ranges::move(part.inputs(index), std::back_inserter(values));
+  return values;
+}
 
 std::string Samples::name(size_t index) const { return source_->name(indices_[index]); }
 
@@ -92,6 +113,7 @@ Samples Samples::for_model(const Model& model, const Preprocessing& preprocessin
 Samples Samples::of_one_size() const {
   Samples resized = *this;
   resized.source_ = std::make_shared<SampleSource>(source_->of_one_size());
+  for (Samples& part : resized.beside_) part = part.of_one_size();
   return resized;
 }
 
@@ -100,20 +122,14 @@ Samples Samples::subset(const std::vector<size_t>& indices) const {
   chosen.source_ = source_;
   chosen.labels_ = labels_;
   for (const size_t index : indices) chosen.indices_.push_back(indices_[index]);
+  for (const Samples& part : beside_) chosen.beside_.push_back(part.subset(indices));
   return chosen;
 }
 
-Samples Samples::first(size_t count) const {
-  Samples chosen = *this;
-  chosen.indices_.resize(std::min(count, size()));
-  return chosen;
-}
+Samples Samples::first(size_t count) const { return subset(places(0, std::min(count, size()))); }
 
 Samples Samples::after(size_t count) const {
-  Samples chosen = *this;
-  chosen.indices_.erase(chosen.indices_.begin(),
-                        chosen.indices_.begin() + static_cast<int64_t>(std::min(count, size())));
-  return chosen;
+  return subset(places(std::min(count, size()), size()));
 }
 
 Samples Samples::shuffled(uint64_t seed) const { return subset(shuffled_places(size(), seed)); }

@@ -33,6 +33,10 @@ class Samples {
   // Completes the preprocessing from `model`. Errors name the file at fault.
   static Samples open(const DataOptions& options, const Model& model);
 
+  // For a model whose inputs are those of all the parts' models, one after the other. It has as
+  // many samples as the shortest part, and the first part's labels.
+  static Samples side_by_side(const std::vector<Samples>& parts);
+
   size_t size() const { return indices_.size(); }
   // One array per model input, with a batch of 1: float32 for float and quantized inputs, and
   // otherwise of the input's own type. Fails, naming the sample, if it is corrupt or not finite.
@@ -70,6 +74,8 @@ class Samples {
   // For each of the source's samples.
   std::shared_ptr<const std::vector<int32_t>> labels_;
   std::vector<size_t> indices_;
+  // Samples for further inputs, each as many as `indices_`.
+  std::vector<Samples> beside_;
 };
 
 }  // namespace pare

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "training/data/samples.h"
+#include "training/data/seeded_inputs.h"
 
 namespace pare {
 
@@ -17,15 +18,21 @@ struct Cases {
   Getter inputs;
   // Empty unless the outputs were recorded. Quantized ones are given as real values.
   Getter expected;
+  // Empty unless the samples have labels.
+  std::function<int32_t(size_t)> label;
+  bool is_seeded = false;
   // Such as "8 seeded inputs".
   std::string description;
 
-  static Cases seeded(const Subgraph& graph, size_t count, uint64_t seed,
-                      std::optional<ValueRange> range);
+  // Axes that may change get a size at which `model` runs and has something to work on.
+  static Cases seeded(const Model& model, InputSeeder seeder, size_t count, uint64_t seed);
   static Cases from_samples(const Samples& samples);
-  // in0.npy, in1.npy, ... and out0.npy, out1.npy, ... in a folder. If the model takes a batch of 1
-  // and the files hold more, each row is a case.
-  static Cases recorded(const std::string& folder, const Subgraph& graph);
 };
+
+// The values that pixels become, if the preprocessing says so.
+std::optional<ValueRange> seeded_range(const Preprocessing& preprocessing);
+
+// "1 sample" or "8 samples".
+std::string count_of(size_t count, std::string_view noun);
 
 }  // namespace pare

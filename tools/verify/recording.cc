@@ -1,4 +1,4 @@
-#include "tools/verify/cases.h"
+#include "tools/verify/recording.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -36,24 +36,7 @@ Cases::Getter rows_of(std::vector<Array> arrays, size_t rows) {
 
 }  // namespace
 
-Cases Cases::seeded(const Subgraph& graph, size_t count, uint64_t seed,
-                    std::optional<ValueRange> range) {
-  Subgraph ends;
-  for (const TensorId id : graph.inputs) ends.inputs.push_back(ends.add_tensor(graph.tensors[id]));
-  return {count,
-          [=](size_t i) { return seeded_inputs(ends, (seed << 32) + i, range); },
-          {},
-          fmt::format("{} seeded input{}", count, count == 1 ? "" : "s")};
-}
-
-Cases Cases::from_samples(const Samples& samples) {
-  return {samples.size(),
-          [samples](size_t i) { return samples.inputs(i); },
-          {},
-          fmt::format("{} sample{}", samples.size(), samples.size() == 1 ? "" : "s")};
-}
-
-Cases Cases::recorded(const std::string& folder, const Subgraph& graph) {
+Cases recorded_cases(const std::string& folder, const Subgraph& graph) {
   const std::vector<Array> inputs = load_numbered(folder, "in", graph.inputs.size());
   std::vector<Array> outputs = load_numbered(folder, "out", graph.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -73,8 +56,10 @@ Cases Cases::recorded(const std::string& folder, const Subgraph& graph) {
                       std::ranges::all_of(inputs, has_batch) &&
                       std::ranges::all_of(outputs, has_batch);
   const size_t count = splits ? batch : 1;
-  return {count, rows_of(inputs, count), rows_of(outputs, count),
-          fmt::format("{} recorded input{}", count, count == 1 ? "" : "s")};
+  return {.count = count,
+          .inputs = rows_of(inputs, count),
+          .expected = rows_of(outputs, count),
+          .description = count_of(count, "recorded input")};
 }
 
 }  // namespace pare

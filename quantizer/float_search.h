@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "quantizer/layer_errors.h"
+
+// Finding the nodes that must stay in float for a model to be within its limit.
+namespace pare {
+
+struct FloatChoice {
+  NodeId node;
+  std::string name;
+};
+
+// All quantized nodes, those with the greatest effect on the outputs first. A node that only moves
+// values was not measured. It goes just before its worst reader, whose grid it may be spoiling.
+std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& nodes,
+                                        const std::vector<LayerError>& measured);
+
+// The least count from 1 to `most` for which `passes` holds, by doubling and bisection. The loss
+// need not fall with each node, so this is a count that passes where one less does not.
+std::optional<size_t> search_fewest(size_t most, const std::function<bool(size_t)>& passes);
+
+}  // namespace pare

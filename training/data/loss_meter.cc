@@ -1,0 +1,279 @@
+#include "training/data/loss_meter.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "training/data/matching.h"
+
+namespace pare {
+namespace {
+
+constexpr Estimate kAllLost = {100, 100};
+// With fewer samples, one near tie would decide the result, so those count for little.
+constexpr size_t kFewestForExactAgreement = 30;
+// Fewer samples say too little about how answers vary.
+constexpr size_t kFewestForVariance = 8;
+// Where one class wins more often than this, agreeing on it shows little.
+constexpr double kMostShareOfOneClass = 0.9;
+// An answer is constant if it has kept less than this share of its variance.
+constexpr double kLeastVarianceKept = 0.05;
+// Answers whose spread is a smaller share of their size are constant in the source already. Seeded
+// inputs may all lie in a corner of what a model is made for, so they must show a wider one.
+constexpr double kLeastSpread = 1e-4;
+constexpr double kLeastSeededSpread = 0.05;
+// Errors up to this share of an output come from the order of float sums.
+constexpr double kFloatPrecision = 1e-4;
+// So that rounding around an expected zero is no loss.
+constexpr double kSmallestMagnitude = 1e-6;
+
+bool has_classes(OutputKind kind) {
+  return kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities;
+}
+
+bool has_rows(OutputKind kind) {
+  return has_classes(kind) || kind == OutputKind::kVector || kind == OutputKind::kChoices;
+}
+
+std::vector<double> numbers_of(const Array& values) {
+  if (values.type != DataType::kComplex64) return values.to_vector<double>();
+  return {values.data.as<float>().begin(), values.data.as<float>().end()};
+}
+
+// From 0 for a tie to 1: how clearly the source prefers `best` to `chosen` in a row of scores.
+double preference(std::span<const float> row, int64_t best, int64_t chosen, OutputKind kind) {
+  // Logits that are this share of their row's standard deviation apart are no tie.
+  constexpr double kClearGap = 0.5;
+  // Neither are probabilities in this ratio, where a row has too few values for a deviation.
+  constexpr double kClearLogRatio = 0.5;
+  constexpr size_t kFewestForDeviation = 4;
+  constexpr float kLeastProbability = 1e-12F;
+  const auto logit = [&](float value) -> double {
+    return kind == OutputKind::kProbabilities ? std::log(std::max(value, kLeastProbability)) : value;
+  };
+  double sum = 0;
+  double squares = 0;
+  for (const float value : row) {
+    sum += logit(value);
+    squares += logit(value) * logit(value);
+  }
+  const auto count = static_cast<double>(row.size());
+  double clear = kClearGap * std::sqrt(std::max(squares / count - sum * sum / (count * count), 0.0));
+  if (row.size() < kFewestForDeviation)
+    clear = has_classes(kind) ? kClearLogRatio : kClearGap * std::sqrt(squares / count);
+  const double gap = logit(row[best]) - logit(row[chosen]);
+  return gap < clear ? gap / clear : gap > 0;
+}
+
+double largest_share(const std::map<int64_t, int64_t>& counts, int64_t total) {
+  int64_t most = 0;
+  for (const auto& [choice, count] : counts) most = std::max(most, count);
+  return static_cast<double>(most) / static_cast<double>(std::max<int64_t>(total, 1));
+}
+
+double error_of(const ValueErrors::Part& part, int64_t values) {
+  const double floor = kSmallestMagnitude * kSmallestMagnitude * static_cast<double>(values);
+  return part.noise == 0 ? 0 : std::sqrt(part.noise / std::max(part.signal, floor));
+}
+
+Estimate capped(double share, double factor) {
+  return {100 * std::min(share, 1.0), 100 * std::min(share * factor, 1.0)};
+}
+
+}  // namespace
+
+const char* name_of(Measure measure) {
+  constexpr std::array kNames = {"top-1",    "agreement",       "detections",     "relative error",
+                                 "variance", "constant answer", "NaN or infinity"};
+  return kNames[static_cast<size_t>(measure)];
+}
+
+std::string OutputLoss::describe() const {
+  const std::string place = fmt::format("{}output '{}'", part.empty() ? "" : part + " of ", name);
+  if (measure == Measure::kConstant)
+    return fmt::format("all 100 points in {}, whose answer no longer follows the input", place);
+  if (measure == Measure::kNotFinite)
+    return fmt::format("all 100 points in {}, which has NaN or infinity in place of numbers", place);
+  return fmt::format("{:.2f} points of {} (at most {:.2f}) in {}", estimate.points,
+                     name_of(measure), estimate.at_most, place);
+}
+
+std::vector<int64_t> chosen_classes(const Array& output, OutputKind kind) {
+  if (kind == OutputKind::kChoices) return output.to_vector<int64_t>();
+  const std::vector<float> scores = output.to_vector<float>();
+  const int64_t width = output.shape.empty() ? 1 : output.shape.back();
+  const float threshold = kind == OutputKind::kShares ? 0.5F : 0;  // after or before a sigmoid
+  std::vector<int64_t> classes;
+  for (auto row = scores.begin(); row != scores.end(); row += width)
+    classes.push_back(width == 1 ? *row > threshold : std::max_element(row, row + width) - row);
+  return classes;
+}
+
+LossMeter::LossMeter(const Subgraph& source, bool is_seeded)
+    : is_seeded_(is_seeded), detections_(detection_outputs(source)) {
+  const std::vector<OutputRole> roles = output_roles(source);
+  for (size_t i = 0; i < roles.size(); ++i) {
+    const Tensor& output = source.tensors[source.outputs[i]];
+    outputs_.push_back({.name = output.name, .role = roles[i], .values = ValueErrors(output)});
+  }
+  constexpr int kMostPictureChannels = 4;
+  require(!roles.empty(), "the model has no outputs to score");
+  const Shape& first = source.tensors[source.outputs[0]].shape;
+  is_per_pixel_ = first.size() == 4;
+  has_class_axis_ = first.size() > 2 && first.back() > kMostPictureChannels &&
+                    (!is_per_pixel_ || first[1] > kMostPictureChannels);
+}
+
+void LossMeter::add(const std::vector<Array>& got, const std::vector<Array>& expected,
+                    std::optional<int32_t> label) {
+  ++samples_;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    Output& output = outputs_[i];
+    const bool needs_matching = output.role.is_selection || got[i].size() != expected[i].size();
+    const auto [ours, theirs] =
+        needs_matching ? match_rows(got[i], expected[i])
+                       : std::pair(Array{got[i].type, expected[i].shape, got[i].data}, expected[i]);
+    output.values.add(numbers_of(ours), numbers_of(theirs), theirs.shape);
+    const bool may_choose = i == 0 && theirs.type != DataType::kComplex64;
+    if ((has_rows(output.role.kind) || may_choose) && theirs.size() > 0) add_choices(output, ours, theirs);
+  }
+  if (label) {
+    const auto is_right = [&](const Array& output) {
+      const std::vector<int64_t> classes = chosen_classes(output, outputs_[0].role.kind);
+      return !classes.empty() && classes[0] == *label ? 1 : 0;
+    };
+    lost_labels_.add(is_right(expected[0]) - is_right(got[0]));
+  }
+  if (!detections_) return;
+  if (const std::optional<double> share = unmatched_detections(got, expected, *detections_))
+    unmatched_.add(*share);
+}
+
+void LossMeter::add_choices(Output& output, const Array& got, const Array& expected) {
+  const OutputKind kind = output.role.kind;
+  const std::vector<int64_t> ours = chosen_classes(got, kind);
+  const std::vector<int64_t> theirs = chosen_classes(expected, kind);
+  const std::vector<float> scores = expected.to_vector<float>();
+  const size_t width = scores.size() / theirs.size();
+  double changed = 0;
+  double clearly_changed = 0;
+  for (size_t row = 0; row < theirs.size(); ++row) {
+    ++output.choices[ours[row]];
+    ++output.expected_choices[theirs[row]];
+    if (ours[row] == theirs[row]) continue;
+    ++changed;
+    clearly_changed += width == 1 ? 1
+                                  : preference(std::span(scores).subspan(row * width, width),
+                                               theirs[row], ours[row], kind);
+  }
+  output.rows += std::ssize(theirs);
+  output.changed.add(changed / static_cast<double>(theirs.size()));
+  output.clearly_changed.add(clearly_changed / static_cast<double>(theirs.size()));
+}
+
+bool LossMeter::is_judged_by_choices(size_t index) const {
+  return outputs_[index].rows > 0 && (has_rows(outputs_[index].role.kind) || has_labels(index));
+}
+
+std::vector<OutputLoss> LossMeter::choice_losses(size_t index) const {
+  // A class that the source chooses this seldom may vanish by chance.
+  constexpr double kFewestOtherChoices = 3;
+  constexpr double kLeastOtherShare = 0.01;
+  const Output& output = outputs_[index];
+  if (!is_judged_by_choices(index)) return {};
+  const auto rows = static_cast<double>(output.rows);
+  const double others = 1 - largest_share(output.expected_choices, output.rows);
+  if (!is_seeded_ && output.choices.size() == 1 && others >= kLeastOtherShare &&
+      std::round(others * rows) >= kFewestOtherChoices)
+    return {{.measure = Measure::kConstant, .estimate = kAllLost}};
+  const double choices = rows / static_cast<double>(output.changed.count());
+  Estimate estimate = output.changed.as_share(choices);
+  if (is_seeded_) estimate = output.clearly_changed.as_share(choices);
+  if (has_labels(index)) estimate = lost_labels_.as_share();
+  if (samples_ < kFewestForExactAgreement)
+    estimate.points = std::min(estimate.points, 100 * output.clearly_changed.mean());
+  return {{.measure = has_labels(index) ? Measure::kTop1 : Measure::kAgreement, .estimate = estimate}};
+}
+
+std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
+  const Output& output = outputs_[index];
+  const OutputKind kind = output.role.kind;
+  if (kind == OutputKind::kChoices) return {};
+  // Agreement speaks for a row only if it is known to hold classes, or its winners vary as theirs do.
+  const bool winners_vary = is_judged_by_choices(index) && largest_share(output.expected_choices, output.rows) <= kMostShareOfOneClass;
+  const bool is_classifier = has_classes(kind) || has_labels(index);
+  const bool counts_error = !winners_vary && !has_labels(index) && !(is_seeded_ && is_classifier);
+  const bool counts_variance = !is_classifier && !is_seeded_;
+
+  std::vector<ValueErrors::Part> parts = {output.values.whole()};
+  if (!is_classifier && kind != OutputKind::kShares)
+    std::ranges::move(output.values.parts(), std::back_inserter(parts));
+  const double factor = output.values.noise_by_sample().greatest_factor();
+  const double least_spread = is_seeded_ ? kLeastSeededSpread : kLeastSpread;
+  std::vector<OutputLoss> losses;
+  for (const ValueErrors::Part& part : parts) {
+    const auto add = [&](Measure measure, Estimate estimate) {
+      losses.push_back({.part = part.name, .measure = measure, .estimate = estimate});
+    };
+    const double error = error_of(part, output.values.compared());
+    // On seeded inputs, a part may be small only because nothing in them calls for it.
+    if (counts_error && (part.name.empty() || !is_seeded_))
+      add(Measure::kError, capped(error, std::sqrt(factor)));
+    const bool varies = samples_ >= kFewestForVariance && error > kFloatPrecision &&
+                        part.expected_variation > least_spread * least_spread * part.signal;
+    if (!varies) continue;
+    // A sure classifier's probabilities are all near 1, and 8 bits rightly round them to that.
+    const bool may_saturate = is_classifier && !is_seeded_;
+    if (!may_saturate && part.variation < kLeastVarianceKept * part.expected_variation) {
+      add(Measure::kConstant, kAllLost);
+    } else if (counts_variance) {
+      add(Measure::kVariance, capped(part.noise / part.expected_variation, factor));
+    }
+  }
+  return losses;
+}
+
+std::vector<OutputLoss> LossMeter::losses() const {
+  std::vector<OutputLoss> worst;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Output& output = outputs_[i];
+    std::vector<OutputLoss> all;
+    if (output.values.has_new_nans()) {
+      all = {{.measure = Measure::kNotFinite, .estimate = kAllLost}};
+    } else if (output.role.kind == OutputKind::kDetections) {
+      if (i == detections_->boxes && unmatched_.count() > 0)
+        all = {{.measure = Measure::kDetections, .estimate = unmatched_.as_share()}};
+    } else if (output.values.compared() > 0) {
+      all = choice_losses(i);
+      std::ranges::move(value_losses(i), std::back_inserter(all));
+    }
+    if (all.empty()) continue;
+    OutputLoss loss = std::ranges::max(all, {}, [](const OutputLoss& one) {
+      return std::pair(one.estimate.points, one.measure == Measure::kConstant);
+    });
+    for (const OutputLoss& other : all)
+      loss.estimate.at_most = std::max(loss.estimate.at_most, other.estimate.at_most);
+    loss.output = i;
+    loss.name = output.name;
+    // Equal choices may be luck, since they hide how near the scores behind them came.
+    loss.is_unchanged = output.role.kind != OutputKind::kChoices && relative_error(i) <= kFloatPrecision && loss.estimate.points < 1;
+    worst.push_back(std::move(loss));
+  }
+  return worst;
+}
+
+std::optional<double> LossMeter::agreement() const {
+  const Output& output = outputs_[0];
+  const bool may_hold_logits = output.role.kind == OutputKind::kValues && output.rows > 0 &&
+                               has_class_axis_ && (is_per_pixel_ || output.values.parts().empty());
+  if (!is_judged_by_choices(0) && !may_hold_logits) return std::nullopt;
+  return 1 - output.changed.mean();
+}
+
+double LossMeter::relative_error(size_t output) const {
+  const ValueErrors& values = outputs_[output].values;
+  const ValueErrors::Part whole = values.whole();
+  if (values.has_new_nans()) return INFINITY;
+  return whole.signal == 0 && whole.noise > 0 ? 1 : error_of(whole, 0);
+}
+
+}  // namespace pare

@@ -1,0 +1,115 @@
+#include "training/data/output_kind.h"
+
+#include <algorithm>
+
+#include "runtime/ops/custom_options.h"
+
+namespace pare {
+namespace {
+
+// Whether the node gives its first operand's values, in another type, shape or resolution.
+bool keeps_meaning(const Subgraph& graph, const Node& node) {
+  if (node.input(0) == kAbsent) return false;
+  switch (node.op) {
+    case Op::QUANTIZE:
+    case Op::DEQUANTIZE:
+    case Op::FAKE_QUANT:
+    case Op::CAST:
+    case Op::RESHAPE:
+    case Op::SQUEEZE:
+    case Op::EXPAND_DIMS:
+    case Op::RESIZE_BILINEAR:
+    case Op::RESIZE_NEAREST_NEIGHBOR:
+      return !graph.tensors[node.inputs[0]].is_constant();
+    default:
+      return false;
+  }
+}
+
+// The tensor at which an output's values were computed.
+TensorId origin_of(const Subgraph& graph, const std::vector<NodeId>& producers, TensorId id) {
+  while (producers[id] != kAbsent && keeps_meaning(graph, graph.nodes[producers[id]]))
+    id = graph.nodes[producers[id]].inputs[0];
+  return id;
+}
+
+// For each tensor, whether it is computed from a selection of rows.
+std::vector<bool> find_selections(const Subgraph& graph) {
+  std::vector<bool> selected(graph.tensors.size());
+  for (const Node& node : graph.nodes) {
+    const bool selects = node.op == Op::NON_MAX_SUPPRESSION_V4 ||
+                         node.op == Op::NON_MAX_SUPPRESSION_V5 || node.op == Op::TOPK_V2 ||
+                         node.op == Op::WHERE || node.op == Op::UNIQUE ||
+                         node.custom_name == kDetectionPostProcess;
+    // Scattering puts rows back in their places.
+    const bool restores = node.op == Op::SCATTER_ND || node.op == Op::SPARSE_TO_DENSE;
+    const bool inherits = !restores && std::ranges::any_of(node.inputs, [&](TensorId id) {
+      return id != kAbsent && selected[id];
+    });
+    for (const TensorId id : node.outputs) selected[id] = selects || inherits;
+  }
+  return selected;
+}
+
+int32_t row_length(const Tensor& tensor) { return tensor.shape.empty() ? 1 : tensor.shape.back(); }
+
+OutputKind kind_of(const Tensor& output, const Tensor& origin, const Node* maker) {
+  const bool is_real = is_float(origin.type) || origin.is_quantized() ||
+                       origin.type == DataType::kComplex64;
+  if (!is_real) return OutputKind::kChoices;
+  const bool has_rows = row_length(output) > 1 && row_length(output) == row_length(origin);
+  if (maker && maker->op == Op::SOFTMAX && has_rows) return OutputKind::kProbabilities;
+  if (maker && maker->op == Op::LOG_SOFTMAX && has_rows) return OutputKind::kLogProbabilities;
+  if (maker && (maker->op == Op::LOGISTIC || maker->op == Op::SOFTMAX)) return OutputKind::kShares;
+  const int rank = rank_of(output.shape);
+  const bool is_one_row = rank <= 2 || element_count(output.shape, 1, rank - 1) == 1;
+  const bool is_vector = is_one_row && row_length(output) > 1 && output.dynamic_axes <= 1 &&
+                         output.type != DataType::kComplex64;
+  return is_vector ? OutputKind::kVector : OutputKind::kValues;
+}
+
+}  // namespace
+
+std::optional<DetectionOutputs> detection_outputs(const Subgraph& graph) {
+  const auto node = std::ranges::find(graph.nodes, kDetectionPostProcess, &Node::custom_name);
+  if (node == graph.nodes.end() || node->outputs.size() < 3) return std::nullopt;
+  const std::vector<NodeId> producers = graph.producers();
+  const auto place_of = [&](size_t result) -> size_t {
+    const auto is_result = [&](TensorId id) {
+      return origin_of(graph, producers, id) == node->outputs[result];
+    };
+    return std::ranges::find_if(graph.outputs, is_result) - graph.outputs.begin();
+  };
+  const DetectionOutputs places{.boxes = place_of(0), .classes = place_of(1), .scores = place_of(2)};
+  if (std::max({places.boxes, places.classes, places.scores}) == graph.outputs.size())
+    return std::nullopt;
+  return places;
+}
+
+std::vector<OutputRole> output_roles(const Subgraph& graph) {
+  const std::vector<NodeId> producers = graph.producers();
+  const std::vector<bool> selected = find_selections(graph);
+  const std::optional<DetectionOutputs> detections = detection_outputs(graph);
+  const NodeId detector =
+      detections ? producers[origin_of(graph, producers, graph.outputs[detections->boxes])]
+                 : kAbsent;
+  std::vector<OutputRole> roles;
+  for (const TensorId id : graph.outputs) {
+    const TensorId origin = origin_of(graph, producers, id);
+    const NodeId maker = producers[origin];
+    if (maker != kAbsent && maker == detector) {
+      roles.push_back({OutputKind::kDetections});
+      continue;
+    }
+    const OutputKind kind = kind_of(graph.tensors[id], graph.tensors[origin],
+                                    maker == kAbsent ? nullptr : &graph.nodes[maker]);
+    const bool has_classes =
+        kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities;
+    const bool is_selection = selected[id] && !has_classes;
+    roles.push_back(
+        {is_selection && kind == OutputKind::kVector ? OutputKind::kValues : kind, is_selection});
+  }
+  return roles;
+}
+
+}  // namespace pare

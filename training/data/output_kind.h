@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/model/model.h"
+
+namespace pare {
+
+// What an output holds, as far as the nodes that make it tell.
+enum class OutputKind {
+  // Rows from a softmax, or from its logarithm.
+  kProbabilities,
+  kLogProbabilities,
+  // One row for each sample, which may be logits, an embedding or a regression.
+  kVector,
+  // Indices and truth values, which are right or wrong.
+  kChoices,
+  // From a sigmoid: all on one scale.
+  kShares,
+  // Any other numbers: pictures, boxes, features.
+  kValues,
+  // One of the four results of TFLite_Detection_PostProcess.
+  kDetections,
+};
+
+struct OutputRole {
+  OutputKind kind;
+  // Whether the data decide which rows it has and in which order, as after a top-k or suppression.
+  bool is_selection = false;
+};
+
+std::vector<OutputRole> output_roles(const Subgraph& graph);
+
+// Places among a graph's outputs.
+struct DetectionOutputs {
+  size_t boxes;
+  size_t classes;
+  size_t scores;
+};
+std::optional<DetectionOutputs> detection_outputs(const Subgraph& graph);
+
+}  // namespace pare
