@@ -7,6 +7,7 @@
 #include "converter/graph/edit.h"
 #include "converter/tflite/by_content.h"
 #include "pruning/sparse_layout.h"
+#include "pruning/xnnpack_regions.h"
 #include "pruning/zero_signs.h"
 #include "runtime/ops/constant_value.h"
 
@@ -230,6 +231,7 @@ void store_sparse(Model& model) {
     changed |= !unpacking.empty();
   }
   signs.store_in(model);
+  avoid_xnnpack_faults(model);
   if (changed) tidy(model);
 }
 

@@ -149,13 +149,8 @@ class Pruner {
  private:
   // Returns the weights that are worth pruning.
   std::vector<TensorId> target_xnnpack() {
-    const XnnpackTarget target = rewrite_for_xnnpack(dense_);
+    const XnnpackTarget target = rewrite_for_xnnpack(dense_, options_.training.steps > 0);
     rewrites_ = target.changes;
-    if (target.changes_numbers) {
-      log_warning(
-          "the padding that XNNPACK needs moves some windows, which changes the numbers. "
-          "Fine-tuning with --data and --steps recovers them");
-    }
     std::vector<TensorId> weights;
     for (const NodeId id : target.layers) weights.push_back(dense_.main().nodes[id].inputs[1]);
     return weights;
@@ -297,9 +292,7 @@ PruneReport prune(Model& model, const std::optional<Samples>& samples,
                   const PruneOptions& options) {
   validate(options, samples.has_value());
   Result result = prune_as_asked(Pruner(model, samples, options), options);
-  if (options.for_xnnpack && result.report.sparsity() <= XnnpackTarget::kLeastSparsity)
-    log_warning(
-        "XNNPACK runs layers sparse only if more than two thirds of their weights are zero");
+  if (options.for_xnnpack) warn_unless_xnnpack_runs_sparse(result.model);
   model = std::move(result.model);
   return std::move(result.report);
 }

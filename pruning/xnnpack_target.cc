@@ -87,7 +87,6 @@ XnnpackTarget rewrite_for_xnnpack(Model& model, bool may_move_windows) {
           "model computes. Fine-tune it with --data and --steps, or prune without --target",
           graph.describe(graph.nodes[plan.moved[0]]));
     }
-    target.changes_numbers = target.changes_numbers || !plan.moved.empty();
     for (const NodeId id : nodes) useful[id] = plan.mirroring;
   }
   if (useful.empty()) explain_failure(trial.graph);

@@ -8,15 +8,10 @@
 namespace pare {
 
 struct XnnpackTarget {
-  // XNNPACK runs these layers sparse only if more than this share of their weights are zero.
-  static constexpr double kLeastSparsity = 2.0 / 3;
-
   // The 1x1 convolutions that XNNPACK's sparse kernels speed up, in the rewritten graph.
   std::vector<NodeId> layers;
   // One line for each change to the graph.
   std::vector<std::string> changes;
-  // Whether a window moved, which fine-tuning against the original must make up for.
-  bool changes_numbers = false;
 };
 
 // Gives nodes the forms that let XNNPACK run their region sparse. The model computes what it did,

@@ -26,11 +26,11 @@ Samples all_but(const Samples& samples, const std::vector<size_t>& sorted) {
 }  // namespace
 
 CalibratedQuantizer::CalibratedQuantizer(Model prepared, const NodeTypes& nodes,
-                                         const SampleSplit& samples, const QuantizeOptions& options,
+                                         const Samples& samples, const QuantizeOptions& options,
                                          QuantizeReport& report)
     : options_(options) {
-  const std::vector<size_t> informative = informative_samples(samples.fitting);
-  samples_ = samples.fitting.subset(informative);
+  const std::vector<size_t> informative = informative_samples(samples);
+  samples_ = samples.subset(informative);
   const Samples for_trials = samples_.first(samples_.size() - judging_count(samples_.size()));
   const Samples judges = samples_.after(for_trials.size());
 
@@ -38,7 +38,7 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, const NodeTypes& nodes,
   Evidence all{samples_, trial.statistics};
   const std::vector<TensorStatistics> of_judges = calibrate(prepared, judges, options.threads);
   std::vector<TensorStatistics> of_repeats =
-      calibrate(prepared, all_but(samples.fitting, informative), options.threads);
+      calibrate(prepared, all_but(samples, informative), options.threads);
   for (size_t id = 0; id < all.statistics.size(); ++id) {
     all.statistics[id].merge(of_judges[id]);
     // Repeats widen the ranges, but are no further evidence.
@@ -52,7 +52,7 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, const NodeTypes& nodes,
 
   steps_ = choose_steps(prepared, nodes, trial, judges, cut, options, report.trials);
   adjusted_ = Adjusted::of(std::move(prepared), nodes, std::move(all), steps_, options);
-  report.calibration_samples = samples.fitting.size();
+  report.calibration_samples = samples.size();
   report.dead_channels = adjusted_.dead_channels;
   report.equalized_pairs = adjusted_.equalized_pairs;
   report.searched_ranges = steps_.search_ranges;

@@ -8,8 +8,8 @@ namespace pare {
 // stay in float is measured once.
 class CalibratedQuantizer {
  public:
-  // Calibrates, bounds sentinels and chooses the steps, all on the fitting samples alone.
-  CalibratedQuantizer(Model prepared, const NodeTypes& nodes, const SampleSplit& samples,
+  // Calibrates, bounds sentinels and chooses the steps, all on `samples` alone.
+  CalibratedQuantizer(Model prepared, const NodeTypes& nodes, const Samples& samples,
                       const QuantizeOptions& options, QuantizeReport& report);
 
   Candidate build(const NodeTypes& nodes) const;

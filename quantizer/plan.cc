@@ -5,6 +5,7 @@
 
 #include "graph/targets/stock_scales.h"
 #include "quantizer/constant_grids.h"
+#include "quantizer/sentinels.h"
 #include "quantizer/weights.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/conversion.h"
@@ -193,7 +194,10 @@ class Planner {
     if (rule && (rule->shares_grid() || rule->grid == GridRule::kNarrows)) {
       if (std::ranges::all_of(inputs, is_known)) {
         range = {};
-        for (const TensorId id : inputs) range.include(range_of_operand(id));
+        for (const TensorId id : inputs) {
+          if (rule->grid != GridRule::kPicks || !is_sentinel(graph_.tensors[id]))
+            range.include(range_of_operand(id));
+        }
       }
     } else if (rule && rule->grid == GridRule::kFixed) {
       range = fixed_grid(*rule).range();

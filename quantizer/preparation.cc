@@ -66,6 +66,8 @@ Wire quantizable_form(Builder& builder, const Node& node) {
   Wires in;
   for (const TensorId id : node.inputs) in.emplace_back(builder, id);
   if (node.op == Op::SQUARE) return in[0] * in[0];
+  if (node.op == Op::CAST && in[0].type() == DataType::kBool)
+    return select(in[0], constant(in[0], Array::scalar(1.0F)), 0.0);
   if (node.op == Op::NEG) return in[0] * -1.0;
   if (node.op == Op::ADD_N && in.size() > 1) {
     Wire sum = in[0];

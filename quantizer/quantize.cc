@@ -30,7 +30,8 @@ size_t affordable_samples(const Model& model, const std::optional<Samples>& samp
   constexpr double kFewest = 48;
   constexpr double kMost = 1024;
   if (!samples) return 0;
-  return static_cast<size_t>(std::clamp(kBudget / cost_of(sized_for(model, *samples)), kFewest, kMost));
+  return static_cast<size_t>(
+      std::clamp(kBudget / cost_of(sized_for(model, *samples)), kFewest, kMost));
 }
 
 bool has_pruned_weights(const Model& source, const Model& dense) {
@@ -94,7 +95,8 @@ class Run {
  private:
   // Only a limit that the user gives is worth leaving nodes in float for.
   bool searches() const {
-    return options_.allow_float && options_.limits.is_given() && !options_.limits.accepts_any_loss();
+    return options_.allow_float && options_.limits.is_given() &&
+           !options_.limits.accepts_any_loss();
   }
 
   void prepare_activations() {
@@ -105,8 +107,9 @@ class Run {
       require_trainable(prepared_, *options_.samples);
     nodes_ = NodeTypes::choose(prepared_.main(), options_);
     if (!options_.samples) return;
-    calibration_ = gate_.fitting()->first(options_.most_samples ? *options_.most_samples : affordable_);
-    calibrated_.emplace(prepared_, nodes_, SampleSplit{.fitting = calibration_}, options_, report_);
+    calibration_ =
+        gate_.fitting()->first(options_.most_samples ? *options_.most_samples : affordable_);
+    calibrated_.emplace(prepared_, nodes_, calibration_, options_, report_);
   }
 
   Attempt attempt(std::span<const FloatChoice> in_float) const {
@@ -119,11 +122,14 @@ class Run {
       return result;
     }
     NodeTypes nodes = nodes_;
-    for (const FloatChoice& choice : in_float) nodes.keep_float(prepared_.main(), choice.node, kOverBudget);
+    for (const FloatChoice& choice : in_float)
+      nodes.keep_float(prepared_.main(), choice.node, kOverBudget);
     nodes.spread_float(prepared_.main());
     if (calibrated_) result.candidate = calibrated_->build(nodes);
-    const Plan plan = calibrated_ ? result.candidate->plan : Plan::make(prepared_.main(), nodes, {}, options_);
-    result.model = calibrated_ ? result.candidate->emitted.model : emit_quantized(prepared_, plan).model;
+    const Plan plan =
+        calibrated_ ? result.candidate->plan : Plan::make(prepared_.main(), nodes, {}, options_);
+    result.model =
+        calibrated_ ? result.candidate->emitted.model : emit_quantized(prepared_, plan).model;
     report.exceptions = plan.nodes.exceptions;
     std::ranges::copy(plan.warnings, std::back_inserter(report.warnings));
     return result;

@@ -143,11 +143,4 @@ bool is_sentinel(const Tensor& tensor) {
   return range.min == range.max && range.peak() >= kLeastSentinel;
 }
 
-bool mixes_sentinels(std::span<const float> values) {
-  const float peak = Range::of(values).peak();
-  return peak >= kLeastSentinel && std::ranges::any_of(values, [&](float value) {
-           return value != 0 && std::abs(value) < peak / Grid::kSteps;
-         });
-}
-
 }  // namespace pare

@@ -17,7 +17,4 @@ std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeTypes& nodes,
 // For where there are no samples: whether the tensor is a constant of one huge value.
 bool is_sentinel(const Tensor& tensor);
 
-// Whether a constant has sentinels beside values that one 8-bit grid would round to zero.
-bool mixes_sentinels(std::span<const float> values);
-
 }  // namespace pare

@@ -106,7 +106,8 @@ class WeightPacker {
     // Tiny layers, such as a network's first, are the most sensitive to 8 bits.
     if (is_weights_of(first_reader(id), id)) return is_large || options_.scheme == Scheme::kFloat16;
     return is_large && all_readers(id, [&](const Node& node) {
-             return options_.scheme == Scheme::kFloat16 ? node.op != Op::CUSTOM : may_read_weights(node.op);
+             return options_.scheme == Scheme::kFloat16 ? node.op != Op::CUSTOM
+                                                        : may_read_weights(node.op);
            });
   }
 

@@ -45,7 +45,9 @@ std::optional<T> parse_number(const std::string& text) {
 }
 
 Condition has_source(const std::vector<const std::string*>& models) {
-  const auto is_source = [](const std::string* path) { return !path->empty() && !is_tflite_file(*path); };
+  const auto is_source = [](const std::string* path) {
+    return !path->empty() && !is_tflite_file(*path);
+  };
   return {[=] { return std::ranges::any_of(models, is_source); },
           "on a .tflite file. Name the TensorFlow source, or leave the flag out",
           Condition::Otherwise::kRefuse};
@@ -71,7 +73,10 @@ void declare_graph_flags(Flags& flags, SourceOptions& options) {
       .shown_as("NAME=JSON");
   flags
       .add_parsed(
-          "--tags", [&](const std::string& text) { options.tags = list_items(text); },
+          "--tags",
+          [&](const std::string& text) {
+            options.tags = text.empty() ? std::vector<std::string>{""} : list_items(text);
+          },
           "The SavedModel graph to take")
       .shown_as("TAG,...");
   flags.add("--moving-averages", options.moving_averages,
@@ -113,7 +118,8 @@ int available_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), 256) : 1;
 }
 
-void declare_source(Flags& flags, SourceOptions& options, const std::vector<const std::string*>& models) {
+void declare_source(Flags& flags, SourceOptions& options,
+                    const std::vector<const std::string*>& models) {
   declare_source_to_run(flags, options, models);
   flags.named("--signature").only_if(has_source(models));
 }
@@ -130,7 +136,8 @@ void declare_source_to_run(Flags& flags, SourceOptions& options,
 void declare_max_drop(Flags& flags, DropLimits& limits, const std::string& help) {
   const auto add = [&limits](const std::string& text) {
     const size_t equals = text.rfind('=');
-    const std::optional<double> points = parse_number<double>(std::string(trim(text.substr(equals + 1))));
+    const std::optional<double> points =
+        parse_number<double>(std::string(trim(text.substr(equals + 1))));
     require(points && *points >= 0 && *points <= DropLimits::kAnyLoss,
             "it needs points from 0 to 100, as in --max-drop 2 or --max-drop scores=2");
     if (equals == std::string::npos) {

@@ -2,7 +2,6 @@
 
 #include "converter/pipeline/pipeline.h"
 #include "runtime/base/file.h"
-#include "runtime/base/text.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/data_flags.h"
@@ -141,9 +140,7 @@ class Verify final : public Command {
       one.comparison.print();
     }
     result.checks.print();
-    if (!has_compared) return;
-    for (const std::string& line : split(meaning_of(request_.pairing.counterpart()), '\n'))
-      print_line(line);
+    if (has_compared) print_line(meaning_of(request_.pairing.counterpart()));
   }
 
   void save_page(const Verification& result) const {

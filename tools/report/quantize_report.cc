@@ -13,15 +13,14 @@ void print_steps(const QuantizeReport& report) {
   print_line(fmt::format("Calibrated on {} samples; {} dead channels removed.",
                          report.calibration_samples, report.dead_channels));
   for (const Trial& trial : report.trials) {
-    print_line(fmt::format("Tried {}: held-out error {} without, {} with; {}.", trial.step,
+    print_line(fmt::format("Tried {}: error {} without, {} with; {}.", trial.step,
                            format_error(trial.error_without), format_error(trial.error_with),
                            trial.taken ? "used" : "not used"));
   }
   if (const std::optional<FineTuning>& tuning = report.fine_tuning) {
-    print_line(
-        fmt::format("Tried fine-tuning: {:.2f} points lost without, {:.2f} with; {}.",
-                    tuning->before.points_lost(), tuning->after.points_lost(),
-                    tuning->kept ? "used" : "not used"));
+    print_line(fmt::format("Tried fine-tuning: {:.2f} points lost without, {:.2f} with; {}.",
+                           tuning->before.points_lost(), tuning->after.points_lost(),
+                           tuning->kept ? "used" : "not used"));
   }
 }
 

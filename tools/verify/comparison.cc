@@ -63,7 +63,8 @@ std::vector<bool> class_outputs(const Subgraph& graph, const std::vector<Differe
   const std::vector<OutputRole> roles = output_roles(graph);
   for (size_t i = 0; i < roles.size(); ++i) {
     const OutputKind kind = roles[i].kind;
-    if (kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities || kind == OutputKind::kChoices)
+    if (kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities ||
+        kind == OutputKind::kChoices)
       gated[i] = true;
   }
   const auto first = std::ranges::find_if(outputs, &Difference::has_choices);
@@ -104,7 +105,7 @@ std::string_view meaning_of(Counterpart counterpart) {
              "only.";
     case Counterpart::kSource:
       return "This checks rewrites, storage and the backend. Both sides share Pare's reading of "
-             "each op;\nonly --expect, with outputs from TensorFlow, checks that.";
+             "each op:\n  only --expect, with outputs from TensorFlow, checks that.";
     case Counterpart::kOtherModel:
       return "This shows how far the two files differ on these inputs, not which of them is right.";
     default:
@@ -164,7 +165,8 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
       worst_error = error;
     }
     const bool has_label = cases.label && criteria.judges_by_labels;
-    if (!has_defect) meter.add(got, expected, has_label ? std::optional(cases.label(i)) : std::nullopt);
+    if (!has_defect)
+      meter.add(got, expected, has_label ? std::optional(cases.label(i)) : std::nullopt);
   }
   require(!std::ranges::all_of(result.outputs, &Difference::is_empty),
           "on {} every output is empty, so nothing was compared. Give inputs that it finds "
@@ -172,8 +174,9 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
           cases.description);
   judge_outputs(side.model, meter.losses(), cases, criteria, result);
   if (!result.problems.empty() && other) {
-    result.divergence = find_divergence(side, *other, cases.inputs(result.worst_case),
-                                        criteria.given.bounds_error() ? criteria.given : criteria.usual);
+    result.divergence =
+        find_divergence(side, *other, cases.inputs(result.worst_case),
+                        criteria.given.bounds_error() ? criteria.given : criteria.usual);
   }
   return result;
 }

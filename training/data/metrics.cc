@@ -93,7 +93,8 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
     }
     progress.update(static_cast<int64_t>(start + count));
   }
-  Scores scores{.samples = cases.count, .top1 = top1.share(), .reference_top1 = reference_top1.share()};
+  Scores scores{
+      .samples = cases.count, .top1 = top1.share(), .reference_top1 = reference_top1.share()};
   if (!reference) return scores;
   scores.agreement = meter.agreement();
   scores.losses = meter.losses();
@@ -153,12 +154,6 @@ Scores evaluate(const Model& model, const Model& reference, const Samples& sampl
 Scores evaluate(const Model& model, const Model& reference, const Cases& cases,
                 const BackendChoice& backend, bool judges_by_labels) {
   return score(model, &reference, cases, {}, backend, judges_by_labels);
-}
-
-SampleSplit split_held_out(const Samples& samples, uint64_t seed, size_t most_held_out) {
-  const Samples mixed = samples.shuffled(seed);
-  const size_t count = std::min(samples.size() / 5, most_held_out);
-  return {mixed.after(count), count > 0 ? mixed.first(count) : mixed};
 }
 
 }  // namespace pare

@@ -51,13 +51,4 @@ Scores evaluate(const Model& model, const Model& reference, const Samples& sampl
 Scores evaluate(const Model& model, const Model& reference, const Cases& cases,
                 const BackendChoice& backend, bool judges_by_labels = true);
 
-struct SampleSplit {
-  Samples fitting;
-  Samples held_out;
-};
-
-// Shuffles, and sets a fifth aside, but at most `most_held_out`. With fewer than five samples,
-// both parts hold them all.
-SampleSplit split_held_out(const Samples& samples, uint64_t seed, size_t most_held_out);
-
 }  // namespace pare
