@@ -6,6 +6,7 @@
 #include "graph/targets/stock_scales.h"
 #include "quantizer/constant_grids.h"
 #include "quantizer/sentinels.h"
+#include "quantizer/shared_weights.h"
 #include "quantizer/weights.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/conversion.h"
@@ -357,6 +358,7 @@ Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>
             .target = options.target};
   plan.shared_constants = grids_of_shared_constants(graph, plan.nodes, plan.sparse);
   Planner(graph, plan, measured, options).run();
+  plan.least_scale_shares = shares_for_equal_weights(graph, plan);
   return plan;
 }
 

@@ -13,6 +13,8 @@ struct Plan {
   std::map<TensorId, Grid> detours;
   // Constants that nodes of several kinds read, all on this grid, so that they are stored once.
   std::map<TensorId, Grid> shared_constants;
+  // For layers that share their weights: see LayerFormat::least_scale_share.
+  std::map<NodeId, float> least_scale_shares;
   // The types of the graph's inputs and outputs, in order.
   std::vector<DataType> input_types;
   std::vector<DataType> output_types;

@@ -28,7 +28,9 @@ def two_look_ups(g, table, tokens, x):
 
 
 def two_layers(g, table, tokens, x):
-    return [g.dense(x, table), g.dense(g.op("TANH", [x], [1, WIDTH]), table, np.ones(ROWS))]
+    """The first rows are so small that their scales depend on the layer's input and bias."""
+    bent = g.op("TANH", [x], [1, WIDTH])
+    return [g.dense(x, table, np.full(ROWS, 0.3)), g.dense(bent, table, np.ones(ROWS))]
 
 
 @pytest.mark.parametrize("flags", [(), ("--plain",)])
@@ -39,6 +41,8 @@ def test_stored_once(readers, kept, scheme, flags, tmp_path):
     random = np.random.default_rng(0)
     values = random.uniform(-1, 1.3, (ROWS, WIDTH)) * (random.random((ROWS, WIDTH)) < kept)
     values[:, 0] = 0.5
+    values[0] *= 1e-6
+    values[1] = 0
     g = Graph()
     inputs = g.input([1], "tokens", "int32"), g.input([1, WIDTH])
     original = g.save(tmp_path / "m.tflite", *readers(g, g.constant(values), *inputs))
