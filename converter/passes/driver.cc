@@ -53,7 +53,7 @@ class Driver {
     for (const NodeId id : builder_.execution_order()) {
       const Node* node = builder_.node(id);
       if (!node || !find_op(*node) || node->version > 0 || node->op == Op::CUSTOM ||
-          !is_plain(builder_, *node))
+          node->has_side_effects() || !is_plain(builder_, *node))
         continue;
       std::string key = fmt::format("{} {} {}", name_of(node->op), node->outputs.size(),
                                     name_of(wire(node->outputs[0]).type()));

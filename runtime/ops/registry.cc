@@ -56,7 +56,8 @@ Kernel prepare(const OpDef& def, const OpContext& context) {
 }
 
 bool is_pure(const Node& node) {
-  return node.op != Op::CUSTOM && node.op != Op::WHILE && node.op != Op::IF;
+  return node.op != Op::CUSTOM && node.op != Op::WHILE && node.op != Op::IF &&
+         !node.has_side_effects();
 }
 
 std::vector<Array> evaluate(const Node& node, std::span<const Tensor* const> inputs,
