@@ -11,6 +11,8 @@ namespace {
 
 // Powers of two suit most graphs. This one holds four seconds of speech.
 constexpr uint32_t kLargestPowerOfTwo = 1 << 16;
+// A tensor that is still empty at this size is taken to be empty at every size.
+constexpr uint32_t kSizeThatFillsAll = 1 << 10;
 // Other sizes are tried one by one, up to the tiles of the original U-Net.
 constexpr int32_t kLargestOtherSize = 572;
 // Of nodes inferred for those other sizes, which keeps a vain search under a second or so.
@@ -28,8 +30,8 @@ class SizeSearch {
   std::optional<Shapes> run() && {
     for (uint32_t size = 1; size <= kLargestPowerOfTwo; size *= 2) {
       if (suits(static_cast<int32_t>(size))) return best_;
+      if (best_ && size >= kSizeThatFillsAll) break;
     }
-    // Some tensor may be empty at every size.
     if (best_) return best_;
     const size_t nodes = model_->main().nodes.size();
     for (int32_t size = 3; size <= kLargestOtherSize && size * nodes <= kMostInferredNodes;
