@@ -220,7 +220,9 @@ TEST_CASE("unary ops, and requantizing between types") {
     using enum Op;
     const Op op = c.pick({RELU, RELU6, RELU_N1_TO_1, LOGISTIC, TANH, HARD_SWISH, NEG, RSQRT,
                           LEAKY_RELU, QUANTIZE, QUANTIZE});
-    const TensorId x = c.input({c.between(1, 5), c.channels()}, c.grid());
+    Quantization grid = c.grid();
+    if (op == RSQRT) grid.zero_points = {range_of(c.type).min};  // it takes nothing below zero
+    const TensorId x = c.input({c.between(1, 5), c.channels()}, grid);
     if (op == QUANTIZE) c.type = c.pick({DataType::kUInt8, DataType::kInt8});
     c.node(op, {x}, c.grid(c.factor(0.004F, 0.1F)),
            op == LEAKY_RELU ? Options::make(fb::CreateLeakyReluOptions, c.pick({0.2F, -0.5F, 3.0F}))
