@@ -27,6 +27,11 @@ def one(op, *rest, shape=SHAPE, settings=None, dtype="float32"):
     return make
 
 
+def convolution(weights):
+    count, settings = len(weights), options("Conv2D", **STEP)
+    return one("CONV_2D", weights, normal(count), shape=[1, 4, 4, count], settings=settings)
+
+
 def halves(g):
     return [g.tensor([1, 4, 4, 4]) for _ in range(2)]
 
@@ -67,16 +72,14 @@ CASES = {
     "LEAKY_RELU": one("LEAKY_RELU", settings=options("LeakyRelu", alpha=0.2)),
     "SOFTMAX": one("SOFTMAX", settings=options("Softmax", beta=1.0)),
     "L2_NORMALIZATION": one("L2_NORMALIZATION", settings=options("L2Norm")),
-    "CONV_2D": one("CONV_2D", normal(8, 3, 3, 8), normal(8), settings=options("Conv2D", **STEP)),
-    "grouped CONV_2D": one(
-        "CONV_2D", normal(8, 3, 3, 4), normal(8), settings=options("Conv2D", **STEP)
-    ),
+    "CONV_2D": convolution(normal(16, 3, 3, 8)),
+    "grouped CONV_2D": convolution(normal(32, 3, 3, 4)),
     "DEPTHWISE_CONV_2D": one(
         "DEPTHWISE_CONV_2D",
-        normal(1, 3, 3, 16),
-        normal(16),
-        shape=[1, 4, 4, 16],
-        settings=options("DepthwiseConv2D", depthMultiplier=2, **STEP),
+        normal(1, 3, 3, 128),
+        normal(128),
+        shape=[1, 4, 4, 128],
+        settings=options("DepthwiseConv2D", depthMultiplier=16, **STEP),
     ),
     "FULLY_CONNECTED": lambda g, x, y: [g.dense(x, normal(16, 128))],
     "TRANSPOSE_CONV": lambda g, x, y: [
@@ -202,4 +205,4 @@ def test_op_runs_in_8_bits(name, scheme, tmp_path):
 def test_op_runs_with_smaller_weights(name, scheme, tolerance, tmp_path):
     stored, error = quantized_case(name, scheme, tmp_path)
     assert error < tolerance
-    assert scheme == "dynamic" or "float16" in stored.types()
+    assert ("int8" if scheme == "dynamic" else "float16") in stored.types()
