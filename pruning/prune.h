@@ -22,7 +22,8 @@ struct LayerSparsity {
 };
 
 struct PruneOptions {
-  // If absent, it follows from the pattern's groups, from given `limits` or from `layer_sparsities`.
+  // If absent, it follows from the pattern's groups, from given `limits` or from
+  // `layer_sparsities`.
   std::optional<double> sparsity;
   Pattern pattern;
   // Name patterns, as `select_layers` takes them.
@@ -83,8 +84,9 @@ struct PruneReport {
   double sparsity(Budget budget = Budget::kWeights) const;
 };
 
-// Prunes all signatures, for whose joined graph `samples` are, and stores the result sparse. Without samples that is by magnitude, with
-// them by refitting layer after layer, and with training steps too by gradual fine-tuning.
+// Prunes all signatures, for whose joined graph `samples` are, and stores the result sparse.
+// Without samples that is by magnitude, with them by refitting layer after layer, and with training
+// steps too by gradual fine-tuning.
 PruneReport prune(Model& model, const std::optional<Samples>& samples, const PruneOptions& options);
 
 }  // namespace pare

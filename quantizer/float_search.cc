@@ -13,7 +13,8 @@ std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& 
     if (effects[id]) continue;
     effects[id] = 0;
     for (const TensorId output : graph.nodes[id].outputs) {
-      for (const NodeId reader : consumers[output]) effects[id] = std::max(effects[id], effects[reader]);
+      for (const NodeId reader : consumers[output])
+        effects[id] = std::max(effects[id], effects[reader]);
     }
   }
   std::vector<FloatChoice> ranked;

@@ -86,7 +86,8 @@ std::vector<TensorId> take_ends(Subgraph& graph, std::span<const TensorId>& all,
   require(all.size() >= old.size(), "a signature has lost an input or an output");
   const std::vector<TensorId> ends(all.begin(), all.begin() + std::ssize(old));
   all = all.subspan(old.size());
-  for (size_t i = 0; i < old.size(); ++i) graph.tensors[ends[i]].name = original.tensors[old[i]].name;
+  for (size_t i = 0; i < old.size(); ++i)
+    graph.tensors[ends[i]].name = original.tensors[old[i]].name;
   return ends;
 }
 
@@ -188,11 +189,13 @@ Model split_signatures(Model joined, const Model& original) {
     graph.inputs = take_ends(graph, inputs, old, old.inputs);
     graph.outputs = take_ends(graph, outputs, old, old.outputs);
     // Without their side effects, the other graphs' nodes are unused, and tidying removes them.
-    const int64_t end_effect = first_effect + std::ranges::count_if(old.nodes, &Node::has_side_effects);
+    const int64_t end_effect =
+        first_effect + std::ranges::count_if(old.nodes, &Node::has_side_effects);
     int64_t effect = 0;
     graph.nodes.clear();
     for (const Node& node : whole.nodes) {
-      const bool is_foreign = node.has_side_effects() && (effect < first_effect || effect >= end_effect);
+      const bool is_foreign =
+          node.has_side_effects() && (effect < first_effect || effect >= end_effect);
       if (!is_foreign) graph.nodes.push_back(node);
       if (node.has_side_effects()) ++effect;
     }

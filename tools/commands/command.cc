@@ -20,14 +20,16 @@ bool names_a_file(const CLI::Option& option) {
 CommandFiles files_of(const CLI::App& app, const FlagRules& rules) {
   CommandFiles files;
   for (const CLI::Option* option : app.get_options()) {
-    const auto output = std::ranges::find(rules.outputs, option, [](auto& rule) { return rule.first; });
+    const auto output =
+        std::ranges::find(rules.outputs, option, [](auto& rule) { return rule.first; });
     for (const std::string& value : option->results()) {
       if (output != rules.outputs.end()) {
         files.outputs.push_back({option->get_name(), value, output->second});
       } else if (names_a_file(*option)) {
         files.inputs.push_back(value);
         // As in --data KEY=PATH.
-        if (value.find('=') != std::string::npos) files.inputs.push_back(value.substr(value.find('=') + 1));
+        if (value.find('=') != std::string::npos)
+          files.inputs.push_back(value.substr(value.find('=') + 1));
       }
     }
   }
@@ -176,7 +178,8 @@ ExitCode run_command_line(const std::vector<std::string>& arguments,
     return chosen->command->run();
   }
   const auto files = [&] {
-    return chosen == commands.end() ? CommandFiles() : files_of(*app.get_subcommand(typed), rules[typed]);
+    return chosen == commands.end() ? CommandFiles()
+                                    : files_of(*app.get_subcommand(typed), rules[typed]);
   };
   try {
     try {
@@ -188,7 +191,8 @@ ExitCode run_command_line(const std::vector<std::string>& arguments,
       fail("{}. Run `pare {}--help` for the usage", error.what(),
            chosen == commands.end() ? "" : typed + " ");
     }
-    require(chosen != commands.end(), "the command must come first. Run `pare --help` for the list");
+    require(chosen != commands.end(),
+            "the command must come first. Run `pare --help` for the list");
     files().require_safe();
     name_flags_given_in_vain(rules[typed]);
   } catch (const Error&) {

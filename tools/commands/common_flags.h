@@ -11,7 +11,7 @@ namespace pare {
 // The positional MODEL: a .tflite file or a TensorFlow source.
 void declare_model(Flags& flags, std::string& path);
 void declare_output(Flags& flags, std::string& path, const std::string& help,
- Product product = Product::kTflite);
+                    Product product = Product::kTflite);
 void declare_json(Flags& flags, bool& json);
 void declare_report(Flags& flags, std::string& path);
 void declare_seed(Flags& flags, int& seed);
@@ -22,7 +22,8 @@ int available_cores();
 
 // --checkpoint, --input, --output, --set and so on, under a heading of their own. They are refused
 // unless one of `models` is a TensorFlow source.
-void declare_source(Flags& flags, SourceOptions& options, const std::vector<const std::string*>& models);
+void declare_source(Flags& flags, SourceOptions& options,
+                    const std::vector<const std::string*>& models);
 // The same for a command that runs a model, where --signature also chooses among a .tflite file's.
 void declare_source_to_run(Flags& flags, SourceOptions& options,
                            const std::vector<const std::string*>& models);

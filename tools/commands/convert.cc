@@ -28,15 +28,18 @@ class Convert final : public Command {
     declare_json(flags, json_);
     declare_source(flags, source_, {&source_path_});
     declare_data(flags, data_, "Inputs for --verify");
-    flags.named("--labels").only_if({[] { return false; }, "here. `pare verify --min-top1` uses labels", Condition::Otherwise::kRefuse});
+    flags.named("--labels")
+        .only_if({[] { return false; }, "here. `pare verify --min-top1` uses labels",
+                  Condition::Otherwise::kRefuse});
   }
 
   ExitCode run() override {
     require(verify_ || data_.data.empty(),
             "--data is only for --verify here. To calibrate on it, use `pare quantize`");
-    require(!verify_ || !is_tflite_file(source_path_),
-            "{}: this is a .tflite file already, and --verify needs the TensorFlow source. Name that",
-            source_path_);
+    require(
+        !verify_ || !is_tflite_file(source_path_),
+        "{}: this is a .tflite file already, and --verify needs the TensorFlow source. Name that",
+        source_path_);
     Model model = load_model(source_path_, source_);
     data_.preprocessing.completed_from(model).store_in(model);
     const std::optional<Samples> samples = open_samples(data_, model);

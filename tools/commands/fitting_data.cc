@@ -54,7 +54,8 @@ std::optional<Samples> FittingData::open(const Model& model) const {
   std::vector<Samples> parts;
   for (const int32_t index : entries) {
     const Model entry = with_entry_as_main(model, index);
-    DataOptions options = index == 0 ? options_ : DataOptions{.preprocessing = options_.preprocessing};
+    DataOptions options =
+        index == 0 ? options_ : DataOptions{.preprocessing = options_.preprocessing};
     if (entries.size() == 1) {
       options.data = path_for(model, entry);
       return open_samples(options, entry);

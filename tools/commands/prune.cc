@@ -119,7 +119,8 @@ class Prune final : public Command {
         flags, "--budget", options_.budget,
         {{"weights", Budget::kWeights}, {"multiplies", Budget::kMultiplies}},
         "What --sparsity is a share of. Default: weights");
-    const Condition allocates{[this] { return !groups_; }, "with --pattern, which sets each layer's sparsity"};
+    const Condition allocates{[this] { return !groups_; },
+                              "with --pattern, which sets each layer's sparsity"};
     flags.named("--allocation").only_if(allocates);
     flags.named("--budget").only_if(allocates);
     declare_choice<bool, bool>(

@@ -50,14 +50,17 @@ class Quantize final : public Command {
     const bool passed = report.check.passed();
     for (const std::string& warning : report.warnings) log_message(LogLevel::kWarning, warning);
     if (options_.target) warn_of_nodes_off_dsp(join_signatures(result.model), *options_.target);
-    const ModelFile before = report_path_.empty() ? ModelFile() : ModelFile::loaded(model_path_, source);
-    const CheckedOutput output(result.model, report.check, output_path_, model_path_, data_.is_given());
+    const ModelFile before =
+        report_path_.empty() ? ModelFile() : ModelFile::loaded(model_path_, source);
+    const CheckedOutput output(result.model, report.check, output_path_, model_path_,
+                               data_.is_given());
     if (passed) discard_progress(options_.training);
     if (!report_path_.empty()) save_page(before, result, output.bytes());
     if (json_) {
-      Json json = {{"output", passed ? Json(output_path_) : Json()},
-                   {"rejected", output.rejected_path().empty() ? Json() : Json(output.rejected_path())},
-                   {"bytes", passed ? output.bytes() : 0}};
+      Json json = {
+          {"output", passed ? Json(output_path_) : Json()},
+          {"rejected", output.rejected_path().empty() ? Json() : Json(output.rejected_path())},
+          {"bytes", passed ? output.bytes() : 0}};
       json.update(to_json(result));
       print_json(json);
     } else {
@@ -70,20 +73,24 @@ class Quantize final : public Command {
 
  private:
   std::string remedy(const Check& check) const {
-    const std::string search = options_.allow_float && options_.limits.is_given()
-                                   ? "--skip on the worst layers"
-                                   : "--allow-float with a --max-drop, which leaves the worst nodes in float";
+    const std::string search =
+        options_.allow_float && options_.limits.is_given()
+            ? "--skip on the worst layers"
+            : "--allow-float with a --max-drop, which leaves the worst nodes in float";
     if (!options_.quantizes_activations())
-      return fmt::format("Try {}{}", search, data_.is_given() ? "" : ", or judge it on real inputs with --data");
+      return fmt::format("Try {}{}", search,
+                         data_.is_given() ? "" : ", or judge it on real inputs with --data");
     const Judgement* worst = worst_failure(check.outputs);
-    const bool has_float_ends = options_.input_type == DataType::kFloat32 && options_.output_type == DataType::kFloat32;
+    const bool has_float_ends =
+        options_.input_type == DataType::kFloat32 && options_.output_type == DataType::kFloat32;
     if (worst && !worst->loss.part.empty() && options_.output_type != DataType::kFloat32) {
       return "The parts of that output differ in range, and share one scale. Give --output-type "
              "float, or make them outputs of their own with --output";
     }
     if (!check.held_out) return "Calibrate on more samples with --data, or try " + search;
-    return fmt::format("Try {}{}", search,
-                       has_float_ends ? ", or --steps" : ", and --input-type float and --output-type float");
+    return fmt::format(
+        "Try {}{}", search,
+        has_float_ends ? ", or --steps" : ", and --input-type float and --output-type float");
   }
 
   void save_page(const ModelFile& before, const QuantizeResult& result, size_t bytes) const {
@@ -94,7 +101,9 @@ class Quantize final : public Command {
         .save(report_path_);
   }
 
-  bool has_8_bit_activations() const { return !scheme_ || scheme_ == Scheme::kUInt8 || scheme_ == Scheme::kInt8; }
+  bool has_8_bit_activations() const {
+    return !scheme_ || scheme_ == Scheme::kUInt8 || scheme_ == Scheme::kInt8;
+  }
 
   void declare_types(Flags& flags) {
     declare_choice<std::optional<Scheme>, Scheme>(
@@ -119,8 +128,9 @@ class Quantize final : public Command {
                   "unless --type is int8 or dynamic"});
     flags.add("--skip", options_.skip, "Keep the nodes whose names match in float. Repeatable")
         .shown_as("PATTERN");
-    flags.add("--allow-float", options_.allow_float,
-              "Leave nodes in float that have no 8-bit form, or to meet --max-drop")
+    flags
+        .add("--allow-float", options_.allow_float,
+             "Leave nodes in float that have no 8-bit form, or to meet --max-drop")
         .only_if({[this] { return has_8_bit_activations() || options_.limits.is_given(); },
                   "on weights alone without --max-drop"});
   }
@@ -128,8 +138,9 @@ class Quantize final : public Command {
   void declare_accuracy(Flags& flags) {
     flags.group("Accuracy");
     declare_max_drop(flags, options_.limits, "Write nothing if more is lost; 20 by default");
-    const Condition calibrates{[this] { return has_8_bit_activations() && data_.is_given(); },
-                               "unless --type is int8 or uint8 and there is --data to calibrate on"};
+    const Condition calibrates{
+        [this] { return has_8_bit_activations() && data_.is_given(); },
+        "unless --type is int8 or uint8 and there is --data to calibrate on"};
     flags.only_if(calibrates, [&] { declare_calibration(flags); });
   }
 

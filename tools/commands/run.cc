@@ -76,8 +76,7 @@ class Run final : public Command {
     return ExitCode::kDone;
   }
 
-  void save(const Subgraph& graph, const std::vector<Array>& outputs,
-            const Placement& placement) {
+  void save(const Subgraph& graph, const std::vector<Array>& outputs, const Placement& placement) {
     make_folder(folder_);
     Table table({"file", "output", "type", "shape"});
     Json list = Json::array();

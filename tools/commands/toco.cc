@@ -179,10 +179,12 @@ class Toco final : public LegacyCommand {
     };
     require_same("input_arrays", list("input_arrays") == names(graph.inputs));
     require_same("output_arrays", list("output_arrays") == names(graph.outputs));
-    require_same("input_shapes", std::ranges::equal(options.inputs, graph.inputs, [&](const InputSpec& input, TensorId id) {
-                   return input.shape == graph.tensors[id].shape;
-                 }));
-    for (const char* flag : {"batch_size", "variable_batch", "saved_model_tag_set"}) require_same(flag, false);
+    require_same("input_shapes", std::ranges::equal(options.inputs, graph.inputs,
+                                                    [&](const InputSpec& input, TensorId id) {
+                                                      return input.shape == graph.tensors[id].shape;
+                                                    }));
+    for (const char* flag : {"batch_size", "variable_batch", "saved_model_tag_set"})
+      require_same(flag, false);
   }
 
   // real = (stored - mean) / std
@@ -225,8 +227,10 @@ class Toco final : public LegacyCommand {
       log_warning("--mean_values and --std_dev_values have no effect on float inputs");
     if (type == DataType::kFloat32 && !lows.empty())
       log_warning("--default_ranges_min and --default_ranges_max have no effect on a float model");
-    if (type != DataType::kFloat32 && (is_on("quantize_to_float16") || is_on("post_training_quantize")))
-      log_warning("--post_training_quantize and --quantize_to_float16 have no effect on an 8-bit model");
+    if (type != DataType::kFloat32 &&
+        (is_on("quantize_to_float16") || is_on("post_training_quantize")))
+      log_warning(
+          "--post_training_quantize and --quantize_to_float16 have no effect on an 8-bit model");
     if (input_type != DataType::kFloat32)
       options.input_grids = input_grids(model.main().inputs.size(), input_type);
     if (type != DataType::kFloat32) {
@@ -254,16 +258,19 @@ class Toco final : public LegacyCommand {
     return std::move(result.model);
   }
 
-  static void say_what_is_lost(const Model& source, const Model& result, const QuantizeOptions& options) {
-    constexpr const char* kRemedy = "`pare quantize --data` measures ranges and the loss on real inputs";
+  static void say_what_is_lost(const Model& source, const Model& result,
+                               const QuantizeOptions& options) {
+    constexpr const char* kRemedy =
+        "`pare quantize --data` measures ranges and the loss on real inputs";
     try {
       const Check check = Gate(join_signatures(source), std::nullopt, {.threads = options.threads})
                               .check(join_signatures(result));
       if (check.passed() && !options.default_range) return;
       if (check.outputs.empty()) fail("{}", *check.failure);
       const auto points = [](const Judgement& one) { return one.loss.estimate.points; };
-      log_warning("{}on {} the file loses {}. {}", options.default_range ? "default ranges are guesses, and " : "",
-                  check.basis, std::ranges::max(check.outputs, {}, points).loss.describe(), kRemedy);
+      log_warning("{}on {} the file loses {}. {}",
+                  options.default_range ? "default ranges are guesses, and " : "", check.basis,
+                  std::ranges::max(check.outputs, {}, points).loss.describe(), kRemedy);
     } catch (const Error&) {
       log_warning("what the file has lost could not be measured on seeded inputs. {}", kRemedy);
     }

@@ -62,7 +62,8 @@ void print_check(const Check& check, const std::string& reference) {
   if (check.held_out) print_scores(*check.held_out, reference);
   print_losses(check.outputs);
   if (!check.held_out)
-    print_line("Seeded inputs show only a ruined model. Accuracy takes five or more samples in --data.");
+    print_line(
+        "Seeded inputs show only a ruined model. Accuracy takes five or more samples in --data.");
 }
 
 }  // namespace pare

@@ -62,7 +62,8 @@ std::vector<Pairing> load_pairings(const PairingRequest& request) {
   std::ranges::stable_sort(signatures, {}, &Signature::subgraph);
   std::vector<Pairing> pairings;
   for (const Signature& signature : signatures) {
-    Model chosen = with_context(request.model_path, [&] { return with_signature_as_main(model, signature.key); });
+    Model chosen = with_context(request.model_path,
+                                [&] { return with_signature_as_main(model, signature.key); });
     pairings.push_back(pair_up(std::move(chosen), signature.key, request));
   }
   return pairings;

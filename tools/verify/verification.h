@@ -22,7 +22,9 @@ struct VerifyRequest {
   std::optional<double> max_bytes;
 
   bool has_limit_on_file() const { return strict || min_top1 || min_sparsity || max_bytes; }
-  bool has_limit_on_outputs() const { return tolerance.bounds_error() || tolerance.min_agreement || drops.is_given(); }
+  bool has_limit_on_outputs() const {
+    return tolerance.bounds_error() || tolerance.min_agreement || drops.is_given();
+  }
 };
 
 // One signature's comparison.

@@ -58,7 +58,8 @@ Judgement Judgement::of(const OutputLoss& loss, std::optional<double> given_limi
   constexpr double kRounding = 1e-9;
   const double limit = given_limit.value_or(DropLimits::kDefault);
   if (loss.estimate.points > limit + kRounding) return {loss, limit, Outcome::kOver};
-  const bool is_proven = !given_limit || loss.is_unchanged || loss.estimate.at_most <= proof_needed(limit);
+  const bool is_proven =
+      !given_limit || loss.is_unchanged || loss.estimate.at_most <= proof_needed(limit);
   return {loss, limit, is_proven ? Outcome::kWithin : Outcome::kUnproven};
 }
 
@@ -82,7 +83,8 @@ std::vector<Judgement> judge(const std::vector<OutputLoss>& losses,
 
 const Judgement* worst_failure(const std::vector<Judgement>& judgements) {
   const auto badness = [](const Judgement& one) {
-    return std::pair(one.outcome != Judgement::Outcome::kWithin, one.loss.estimate.points - one.limit);
+    return std::pair(one.outcome != Judgement::Outcome::kWithin,
+                     one.loss.estimate.points - one.limit);
   };
   const auto worst = std::ranges::max_element(judgements, {}, badness);
   return worst != judgements.end() && badness(*worst).first ? &*worst : nullptr;

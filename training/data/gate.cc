@@ -56,7 +56,7 @@ double cost_of(const Subgraph& graph) {
 }
 
 bool can_judge_by_labels(const Model& source, const Samples& samples, const DropLimits& limits,
- int threads) {
+                         int threads) {
   constexpr size_t kSamplesExamined = 200;
   constexpr size_t kFewestToRefuse = 10;
   const Samples some = samples.shuffled(0).first(kSamplesExamined);
@@ -88,7 +88,7 @@ Gate::Gate(const Model& source, const std::optional<Samples>& samples, GateOptio
   if (samples) divide(*samples);
   const bool judges = !options_.limits.accepts_any_loss();
   if (samples && samples->has_labels() && judges)
- judges_by_labels_ = can_judge_by_labels(source, *samples, options_.limits, options_.threads);
+    judges_by_labels_ = can_judge_by_labels(source, *samples, options_.limits, options_.threads);
   const bool is_seeded = held_out_.size() == 0 || (options_.chooses && choosing_.size() == 0);
   if (is_seeded && (judges || options_.chooses)) prepare_seeding();
   limits_ = options_.limits.for_outputs_of(source_);
@@ -115,7 +115,8 @@ void Gate::prepare_seeding() {
   }
   try {
     const auto gives_numbers = [&] {
-      return on_seeded_inputs(source_, kCheckingStream, 1).losses.size() == source_.main().outputs.size();
+      return on_seeded_inputs(source_, kCheckingStream, 1).losses.size() ==
+             source_.main().outputs.size();
     };
     // A logarithm or a root may need positive inputs.
     if (gives_numbers() || options_.range || fitting_) return;
@@ -131,7 +132,8 @@ size_t Gate::seeded_count() const {
   constexpr double kBudget = 5e10;  // about a second of one core
   constexpr double kFewest = 12;
   constexpr double kMost = 64;
-  const auto affordable = static_cast<size_t>(std::clamp(kBudget / cost_of(source_.main()), kFewest, kMost));
+  const auto affordable =
+      static_cast<size_t>(std::clamp(kBudget / cost_of(source_.main()), kFewest, kMost));
   return std::max(affordable, samples_wanted(options_.limits));
 }
 
@@ -172,7 +174,8 @@ Check Gate::check(const Model& result) const {
     check.outputs = judge(check.held_out->losses, limits_);
   } else if (judges) {
     check.basis = count_of(seeded_count(), "seeded input");
-    check.outputs = judge(on_seeded_inputs(result, kCheckingStream, seeded_count()).losses, limits_);
+    check.outputs =
+        judge(on_seeded_inputs(result, kCheckingStream, seeded_count()).losses, limits_);
   }
   if (!judges) return check;
 

@@ -74,8 +74,8 @@ class Gate {
   std::vector<std::optional<ValueRange>> seeded_ranges_;
 };
 
-// Whether the source gets so many labels right that a ruined model would be over the limit. Fails if
-// it does no better than guessing, since the labels are then most likely misread.
+// Whether the source gets so many labels right that a ruined model would be over the limit. Fails
+// if it does no better than guessing, since the labels are then most likely misread.
 bool can_judge_by_labels(const Model& source, const Samples& samples, const DropLimits& limits,
                          int threads);
 

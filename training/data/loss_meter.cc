@@ -48,7 +48,8 @@ double preference(std::span<const float> row, int64_t best, int64_t chosen, Outp
   constexpr size_t kFewestForDeviation = 4;
   constexpr float kLeastProbability = 1e-12F;
   const auto logit = [&](float value) -> double {
-    return kind == OutputKind::kProbabilities ? std::log(std::max(value, kLeastProbability)) : value;
+    return kind == OutputKind::kProbabilities ? std::log(std::max(value, kLeastProbability))
+                                              : value;
   };
   double sum = 0;
   double squares = 0;
@@ -57,7 +58,8 @@ double preference(std::span<const float> row, int64_t best, int64_t chosen, Outp
     squares += logit(value) * logit(value);
   }
   const auto count = static_cast<double>(row.size());
-  double clear = kClearGap * std::sqrt(std::max(squares / count - sum * sum / (count * count), 0.0));
+  double clear =
+      kClearGap * std::sqrt(std::max(squares / count - sum * sum / (count * count), 0.0));
   if (row.size() < kFewestForDeviation)
     clear = has_classes(kind) ? kClearLogRatio : kClearGap * std::sqrt(squares / count);
   const double gap = logit(row[best]) - logit(row[chosen]);
@@ -92,7 +94,8 @@ std::string OutputLoss::describe() const {
   if (measure == Measure::kConstant)
     return fmt::format("all 100 points in {}, whose answer no longer follows the input", place);
   if (measure == Measure::kNotFinite)
-    return fmt::format("all 100 points in {}, which has NaN or infinity in place of numbers", place);
+    return fmt::format("all 100 points in {}, which has NaN or infinity in place of numbers",
+                       place);
   return fmt::format("{:.2f} points of {} (at most {:.2f}) in {}", estimate.points,
                      name_of(measure), estimate.at_most, place);
 }
@@ -134,7 +137,8 @@ void LossMeter::add(const std::vector<Array>& got, const std::vector<Array>& exp
                        : std::pair(Array{got[i].type, expected[i].shape, got[i].data}, expected[i]);
     output.values.add(numbers_of(ours), numbers_of(theirs), theirs.shape);
     const bool may_choose = i == 0 && theirs.type != DataType::kComplex64;
-    if ((has_rows(output.role.kind) || may_choose) && theirs.size() > 0) add_choices(output, ours, theirs);
+    if ((has_rows(output.role.kind) || may_choose) && theirs.size() > 0)
+      add_choices(output, ours, theirs);
   }
   if (label) {
     const auto is_right = [&](const Array& output) {
@@ -191,15 +195,19 @@ std::vector<OutputLoss> LossMeter::choice_losses(size_t index) const {
   if (has_labels(index)) estimate = lost_labels_.as_share();
   if (samples_ < kFewestForExactAgreement)
     estimate.points = std::min(estimate.points, 100 * output.clearly_changed.mean());
-  return {{.measure = has_labels(index) ? Measure::kTop1 : Measure::kAgreement, .estimate = estimate}};
+  return {
+      {.measure = has_labels(index) ? Measure::kTop1 : Measure::kAgreement, .estimate = estimate}};
 }
 
 std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
   const Output& output = outputs_[index];
   const OutputKind kind = output.role.kind;
   if (kind == OutputKind::kChoices) return {};
-  // Agreement speaks for a row only if it is known to hold classes, or its winners vary as theirs do.
-  const bool winners_vary = is_judged_by_choices(index) && largest_share(output.expected_choices, output.rows) <= kMostShareOfOneClass;
+  // Agreement speaks for a row only if it is known to hold classes, or its winners vary as theirs
+  // do.
+  const bool winners_vary =
+      is_judged_by_choices(index) &&
+      largest_share(output.expected_choices, output.rows) <= kMostShareOfOneClass;
   const bool is_classifier = has_classes(kind) || has_labels(index);
   const bool counts_error = !winners_vary && !has_labels(index) && !(is_seeded_ && is_classifier);
   const bool counts_variance = !is_classifier && !is_seeded_;
@@ -255,7 +263,8 @@ std::vector<OutputLoss> LossMeter::losses() const {
     loss.output = i;
     loss.name = output.name;
     // Equal choices may be luck, since they hide how near the scores behind them came.
-    loss.is_unchanged = output.role.kind != OutputKind::kChoices && relative_error(i) <= kFloatPrecision && loss.estimate.points < 1;
+    loss.is_unchanged = output.role.kind != OutputKind::kChoices &&
+                        relative_error(i) <= kFloatPrecision && loss.estimate.points < 1;
     worst.push_back(std::move(loss));
   }
   return worst;

@@ -29,9 +29,11 @@ Row nearest_row(Row row, size_t place, const std::vector<Row>& others, Row zeros
   Row best = zeros;
   double least = INFINITY;
   place = std::min(place, others.size());
-  for (size_t i = place - std::min(place, kReach); i < std::min(place + kReach, others.size()); ++i) {
+  for (size_t i = place - std::min(place, kReach); i < std::min(place + kReach, others.size());
+       ++i) {
     double distance = 0;
-    for (size_t k = 0; k < row.size(); ++k) distance += (row[k] - others[i][k]) * (row[k] - others[i][k]);
+    for (size_t k = 0; k < row.size(); ++k)
+      distance += (row[k] - others[i][k]) * (row[k] - others[i][k]);
     if (distance >= least) continue;
     least = distance;
     best = others[i];
@@ -109,11 +111,14 @@ std::optional<double> unmatched_detections(const std::vector<Array>& got,
   const size_t capacity = expected[places.scores].size();
   double total = 0;
   double unmatched = 0;
-  const auto look_for = [&](const std::vector<Detection>& these, const std::vector<Detection>& those) {
+  const auto look_for = [&](const std::vector<Detection>& these,
+                            const std::vector<Detection>& those) {
     const bool is_full = these.size() == capacity && capacity > 1;
     const float floor = is_full ? std::ranges::min(these, {}, &Detection::score).score : 0;
     for (const Detection& detection : these) {
-      const auto is_same = [&](const Detection& other) { return are_same_object(detection, other); };
+      const auto is_same = [&](const Detection& other) {
+        return are_same_object(detection, other);
+      };
       total += detection.score - floor;
       if (std::ranges::none_of(those, is_same)) unmatched += detection.score - floor;
     }

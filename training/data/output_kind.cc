@@ -54,8 +54,8 @@ std::vector<bool> find_selections(const Subgraph& graph) {
 int32_t row_length(const Tensor& tensor) { return tensor.shape.empty() ? 1 : tensor.shape.back(); }
 
 OutputKind kind_of(const Tensor& output, const Tensor& origin, const Node* maker) {
-  const bool is_real = is_float(origin.type) || origin.is_quantized() ||
-                       origin.type == DataType::kComplex64;
+  const bool is_real =
+      is_float(origin.type) || origin.is_quantized() || origin.type == DataType::kComplex64;
   if (!is_real) return OutputKind::kChoices;
   const bool has_rows = row_length(output) > 1 && row_length(output) == row_length(origin);
   if (maker && maker->op == Op::SOFTMAX && has_rows) return OutputKind::kProbabilities;
@@ -80,7 +80,8 @@ std::optional<DetectionOutputs> detection_outputs(const Subgraph& graph) {
     };
     return std::ranges::find_if(graph.outputs, is_result) - graph.outputs.begin();
   };
-  const DetectionOutputs places{.boxes = place_of(0), .classes = place_of(1), .scores = place_of(2)};
+  const DetectionOutputs places{
+      .boxes = place_of(0), .classes = place_of(1), .scores = place_of(2)};
   if (std::max({places.boxes, places.classes, places.scores}) == graph.outputs.size())
     return std::nullopt;
   return places;

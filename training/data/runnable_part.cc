@@ -35,7 +35,8 @@ bool can_run_alone(const Model& model, Node node) {
     id = graph.add_tensor(tensor);
     if (!tensor.is_constant() && !tensor.is_variable) graph.inputs.push_back(id);
   }
-  for (TensorId& id : node.outputs) id = graph.outputs.emplace_back(graph.add_tensor(model.main().tensors[id]));
+  for (TensorId& id : node.outputs)
+    id = graph.outputs.emplace_back(graph.add_tensor(model.main().tensors[id]));
   node.intermediates.clear();
   graph.nodes = {node};
   return can_plan(alone);
@@ -66,8 +67,8 @@ Model runnable_part(const Model& model) {
       continue;
     }
     for (const TensorId id : node.inputs) {
-      const bool is_missing = id != kAbsent && !is_computed[id] && !whole.tensors[id].is_constant() &&
-                              !whole.tensors[id].is_variable;
+      const bool is_missing = id != kAbsent && !is_computed[id] &&
+                              !whole.tensors[id].is_constant() && !whole.tensors[id].is_variable;
       if (is_missing) add_once(graph.inputs, id);
     }
     for (const TensorId id : node.outputs) is_computed[id] = true;

@@ -59,7 +59,8 @@ std::optional<int32_t> rows_indexed(const Subgraph& graph, const Node& node, siz
     if (axis < 0 || axis >= rank_of(shape) || shape[axis] < 1) return std::nullopt;
     return shape[axis];
   };
-  if (node.op == Op::GATHER && slot == 1) return size(0, node.options.as<fb::GatherOptions>().axis());
+  if (node.op == Op::GATHER && slot == 1)
+    return size(0, node.options.as<fb::GatherOptions>().axis());
   if (node.op == Op::EMBEDDING_LOOKUP && slot == 0) return size(1, 0);
   if (node.op == Op::GATHER_ND && slot == 1 && size(1, -1) == 1) return size(0, 0);
   if (node.op != Op::ONE_HOT || slot != 0 || node.input(1) == kAbsent) return std::nullopt;
@@ -176,7 +177,8 @@ InputSeeder::InputSeeder(const Subgraph& graph, std::optional<ValueRange> range)
                 .is_index = false};
     if (const std::optional<int32_t> rows = vocabulary_of(graph, consumers, id)) {
       const auto last = static_cast<float>(*rows - 1);
-      const bool is_of_ids = range && range->first >= 0 && range->second > 1 && range->second <= last;
+      const bool is_of_ids =
+          range && range->first >= 0 && range->second > 1 && range->second <= last;
       if (!is_of_ids) input.range = {0, last};
       input.is_whole = input.is_index = true;
     }

@@ -25,8 +25,9 @@ int axis_of_parts(const Shape& shape) {
   constexpr int kChannelsFirstRatio = 4;
   const int last = rank_of(shape) - 1;
   if (last < 2 || shape[1] < 2) return last;
-  const bool is_long = shape[last] == kDynamic || (std::cmp_greater(shape[last], kMostSingleColumns) &&
-                                                   shape[last] / kChannelsFirstRatio >= shape[1]);
+  const bool is_long =
+      shape[last] == kDynamic || (std::cmp_greater(shape[last], kMostSingleColumns) &&
+                                  shape[last] / kChannelsFirstRatio >= shape[1]);
   return is_long ? 1 : last;
 }
 
@@ -42,7 +43,8 @@ std::string describe_columns(const std::vector<int>& groups, int group) {
 ValueErrors::ValueErrors(const Tensor& output) {
   const Shape shape = output.signature();
   axis_ = axis_of_parts(shape);
-  columns_.resize(axis_ >= 0 && output.type != DataType::kComplex64 ? std::max(shape[axis_], 1) : 1);
+  columns_.resize(axis_ >= 0 && output.type != DataType::kComplex64 ? std::max(shape[axis_], 1)
+                                                                    : 1);
 }
 
 void ValueErrors::add(std::span<const double> got, std::span<const double> expected,
@@ -92,8 +94,8 @@ std::vector<int> ValueErrors::group_columns() const {
   std::vector<size_t> others;
   for (size_t i = 0; i < columns_.size(); ++i) {
     const Column& column = columns_[i];
-    const bool is_score =
-        column.is_within_unit && column.sum <= kHighestMeanScore * static_cast<double>(column.count);
+    const bool is_score = column.is_within_unit &&
+                          column.sum <= kHighestMeanScore * static_cast<double>(column.count);
     if (!is_score) others.push_back(i);
   }
   std::ranges::stable_sort(others, {}, [&](size_t i) { return columns_[i].signal; });
@@ -138,7 +140,8 @@ std::vector<ValueErrors::Part> ValueErrors::parts() const {
   if (runs == 1 || (groups.size() > kMostSingleColumns && runs > kMostRuns)) return {};
   std::vector<Part> sums = sum_by_group(groups);
   std::vector<int64_t> values(sums.size());
-  for (size_t i = 0; i < groups.size(); ++i) values[groups[i]] += columns_[i].count - columns_[i].zeros;
+  for (size_t i = 0; i < groups.size(); ++i)
+    values[groups[i]] += columns_[i].count - columns_[i].zeros;
   std::vector<Part> parts;
   for (int group = 0; group < std::ssize(sums); ++group) {
     if (values[group] < kFewestValuesInPart) continue;
