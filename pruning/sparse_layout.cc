@@ -56,7 +56,8 @@ Sparsity levels_of(const Shape& shape, const SparseLayout& layout, const SparseL
   blocks.back() /= layout.block_columns;
   Sparsity result{.order = std::vector<int32_t>(rank)};
   std::iota(result.order.begin(), result.order.end(), 0);
-  if (layout.compresses_first_axis) std::ranges::rotate(result.order, result.order.begin() + 1);
+  if (layout.compresses_first_axis)
+    std::rotate(result.order.begin(), result.order.begin() + 1, result.order.end());
   for (const int32_t axis : result.order) result.levels.push_back({.dense_size = blocks[axis]});
   result.levels.back() = compressed;
   for (const auto& [axis, size] :

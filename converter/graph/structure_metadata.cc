@@ -49,9 +49,9 @@ void raise_runtime_version(Model& model, const Buffer& stored) {
   std::pair<int, int> version;
   std::sscanf(std::string(stored.text()).c_str(), "%4d.%4d", &version.first, &version.second);
   if (!has_new_nodes || version >= kOldestTested) return;
-  std::string text(kStoredBytes, '\0');
-  fmt::format_to(text.begin(), "{}.{}.0", kOldestTested.first, kOldestTested.second);
-  model.set_metadata(kRuntimeVersion, Buffer::adopt(std::move(text)));
+  std::string text = fmt::format("{}.{}.0", kOldestTested.first, kOldestTested.second);
+  text.resize(kStoredBytes);
+  model.set_metadata(kRuntimeVersion, Buffer::copy_of(text.data(), text.size()));
 }
 
 }  // namespace

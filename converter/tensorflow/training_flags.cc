@@ -106,8 +106,8 @@ Dataflow::Assumptions find_training_flags(const Dataflow& flow) {
     if (is_candidate(flow[step])) candidates.push_back(step);
   }
   if (!has_signs) return {};
-  std::ranges::stable_partition(
-      candidates, [&](int step) { return value_type(*flow[step].def) == tf::DT_BOOL; });
+  std::stable_partition(candidates.begin(), candidates.end(),
+                        [&](int step) { return value_type(*flow[step].def) == tf::DT_BOOL; });
   candidates.resize(std::min<size_t>(candidates.size(), kMostCandidates));
   Dataflow::Assumptions flags;
   for (const int step : candidates) {

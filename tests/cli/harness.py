@@ -14,6 +14,8 @@ TESTDATA = ROOT / "testdata"
 FASHION = TESTDATA / "fashion_mnist"
 FASHION_DATA = pathlib.Path("/usr/share/datasets/fashion-mnist")
 SANITIZERS = os.environ.get("PARE_SANITIZERS", "")
+# For tests that prune without samples, and do not care what that costs.
+ANY_LOSS = ("--max-drop", 100)
 LEGACY_COMMANDS = ["toco", "tflite_convert", "freeze_graph"]
 COMMANDS = ["convert", "freeze", "prune", "quantize", "sparsify", "densify", "run", "verify"]
 COMMANDS += ["eval", "bench", "inspect", *LEGACY_COMMANDS]

@@ -1,4 +1,4 @@
-"""Builds .tflite files with several subgraphs, signatures and variables, and calls them in stock."""
+"""Builds files with several subgraphs, signatures and variables, and calls them in stock."""
 
 import flatbuffers
 import numpy as np

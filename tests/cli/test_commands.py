@@ -42,7 +42,16 @@ def test_run_refuses_unfit_inputs(values, words, tmp_path):
 
 def test_run_refuses_floats_that_a_quantized_input_would_clip(tmp_path):
     small, images = tmp_path / "small.tflite", np.load(FASHION / "in0.npy")
-    pare("quantize", META, "-o", small, "--type=uint8", "--data", FASHION / "in0.npy", "--max-drop=100")
+    pare(
+        "quantize",
+        META,
+        "-o",
+        small,
+        "--type=uint8",
+        "--data",
+        FASHION / "in0.npy",
+        "--max-drop=100",
+    )
     np.save(tmp_path / "x.npy", 255 * images[:1])
     assert "clipped" in refused("run", small, tmp_path / "x.npy", "-o", tmp_path / "out")
     np.save(tmp_path / "x.npy", 1.1 * images[:1])

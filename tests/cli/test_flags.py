@@ -41,7 +41,7 @@ LINES = {
     "run model.tflite x.npy -o results": {"--strict"},
     "inspect model.tflite": set(),
     "prune model.tflite -o out --sparsity 0.1": {"--budget", "--allocation"},
-    "quantize model.tflite -o out --type float16": {"--all-layers"},
+    "quantize model.tflite -o out --type float16": {"--all-layers", "--seed"},
     "quantize model.tflite -o out --type dynamic --data samples.npy": {"--all-layers"},
     "eval model.tflite --data samples.npy --against other.tflite": {"--strict"},
     "verify model.tflite --against other.tflite": {"--against-backend"},

@@ -122,7 +122,9 @@ def test_every_output_counts_and_can_have_its_own_limit(out, tmp_path):
     assert found["first"]["passed"] and not found["logits"]["passed"]
     for name in ("logits", "1", "log*"):
         pare(*command, "--max-drop", f"{name}=100")
-    assert "first, logits" in refused(*command[:3], tmp_path / "no", *command[4:], "--max-drop", "x=1")
+    assert "first, logits" in refused(
+        *command[:3], tmp_path / "no", *command[4:], "--max-drop", "x=1"
+    )
 
 
 def test_a_regression_is_not_judged_by_its_largest_value(out, tmp_path):
@@ -140,9 +142,13 @@ def test_a_regression_is_not_judged_by_its_largest_value(out, tmp_path):
 def test_scores_that_are_lost_beside_boxes_fail(tmp_path, scores, channels_first):
     rows, g = 200, Graph()
     x = g.input([rows, WIDTH])
-    shares = g.dense(x, RANDOM.normal(size=(4 + scores, WIDTH)) / 4, np.array([0.0] * 4 + [-4] * scores))
+    shares = g.dense(
+        x, RANDOM.normal(size=(4 + scores, WIDTH)) / 4, np.array([0.0] * 4 + [-4] * scores)
+    )
     shares = g.op("LOGISTIC", [shares], [rows, 4 + scores])
-    y = g.op("MUL", [shares, np.array([640.0] * 4 + [1] * scores)], [rows, 4 + scores], options("Mul"))
+    y = g.op(
+        "MUL", [shares, np.array([640.0] * 4 + [1] * scores)], [rows, 4 + scores], options("Mul")
+    )
     if channels_first:
         y = g.op("TRANSPOSE", [y, [1, 0]], [4 + scores, rows])
     shape = [1, *g.graph.tensors[y].shape]
@@ -169,7 +175,10 @@ def test_allow_float_frees_a_slice_of_unlike_columns(tmp_path):
     g = Graph()
     x = g.input([1, WIDTH])
     prices, shares = (g.op("SLICE", [x, [0, start], [1, 16]], [1, 16]) for start in (0, 16))
-    parts = g.dense(prices, RANDOM.normal(size=(1, 16)) / 1000), g.dense(shares, RANDOM.normal(size=(1, 16)))
+    parts = (
+        g.dense(prices, RANDOM.normal(size=(1, 16)) / 1000),
+        g.dense(shares, RANDOM.normal(size=(1, 16))),
+    )
     model = g.save(tmp_path / "m.tflite", g.op("ADD", parts, [1, 1], options("Add")))
     samples = SAMPLES * np.repeat([1000, 1], 16).astype("f4")
     flags = ["--input-type", "float", "--output-type", "float", "--max-drop", 5]
@@ -178,3 +187,19 @@ def test_allow_float_frees_a_slice_of_unlike_columns(tmp_path):
     assert {node["op"] for node in report["exceptions"]} == {"SLICE"}
     got, want = (real_outputs(path, samples[:200])[0] for path in (result, model))
     assert np.linalg.norm(got - want) < 0.05 * np.linalg.norm(want)
+
+
+def test_without_samples_a_detector_is_judged_before_its_suppression(out, tmp_path):
+    rows, g = 20, Graph()
+    x = g.input([rows, WIDTH])
+    boxes = g.dense(x, RANDOM.normal(size=(4, WIDTH)), name="boxes")
+    scores = g.op("LOGISTIC", [g.dense(x, LAST[:1, :WIDTH], np.array([-9.0]))], [rows, 1])
+    scores = g.op("RESHAPE", [scores, [rows]], [rows], name="scores")
+    limits = [np.array(5, "i4"), np.array(0.5), np.array(0.5)]
+    chosen, count = g.tensor([5], dtype="int32"), g.tensor([], dtype="int32")
+    g.node("NON_MAX_SUPPRESSION_V4", [boxes, scores, *limits], [chosen, count])
+    model = g.save(tmp_path / "m.tflite", chosen, count)
+    assert not real_outputs(model, SAMPLES[:rows].reshape(1, rows, WIDTH))[1].any()
+    command = ["prune", model, "-o", out, "--layers", "boxes", "--sparsity"]
+    assert not losses(pare_json(*command, 0.9, code=1))["boxes"]["passed"]
+    pare(*command, 0.1)

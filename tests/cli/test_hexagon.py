@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import FASHION, FASHION_DATA, PARE, pare, pare_json, run_pare, run_stock
+from harness import ANY_LOSS, FASHION, FASHION_DATA, PARE, pare, pare_json, run_pare, run_stock
 
 FILES = PARE.parent / "lib/pare/hexagon"
 MOCK_DEVICE = PARE.parent / "tests/hexagon"
@@ -44,7 +44,7 @@ def model(folder, float_model):
 
 @pytest.fixture(scope="module")
 def pruned_model(folder, float_model):
-    pare("prune", float_model, "-o", folder / "pruned.tflite", "--sparsity", 0.8)
+    pare("prune", float_model, "-o", folder / "pruned.tflite", "--sparsity", 0.8, *ANY_LOSS)
     return folder / "pruned.tflite"
 
 

@@ -174,7 +174,7 @@ def test_a_signal_during_the_write(number, tmp_path):
 
 @pytest.mark.parametrize(
     "command",
-    [["convert"], ["sparsify"], ["prune", "--sparsity=0.8"], ["quantize", "--type=dynamic"]],
+    [["convert"], ["sparsify"], ["prune", "--sparsity=0.2"], ["quantize", "--type=dynamic"]],
 )
 def test_the_output_may_be_the_input(command, tmp_path):
     pare("convert", META, "-o", tmp_path / "first")

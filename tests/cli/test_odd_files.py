@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as fb
-from harness import assert_close, pare, run_pare, run_stock
+from harness import assert_close, run_pare, run_stock
 from small_models import Graph, options
 
 X = np.array([[[1000, -700], [1, 0.3]]], np.float32)
@@ -38,7 +38,9 @@ def test_results(name, backend, tmp_path):
 def test_an_operand_that_is_never_read(tmp_path):
     g = Graph()
     model = g.save(tmp_path / "m", g.op("RELU", [g.input([4]), g.input([1], "i", "int32")], [4]))
-    pare("verify", model, "--backend", "xnnpack")
+    x = np.array([-1, 0, 2, 3], np.float32)
+    got = run_pare(model, [x, np.zeros(1, np.int32)], tmp_path, "--backend", "xnnpack")
+    assert got[0].tolist() == [0, 0, 2, 3]
 
 
 def test_a_huge_window_over_nothing(tmp_path):

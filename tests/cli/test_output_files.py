@@ -1,4 +1,4 @@
-"""No output replaces an input of another kind or another output, and none that is stale survives."""
+"""No output replaces an input of another kind or another output, and no stale one survives."""
 
 import shutil
 from xml.etree import ElementTree

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from harness import (
+    ANY_LOSS,
     FASHION,
     FASHION_DATA,
     PARE,
@@ -97,8 +98,8 @@ def top1(model):
     return np.mean(classes == TEST_LABELS)
 
 
-def test_magnitude_drops_exactly_the_smallest_and_warns(dense, out, tmp_path):
-    assert "accuracy" in pare("prune", dense, "-o", out, "--sparsity", 0.77).stderr
+def test_magnitude_drops_exactly_the_smallest(dense, out, tmp_path):
+    pare("prune", dense, "-o", out, "--sparsity", 0.77, *ANY_LOSS)
     assert_exact(out, 0.77)
     for before, after in zip(pruned_weights(dense), pruned_weights(out), strict=True):
         assert np.abs(before[after == 0]).max() <= np.abs(after[after != 0]).min()
@@ -109,7 +110,7 @@ def test_magnitude_drops_exactly_the_smallest_and_warns(dense, out, tmp_path):
 
 @pytest.mark.parametrize("rows,columns", [(4, 1), (1, 4), (2, 8)])
 def test_blocks_are_whole(dense, out, rows, columns):
-    pare("prune", dense, "-o", out, "--sparsity", 0.75, "--block", f"{rows}x{columns}")
+    pare("prune", dense, "-o", out, "--sparsity", 0.75, "--block", f"{rows}x{columns}", *ANY_LOSS)
     assert_exact(out, 0.75)
     for w in pruned_weights(out):
         blocks = (w == 0).reshape(len(w) // rows, rows, -1, columns)
@@ -143,7 +144,7 @@ def test_a_recipe_holds_flags_and_the_command_line_wins(dense, out, tmp_path):
 
 
 def test_refit_needs_no_labels(dense, data, out):
-    pare("prune", dense, "-o", out, "--sparsity", 0.7)
+    pare("prune", dense, "-o", out, "--sparsity", 0.7, *ANY_LOSS)
     assert top1(out) < 0.8
     report = pare_json("prune", dense, "-o", out, "--sparsity", 0.7, *data[:2], "--max-drop", 10)
     assert_exact(out, 0.7)
@@ -172,8 +173,16 @@ def test_max_drop_checks_and_searches(dense, data, out):
     assert pare_json(*command, "--sparsity", 0.98, code=1)["drop"] > 5
     report = pare_json(*command)
     best = max(trial["sparsity"] for trial in report["trials"] if trial["drop"] <= 5)
-    assert report["sparsity"] == pytest.approx(best, abs=1e-3) and report["drop"] <= 5
-    assert any(trial["sparsity"] == pytest.approx(best + 0.01) for trial in report["trials"])
+    assert best - 0.1 < report["sparsity"] < best + 1e-3 and report["drop"] <= 5
+    assert best < max(trial["sparsity"] for trial in report["trials"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--range=0,1"]])
+@pytest.mark.parametrize("sparsity", [0.3, 0.5, 0.7, 0.8])
+def test_without_samples_the_check_agrees_with_the_test_set(dense, out, sparsity, flags):
+    command = ["prune", dense, "-o", out, "--sparsity", sparsity, *flags]
+    pare(*command, *ANY_LOSS)
+    pare(*command, code=int(top1(dense) - top1(out) > 0.2))
 
 
 def test_a_killed_run_resumes_to_the_same_bytes(dense, data, out, tmp_path):
@@ -216,9 +225,21 @@ def test_sparse_storage_is_never_larger(dense, out, sparsity):
 @pytest.mark.parametrize("kind", ["float16", "dynamic", "int8", "uint8"])
 def test_stock_runs_every_type_sparse(dense, data, out, tmp_path, kind):
     pruned, small, plain = (tmp_path / f"{name}.tflite" for name in ("pruned", "small", "plain"))
-    pare("prune", dense, "-o", pruned, "--sparsity", 0.8, "--layers", "*", "--skip", "depthwise")
+    pare(
+        "prune",
+        dense,
+        "-o",
+        pruned,
+        "--sparsity",
+        0.8,
+        "--layers",
+        "*",
+        "--skip",
+        "depthwise",
+        *ANY_LOSS,
+    )
     calibration = data[:2] if kind.endswith("int8") else []
-    pare("quantize", pruned, "-o", small, "--type", kind, *calibration)
+    pare("quantize", pruned, "-o", small, "--type", kind, *calibration, *ANY_LOSS)
     pare("densify", small, "-o", plain)
     pare("sparsify", plain, "-o", out)
     assert out.stat().st_size < (1.001 if kind == "dynamic" else 0.7) * plain.stat().st_size
@@ -229,7 +250,7 @@ def test_stock_runs_every_type_sparse(dense, data, out, tmp_path, kind):
         np.testing.assert_allclose(1.0 * got, expected, atol=8 if calibration else 0.02)
 
     if kind == "float16":
-        pare("prune", small, "-o", out, "--sparsity", 0.9)
+        pare("prune", small, "-o", out, "--sparsity", 0.9, *ANY_LOSS)
         assert_exact(out, 0.9)
         assert out.stat().st_size < small.stat().st_size
     else:

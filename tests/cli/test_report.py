@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from examples import make_project
-from harness import pare, pare_json, refused
+from harness import ANY_LOSS, pare, pare_json, refused
 from protos import node, placeholder, save
 from small_models import Graph
 
@@ -100,7 +100,7 @@ def test_quantize(project):
 
 
 def test_verify_shows_the_first_layer_to_diverge(project):
-    pare("prune", project / "model.tflite", "-o", project / "cut", "--sparsity", "0.5")
+    pare("prune", project / "model.tflite", "-o", project / "cut", "--sparsity", "0.5", *ANY_LOSS)
     result, page = reported("verify", project, "--against", project / "cut", code=1)
     assert "Failed: " in page.text
     assert result["first_diverging_layer"] in page.text

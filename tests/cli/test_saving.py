@@ -87,7 +87,9 @@ def test_untouched_ops_keep_their_versions_and_metadata_stays(command, tmp_path)
     metadata = metadata_of(result)
     assert metadata["a vendor's"] == b"\1\2\3"
     has_new_nodes = command in ("float16", "dynamic")
-    assert metadata["min_runtime_version"].rstrip(b"\0") == (b"2.19.0" if has_new_nodes else b"1.5.0")
+    assert metadata["min_runtime_version"].rstrip(b"\0") == (
+        b"2.19.0" if has_new_nodes else b"1.5.0"
+    )
 
 
 def with_custom_op(name, settings):
@@ -110,7 +112,9 @@ def bytecode_options(offset, size):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_an_npus_bytecode_is_kept_where_its_op_looks(command, tmp_path):
     bytecode, offset = RANDOM.bytes(5000), 1 << 15
-    source = with_custom_op("DISPATCH_OP", bytecode_options(offset, len(bytecode))).write(tmp_path / "m")
+    source = with_custom_op("DISPATCH_OP", bytecode_options(offset, len(bytecode))).write(
+        tmp_path / "m"
+    )
     source.write_bytes(source.read_bytes().ljust(offset, b"\0") + bytecode)
     result = saved(source, command)
     stored = Stored(result)
@@ -130,8 +134,16 @@ def test_other_appended_bytes_are_kept_unless_an_op_may_point_to_them(tmp_path):
 
 @pytest.mark.parametrize(
     ("table", "fields"),
-    [("Model", 10), ("SubGraph", 6), ("Tensor", 11), ("Operator", 14), ("OperatorCode", 4),
-     ("Buffer", 3), ("SignatureDef", 5), ("FullyConnectedOptions", 6)],
+    [
+        ("Model", 10),
+        ("SubGraph", 6),
+        ("Tensor", 11),
+        ("Operator", 14),
+        ("OperatorCode", 4),
+        ("Buffer", 3),
+        ("SignatureDef", 5),
+        ("FullyConnectedOptions", 6),
+    ],
 )
 def test_a_field_from_a_newer_schema_runs_but_is_not_dropped(table, fields, tmp_path, monkeypatch):
     def start_with_one_more(builder):

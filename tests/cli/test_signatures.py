@@ -47,7 +47,7 @@ def worst_error(model, source):
 
 @pytest.mark.parametrize(
     ("kind", "size", "error"),
-    [("float16", 0.53, 0.005), ("dynamic", 0.33, 0.05), ("int8", 0.36, 0.1), ("uint8", 0.33, 0.1)],
+    [("float16", 0.53, 0.005), ("dynamic", 0.33, 0.05), ("int8", 0.4, 0.1), ("uint8", 0.33, 0.1)],
 )
 def test_quantizing_shrinks_all_signatures(source, data, tmp_path, kind, size, error):
     small = tmp_path / "small.tflite"

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from harness import (
+    ANY_LOSS,
     FASHION,
     assert_close,
     pare,
@@ -28,7 +29,7 @@ def dense(tmp_path_factory):
 @pytest.fixture(scope="module")
 def pruned(dense):
     path = dense.with_name("pruned.tflite")
-    pare("prune", dense, "-o", path, "--sparsity", 0.85)
+    pare("prune", dense, "-o", path, "--sparsity", 0.85, *ANY_LOSS)
     return path
 
 
@@ -122,7 +123,7 @@ def test_pruning_for_xnnpack_makes_a_model_qualify(tmp_path, size):
     assert np.allclose(before[0], after[0], atol=1e-5)
 
     sparse = tmp_path / "sparse.tflite"
-    pare("prune", source, "-o", sparse, "--sparsity", 0.8, "--target", "xnnpack")
+    pare("prune", source, "-o", sparse, "--sparsity", 0.8, "--target", "xnnpack", *ANY_LOSS)
     assert (
         len(pare_json("inspect", sparse, "--target", "xnnpack", "--strict")["sparse_layers"]) == 2
     )

@@ -57,7 +57,7 @@ def test_nan_never_passes(tmp_path):
 def test_gates_and_junit(model, tmp_path):
     data = ["--data", FASHION_DATA / "t10k-images-idx3-ubyte.gz", "--samples", 100]
     data += ["--labels", FASHION_DATA / "t10k-labels-idx1-ubyte.gz"]
-    pare("verify", model, *data, "--min-top1", 0.8, "--max-bytes", 1e6, "--min-agreement", 1)
+    pare("verify", model, *data, "--min-top1", 0.8, "--max-bytes", 1e6)
     gates = ["--min-top1", 0.999, "--max-bytes", 1000, "--min-sparsity", 0.5]
     pare("verify", model, *data, *gates, "--junit", tmp_path / "junit.xml", code=1)
     suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
@@ -90,7 +90,7 @@ def test_agreement_cannot_pass_an_output_without_classes(tmp_path):
         pare("convert", graph, "-o", tmp_path / op)
     flags = ["--against", tmp_path / "Exp", "--min-agreement", "0.99"]
     assert "largest error" in pare("verify", tmp_path / "Neg", *flags, code=1).stdout
-    pare("verify", tmp_path / "Exp", *flags)
+    pare("verify", graph, *flags)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "float32"])

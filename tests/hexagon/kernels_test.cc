@@ -369,7 +369,9 @@ TEST_CASE("in a longer graph, tensors that share memory keep their values") {
       const Quantization grid = c.tensor(x).quantization;
       const int form = c.between(0, 3);
       if (form == 0) {
-        made.push_back(c.node(Op::ADD, {x, any()}, c.grid(2 * grid.scale())));
+        const TensorId y = any();
+        const float coarser = std::max(grid.scale(), c.tensor(y).quantization.scale());
+        made.push_back(c.node(Op::ADD, {x, y}, c.grid(2 * coarser)));
       } else if (form == 1) {
         const TensorId wide = c.node(Op::EXPAND_DIMS, {x, c.constant(Array::scalar(0))}, grid);
         const TensorId flat = c.node(Op::SQUEEZE, {wide}, grid);

@@ -80,14 +80,15 @@ class Quantize final : public Command {
     if (!options_.quantizes_activations())
       return fmt::format("Try {}{}", search,
                          data_.is_given() ? "" : ", or judge it on real inputs with --data");
-    const Judgement* worst = worst_failure(check.outputs);
-    const bool has_float_ends =
-        options_.input_type == DataType::kFloat32 && options_.output_type == DataType::kFloat32;
-    if (worst && !worst->loss.part.empty() && options_.output_type != DataType::kFloat32) {
-      return "The parts of that output differ in range, and share one scale. Give --output-type "
-             "float, or make them outputs of their own with --output";
-    }
     if (!check.held_out) return "Calibrate on more samples with --data, or try " + search;
+    const Judgement* worst = worst_failure(check.outputs);
+    const bool has_float_output = options_.output_type == DataType::kFloat32;
+    if (worst && !worst->loss.part.empty() && !has_float_output) {
+      return "The parts of an output share one scale, so make them outputs of their own with "
+             "--output. Or try --output-type float, and " +
+             search;
+    }
+    const bool has_float_ends = has_float_output && options_.input_type == DataType::kFloat32;
     return fmt::format(
         "Try {}{}", search,
         has_float_ends ? ", or --steps" : ", and --input-type float and --output-type float");

@@ -36,6 +36,13 @@ class Verify final : public Command {
     declare_gates(flags);
     flags.only_if(runs_other_side,
                   [&] { declare_data(flags, request_.data, "Inputs to compare on"); });
+    const Condition has_data{[this] { return !request_.data.data.empty(); }, "without --data"};
+    for (const char* name : {"--bgr", "--crop"}) flags.named(name).only_if(has_data);
+    const Condition runs_inputs{[this] { return has_two_sides() || request_.min_top1; },
+                                "when nothing is compared and no --min-top1 is given"};
+    for (const char* name :
+         {"--data", "--samples", "--seed", "--range", "--mean", "--std", "--save-layer"})
+      flags.named(name).only_if(runs_inputs);
     declare_source_to_run(flags, pairing.source, {&pairing.model_path, &pairing.other_path});
     names_backend_ = [flags] {
       return flags.is_given("--backend") || flags.is_given("--against-backend");
@@ -61,6 +68,11 @@ class Verify final : public Command {
   }
 
  private:
+  bool has_two_sides() const {
+    const PairingRequest& pairing = request_.pairing;
+    return !pairing.other_path.empty() || backend_.choice.name != pairing.other_backend;
+  }
+
   void declare_other_side(Flags& flags) {
     flags.add("--against-backend", request_.pairing.other_backend, "Where the other side runs")
         .one_of(backend_names());

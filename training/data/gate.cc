@@ -42,6 +42,23 @@ std::vector<std::optional<ValueRange>> ranges_of(const Samples& samples) {
   return ranges;
 }
 
+// What can be compared with no samples at all. Seeded pictures hold nothing to detect, so a
+// detector is judged by the candidates that its suppression chooses from.
+Model part_for_seeding(const Model& model) {
+  Model part = runnable_part(model);
+  Subgraph& graph = part.main();
+  const std::vector<OutputRole> roles = output_roles(graph);
+  std::vector<TensorId> outputs;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    if (roles[i].kind != OutputKind::kDetections) outputs.push_back(graph.outputs[i]);
+  }
+  for (const TensorId id : detection_candidates(graph)) {
+    if (std::ranges::count(outputs, id) == 0) outputs.push_back(id);
+  }
+  if (!outputs.empty()) graph.outputs = outputs;
+  return part;
+}
+
 }  // namespace
 
 double cost_of(const Subgraph& graph) {
@@ -111,7 +128,7 @@ void Gate::prepare_seeding() {
   if (fitting_) {
     seeded_ranges_ = ranges_of(*fitting_);
   } else {
-    source_ = runnable_part(source_);
+    source_ = part_for_seeding(source_);
   }
   try {
     const auto gives_numbers = [&] {
@@ -138,7 +155,7 @@ size_t Gate::seeded_count() const {
 }
 
 Scores Gate::on_seeded_inputs(const Model& result, uint64_t stream, size_t count) const {
-  const Model part = fitting_ ? result : runnable_part(result);
+  const Model part = fitting_ ? result : part_for_seeding(result);
   InputSeeder seeder(part.main(), options_.range);
   for (size_t i = 0; i < seeded_ranges_.size(); ++i) {
     if (seeded_ranges_[i]) seeder.set_range(i, *seeded_ranges_[i]);

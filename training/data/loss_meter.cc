@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "training/data/matching.h"
 
@@ -66,6 +67,21 @@ double preference(std::span<const float> row, int64_t best, int64_t chosen, Outp
   return gap < clear ? gap / clear : gap > 0;
 }
 
+// The logits behind rows of probabilities, with a mean of zero in each row.
+std::vector<double> centred_logits(const Array& rows, OutputKind kind) {
+  constexpr double kLeastProbability = 1e-30;
+  std::vector<double> logits = rows.to_vector<double>();
+  if (kind == OutputKind::kProbabilities) {
+    for (double& value : logits) value = std::log(std::max(value, kLeastProbability));
+  }
+  const int32_t width = rows.shape.back();
+  for (auto row = logits.begin(); row != logits.end(); row += width) {
+    const double mean = std::accumulate(row, row + width, 0.0) / width;
+    std::for_each(row, row + width, [&](double& value) { value -= mean; });
+  }
+  return logits;
+}
+
 double largest_share(const std::map<int64_t, int64_t>& counts, int64_t total) {
   int64_t most = 0;
   for (const auto& [choice, count] : counts) most = std::max(most, count);
@@ -84,8 +100,8 @@ Estimate capped(double share, double factor) {
 }  // namespace
 
 const char* name_of(Measure measure) {
-  constexpr std::array kNames = {"top-1",    "agreement",       "detections",     "relative error",
-                                 "variance", "constant answer", "NaN or infinity"};
+  constexpr std::array kNames = {"top-1",    "agreement", "detections",      "relative error",
+                                 "variance", "logits",    "constant answer", "NaN or infinity"};
   return kNames[static_cast<size_t>(measure)];
 }
 
@@ -116,7 +132,11 @@ LossMeter::LossMeter(const Subgraph& source, bool is_seeded)
   const std::vector<OutputRole> roles = output_roles(source);
   for (size_t i = 0; i < roles.size(); ++i) {
     const Tensor& output = source.tensors[source.outputs[i]];
-    outputs_.push_back({.name = output.name, .role = roles[i], .values = ValueErrors(output)});
+    Output& added = outputs_.emplace_back(
+        Output{.name = output.name, .role = roles[i], .values = ValueErrors(output)});
+    if (roles[i].joined_axis.value_or(added.values.axis()) != added.values.axis())
+      added.joined_values.emplace(output, roles[i].joined_axis);
+    if (is_seeded && has_classes(roles[i].kind)) added.logits.emplace(output);
   }
   constexpr int kMostPictureChannels = 4;
   require(!roles.empty(), "the model has no outputs to score");
@@ -136,6 +156,9 @@ void LossMeter::add(const std::vector<Array>& got, const std::vector<Array>& exp
         needs_matching ? match_rows(got[i], expected[i])
                        : std::pair(Array{got[i].type, expected[i].shape, got[i].data}, expected[i]);
     output.values.add(numbers_of(ours), numbers_of(theirs), theirs.shape);
+    if (output.joined_values)
+      output.joined_values->add(numbers_of(ours), numbers_of(theirs), theirs.shape);
+    if (output.logits && theirs.size() > 0) add_logits(output, ours, theirs);
     const bool may_choose = i == 0 && theirs.type != DataType::kComplex64;
     if ((has_rows(output.role.kind) || may_choose) && theirs.size() > 0)
       add_choices(output, ours, theirs);
@@ -150,6 +173,15 @@ void LossMeter::add(const std::vector<Array>& got, const std::vector<Array>& exp
   if (!detections_) return;
   if (const std::optional<double> share = unmatched_detections(got, expected, *detections_))
     unmatched_.add(*share);
+}
+
+void LossMeter::add_logits(Output& output, const Array& got, const Array& expected) {
+  constexpr double kStepsOf8Bits = 256;
+  const OutputKind kind = output.role.kind;
+  output.logits->add(centred_logits(got, kind), centred_logits(expected, kind), expected.shape);
+  output.has_fine_probabilities |= std::ranges::any_of(numbers_of(got), [](double value) {
+    return value * kStepsOf8Bits != std::round(value * kStepsOf8Bits);
+  });
 }
 
 void LossMeter::add_choices(Output& output, const Array& got, const Array& expected) {
@@ -213,8 +245,11 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
   const bool counts_variance = !is_classifier && !is_seeded_;
 
   std::vector<ValueErrors::Part> parts = {output.values.whole()};
-  if (!is_classifier && kind != OutputKind::kShares)
+  if (!is_classifier && kind != OutputKind::kShares) {
     std::ranges::move(output.values.parts(), std::back_inserter(parts));
+    if (output.joined_values)
+      std::ranges::move(output.joined_values->parts(), std::back_inserter(parts));
+  }
   const double factor = output.values.noise_by_sample().greatest_factor();
   const double least_spread = is_seeded_ ? kLeastSeededSpread : kLeastSpread;
   std::vector<OutputLoss> losses;
@@ -230,7 +265,7 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
                         part.expected_variation > least_spread * least_spread * part.signal;
     if (!varies) continue;
     // A sure classifier's probabilities are all near 1, and 8 bits rightly round them to that.
-    const bool may_saturate = is_classifier && !is_seeded_;
+    const bool may_saturate = is_classifier && !(is_seeded_ && winners_vary);
     if (!may_saturate && part.variation < kLeastVarianceKept * part.expected_variation) {
       add(Measure::kConstant, kAllLost);
     } else if (counts_variance) {
@@ -238,6 +273,19 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
     }
   }
   return losses;
+}
+
+// A classifier may give one answer to all seeded inputs, ruined or not. Its logits still move with
+// them. On pruned image classifiers, the square of the share of that movement which is lost comes
+// close to the agreement that is lost on real samples.
+std::vector<OutputLoss> LossMeter::logit_losses(size_t index) const {
+  const Output& output = outputs_[index];
+  if (!output.has_fine_probabilities || samples_ < kFewestForVariance) return {};
+  const ValueErrors::Part all = output.logits->whole();
+  if (all.expected_variation <= kLeastSeededSpread * kLeastSeededSpread * all.signal) return {};
+  const double lost = all.noise_variation / all.expected_variation;
+  const double factor = output.logits->noise_by_sample().greatest_factor();
+  return {{.measure = Measure::kLogits, .estimate = capped(lost * lost, factor * factor)}};
 }
 
 std::vector<OutputLoss> LossMeter::losses() const {
@@ -253,6 +301,7 @@ std::vector<OutputLoss> LossMeter::losses() const {
     } else if (output.values.compared() > 0) {
       all = choice_losses(i);
       std::ranges::move(value_losses(i), std::back_inserter(all));
+      std::ranges::move(logit_losses(i), std::back_inserter(all));
     }
     if (all.empty()) continue;
     OutputLoss loss = std::ranges::max(all, {}, [](const OutputLoss& one) {

@@ -21,6 +21,8 @@ enum class Measure {
   kError,
   // The mean square of the error, as a share of the output's variance between samples: 1 - R².
   kVariance,
+  // For a classifier on seeded inputs: how far its logits have stopped following them.
+  kLogits,
   // The source's answer follows its input, and this one does not. All is lost.
   kConstant,
   // NaN or infinity in place of a number. All is lost.
@@ -70,6 +72,11 @@ class LossMeter {
     std::string name;
     OutputRole role;
     ValueErrors values;
+    // If it joins tensors along another axis than the one whose parts `values` tells apart.
+    std::optional<ValueErrors> joined_values;
+    // For Measure::kLogits. Probabilities in 8 bits are too coarse to show them.
+    std::optional<ValueErrors> logits;
+    bool has_fine_probabilities = false;
     SampleMean changed;
     // The same, where a row counts only as far as the source preferred its own choice.
     SampleMean clearly_changed;
@@ -79,9 +86,11 @@ class LossMeter {
     std::map<int64_t, int64_t> choices;
   };
 
+  static void add_logits(Output& output, const Array& got, const Array& expected);
   static void add_choices(Output& output, const Array& got, const Array& expected);
   std::vector<OutputLoss> choice_losses(size_t index) const;
   std::vector<OutputLoss> value_losses(size_t index) const;
+  std::vector<OutputLoss> logit_losses(size_t index) const;
   bool is_judged_by_choices(size_t index) const;
   bool has_labels(size_t index) const { return index == 0 && lost_labels_.count() > 0; }
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "runtime/ops/constant_value.h"
 #include "runtime/ops/custom_options.h"
 
 namespace pare {
 namespace {
 
-// Whether the node gives its first operand's values, in another type, shape or resolution.
+// Whether the node gives its first operand's values or some of them, in another type, shape or
+// resolution.
 bool keeps_meaning(const Subgraph& graph, const Node& node) {
   if (node.input(0) == kAbsent) return false;
   switch (node.op) {
@@ -18,6 +20,8 @@ bool keeps_meaning(const Subgraph& graph, const Node& node) {
     case Op::RESHAPE:
     case Op::SQUEEZE:
     case Op::EXPAND_DIMS:
+    case Op::SLICE:
+    case Op::STRIDED_SLICE:
     case Op::RESIZE_BILINEAR:
     case Op::RESIZE_NEAREST_NEIGHBOR:
       return !graph.tensors[node.inputs[0]].is_constant();
@@ -33,14 +37,17 @@ TensorId origin_of(const Subgraph& graph, const std::vector<NodeId>& producers, 
   return id;
 }
 
+bool suppresses(const Node& node) {
+  return node.op == Op::NON_MAX_SUPPRESSION_V4 || node.op == Op::NON_MAX_SUPPRESSION_V5 ||
+         node.custom_name == kDetectionPostProcess;
+}
+
 // For each tensor, whether it is computed from a selection of rows.
 std::vector<bool> find_selections(const Subgraph& graph) {
   std::vector<bool> selected(graph.tensors.size());
   for (const Node& node : graph.nodes) {
-    const bool selects = node.op == Op::NON_MAX_SUPPRESSION_V4 ||
-                         node.op == Op::NON_MAX_SUPPRESSION_V5 || node.op == Op::TOPK_V2 ||
-                         node.op == Op::WHERE || node.op == Op::UNIQUE ||
-                         node.custom_name == kDetectionPostProcess;
+    const bool selects =
+        suppresses(node) || node.op == Op::TOPK_V2 || node.op == Op::WHERE || node.op == Op::UNIQUE;
     // Scattering puts rows back in their places.
     const bool restores = node.op == Op::SCATTER_ND || node.op == Op::SPARSE_TO_DENSE;
     const bool inherits = !restores && std::ranges::any_of(node.inputs, [&](TensorId id) {
@@ -68,7 +75,35 @@ OutputKind kind_of(const Tensor& output, const Tensor& origin, const Node* maker
   return is_vector ? OutputKind::kVector : OutputKind::kValues;
 }
 
+std::optional<int> joined_axis(const Tensor& output, const Tensor& origin, const Node* maker) {
+  if (!maker || output.shape != origin.shape) return std::nullopt;
+  if (maker->op != Op::CONCATENATION && maker->op != Op::PACK) return std::nullopt;
+  const int axis = maker->op == Op::PACK ? maker->options.as<fb::PackOptions>().axis()
+                                         : maker->options.as<fb::ConcatOptions>().axis();
+  const int rank = rank_of(output.shape);
+  if (axis < -rank || axis >= rank) return std::nullopt;
+  return axis < 0 ? axis + rank : axis;
+}
+
 }  // namespace
+
+std::vector<TensorId> detection_candidates(const Subgraph& graph) {
+  if (std::ranges::none_of(graph.nodes, suppresses)) return {};
+  const std::vector<NodeId> producers = graph.producers();
+  const std::vector<bool> selected = find_selections(graph);
+  const Constants constants(graph);
+  std::vector<TensorId> candidates;
+  for (const Node& node : graph.nodes) {
+    if (node.outputs.empty() || !selected[node.outputs[0]]) continue;
+    for (const TensorId id : node.inputs) {
+      if (id == kAbsent || selected[id] || producers[id] == kAbsent || constants.contains(id))
+        continue;
+      const bool is_real = is_float(graph.tensors[id].type) || graph.tensors[id].is_quantized();
+      if (is_real && std::ranges::count(candidates, id) == 0) candidates.push_back(id);
+    }
+  }
+  return candidates;
+}
 
 std::optional<DetectionOutputs> detection_outputs(const Subgraph& graph) {
   const auto node = std::ranges::find(graph.nodes, kDetectionPostProcess, &Node::custom_name);
@@ -102,13 +137,15 @@ std::vector<OutputRole> output_roles(const Subgraph& graph) {
       roles.push_back({OutputKind::kDetections});
       continue;
     }
-    const OutputKind kind = kind_of(graph.tensors[id], graph.tensors[origin],
-                                    maker == kAbsent ? nullptr : &graph.nodes[maker]);
+    const Node* node = maker == kAbsent ? nullptr : &graph.nodes[maker];
+    const OutputKind kind = kind_of(graph.tensors[id], graph.tensors[origin], node);
     const bool has_classes =
         kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities;
     const bool is_selection = selected[id] && !has_classes;
-    roles.push_back(
-        {is_selection && kind == OutputKind::kVector ? OutputKind::kValues : kind, is_selection});
+    const std::optional<int> axis = joined_axis(graph.tensors[id], graph.tensors[origin], node);
+    // The largest value of a row means nothing if the row was selected or joined from parts.
+    const bool is_plain = kind == OutputKind::kVector && (is_selection || axis);
+    roles.push_back({is_plain ? OutputKind::kValues : kind, is_selection, axis});
   }
   return roles;
 }

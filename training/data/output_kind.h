@@ -28,9 +28,15 @@ struct OutputRole {
   OutputKind kind;
   // Whether the data decide which rows it has and in which order, as after a top-k or suppression.
   bool is_selection = false;
+  // If it is made by joining tensors: the axis along which they lie.
+  std::optional<int> joined_axis;
 };
 
 std::vector<OutputRole> output_roles(const Subgraph& graph);
+
+// The real values that a detector's suppression chooses from, such as all boxes and their scores.
+// Empty if the graph has no suppression.
+std::vector<TensorId> detection_candidates(const Subgraph& graph);
 
 // Places among a graph's outputs.
 struct DetectionOutputs {

@@ -16,6 +16,8 @@ constexpr int kMostRuns = 6;
 // Scores lie from 0 to 1, and most of them near 0. Classes that are seldom seen would each look
 // ruined, so they are judged together.
 constexpr double kHighestMeanScore = 0.05;
+// Beside values of this size, such as coordinates in pixels, all from 0 to 1 is taken for a score.
+constexpr double kLeastCoordinate = 16;
 constexpr int kScoreGroup = 0;
 // Fewer values, or fewer that are not zero, may be small by chance.
 constexpr int64_t kFewestValuesInPart = 16;
@@ -31,6 +33,12 @@ int axis_of_parts(const Shape& shape) {
   return is_long ? 1 : last;
 }
 
+// How many stretches of neighbouring columns the groups form, if the scores are left out.
+int count_runs(std::vector<int> groups) {
+  std::erase(groups, kScoreGroup);
+  return static_cast<int>(std::unique(groups.begin(), groups.end()) - groups.begin());
+}
+
 std::string describe_columns(const std::vector<int>& groups, int group) {
   const size_t first = std::ranges::find(groups, group) - groups.begin();
   const size_t last = groups.rend() - std::find(groups.rbegin(), groups.rend(), group) - 1;
@@ -40,9 +48,9 @@ std::string describe_columns(const std::vector<int>& groups, int group) {
 
 }  // namespace
 
-ValueErrors::ValueErrors(const Tensor& output) {
+ValueErrors::ValueErrors(const Tensor& output, std::optional<int> axis) {
   const Shape shape = output.signature();
-  axis_ = axis_of_parts(shape);
+  axis_ = axis.value_or(axis_of_parts(shape));
   columns_.resize(axis_ >= 0 && output.type != DataType::kComplex64 ? std::max(shape[axis_], 1)
                                                                     : 1);
 }
@@ -90,22 +98,32 @@ bool ValueErrors::has_new_nans() const {
 }
 
 std::vector<int> ValueErrors::group_columns() const {
+  const bool is_narrow = columns_.size() <= kMostSingleColumns;
+  const bool has_coordinates = std::ranges::any_of(columns_, [](const Column& column) {
+    return column.signal > kLeastCoordinate * kLeastCoordinate * static_cast<double>(column.count);
+  });
+  const auto is_score = [&](const Column& column) {
+    if (!column.is_within_unit) return false;
+    const bool is_low = column.sum <= kHighestMeanScore * static_cast<double>(column.count);
+    // A ReLU's quiet features are low too, but unlike scores they are often zero.
+    return is_narrow ? is_low : has_coordinates || (is_low && column.zeros == 0);
+  };
   std::vector<int> groups(columns_.size(), kScoreGroup);
   std::vector<size_t> others;
   for (size_t i = 0; i < columns_.size(); ++i) {
-    const Column& column = columns_[i];
-    const bool is_score = column.is_within_unit &&
-                          column.sum <= kHighestMeanScore * static_cast<double>(column.count);
-    if (!is_score) others.push_back(i);
+    if (!is_score(columns_[i])) others.push_back(i);
   }
   std::ranges::stable_sort(others, {}, [&](size_t i) { return columns_[i].signal; });
   int group = kScoreGroup;
   for (size_t k = 0; k < others.size(); ++k) {
-    const bool starts_part = k == 0 || columns_.size() <= kMostSingleColumns ||
+    const bool starts_part = k == 0 || is_narrow ||
                              columns_[others[k]].signal > kGapBetweenParts * kGapBetweenParts *
                                                               columns_[others[k - 1]].signal;
     if (starts_part) ++group;
     groups[others[k]] = group;
+  }
+  if (!is_narrow && count_runs(groups) > kMostRuns) {
+    for (const size_t i : others) groups[i] = kScoreGroup + 1;
   }
   return groups;
 }
@@ -119,12 +137,14 @@ std::vector<ValueErrors::Part> ValueErrors::sum_by_group(const std::vector<int>&
     if (!has_variation_) continue;
     part.expected_variation += columns_[i].signal;
     part.variation += columns_[i].energy;
+    part.noise_variation += columns_[i].noise;
   }
   const auto samples = static_cast<double>(noise_by_sample_.count());
   for (size_t i = 0; has_variation_ && i < sums_.size(); ++i) {
     Part& part = parts[groups[column_of(i)]];
     part.expected_variation -= expected_sums_[i] * expected_sums_[i] / samples;
     part.variation -= sums_[i] * sums_[i] / samples;
+    part.noise_variation -= std::pow(sums_[i] - expected_sums_[i], 2) / samples;
   }
   return parts;
 }
@@ -135,9 +155,7 @@ ValueErrors::Part ValueErrors::whole() const {
 
 std::vector<ValueErrors::Part> ValueErrors::parts() const {
   const std::vector<int> groups = group_columns();
-  int runs = 1;
-  for (size_t i = 1; i < groups.size(); ++i) runs += groups[i] != groups[i - 1] ? 1 : 0;
-  if (runs == 1 || (groups.size() > kMostSingleColumns && runs > kMostRuns)) return {};
+  if (std::ranges::count(groups, groups[0]) == std::ssize(groups)) return {};
   std::vector<Part> sums = sum_by_group(groups);
   std::vector<int64_t> values(sums.size());
   for (size_t i = 0; i < groups.size(); ++i)

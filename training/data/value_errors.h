@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,9 +24,14 @@ class ValueErrors {
     // Of the differences between samples. Zero unless all samples have one shape.
     double expected_variation = 0;
     double variation = 0;
+    // The noise, less what is the same in every sample.
+    double noise_variation = 0;
   };
 
-  explicit ValueErrors(const Tensor& output);
+  // Without an axis, parts are looked for along the one that holds the channels.
+  explicit ValueErrors(const Tensor& output, std::optional<int> axis = std::nullopt);
+
+  int axis() const { return axis_; }
 
   // Skips the values that are expected to be NaN or infinite.
   void add(std::span<const double> got, std::span<const double> expected, const Shape& shape);
