@@ -9,6 +9,7 @@
 #include "pruning/encoding.h"
 #include "quantizer/rules.h"
 #include "runtime/ops/constant_value.h"
+#include "runtime/ops/conversion.h"
 
 namespace pare {
 namespace {
@@ -62,12 +63,27 @@ void require_finite_weights(const Subgraph& graph) {
   }
 }
 
+// Fewer than 8 bits are the lowest levels of an 8-bit grid with the same step.
+Wire with_8_bit_grid(Wire x, const fb::FakeQuantOptions& options) {
+  constexpr int kBits = 8;
+  constexpr float kSteps = 255;
+  if (options.bits() >= kBits) return {};
+  const FakeQuantGrid grid =
+      FakeQuantGrid::of(options.min(), options.max(), options.bits(), options.narrow_range());
+  if (grid.scale <= 0) return {};
+  const Options wider = Options::make(fb::CreateFakeQuantOptions, grid.min,
+                                      grid.min + kSteps * grid.scale, kBits, false);
+  return minimum(emit(Op::FAKE_QUANT, {x}, wider), grid.max);
+}
+
 Wire quantizable_form(Builder& builder, const Node& node) {
   Wires in;
   for (const TensorId id : node.inputs) in.emplace_back(builder, id);
   if (node.op == Op::SQUARE) return in[0] * in[0];
   if (node.op == Op::CAST && in[0].type() == DataType::kBool)
     return select(in[0], constant(in[0], Array::scalar(1.0F)), 0.0);
+  if (node.op == Op::FAKE_QUANT)
+    return with_8_bit_grid(in[0], node.options.as<fb::FakeQuantOptions>());
   if (node.op == Op::NEG) return in[0] * -1.0;
   if (node.op == Op::ADD_N && in.size() > 1) {
     Wire sum = in[0];

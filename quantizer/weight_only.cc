@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "converter/graph/edit.h"
+#include "quantizer/delicate_layers.h"
 #include "training/data/metrics.h"
 
 namespace pare {
@@ -80,7 +81,9 @@ class WeightPacker {
         spared_(spared),
         errors_(errors),
         exceptions_(exceptions),
-        consumers_(graph.consumers()) {}
+        consumers_(graph.consumers()) {
+    if (options.scheme == Scheme::kDynamic) delicate_ = find_delicate_layers(graph);
+  }
 
   void run() {
     for (TensorId id = 0; id < std::ssize(consumers_); ++id) {
@@ -115,11 +118,15 @@ class WeightPacker {
     const float most =
         options_.scheme == Scheme::kFloat16 ? kLargestHalf : std::numeric_limits<float>::max();
     const std::string name = graph_.name_of(first_reader(id));
+    const auto delicate =
+        std::ranges::find_if(consumers_[id], [&](NodeId n) { return delicate_.contains(n); });
     const char* reason = nullptr;
     if (!all_readers(id, [&](const Node& node) { return !is_skipped(graph_, node, options_); })) {
       reason = kSkipped;
     } else if (std::ranges::count(spared_, name, &FloatChoice::name) > 0) {
       reason = kOverBudget;
+    } else if (delicate != consumers_[id].end()) {
+      reason = delicate_.at(*delicate);
     } else if (!std::ranges::all_of(graph_.tensors[id].data.as<float>(),
                                     [&](float value) { return std::abs(value) <= most; })) {
       reason = "its weights are too large for the type";
@@ -179,6 +186,7 @@ class WeightPacker {
   std::vector<LayerError>& errors_;
   std::vector<Exception>& exceptions_;
   std::vector<std::vector<NodeId>> consumers_;
+  std::map<NodeId, const char*> delicate_;
   std::vector<Node> unpacking_;
 };
 
