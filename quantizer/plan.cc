@@ -77,6 +77,7 @@ class Planner {
     for_quantized([&](const Node& node, const OpRule& rule) { join_moved(node, rule); });
     for_quantized([&](const Node& node, const OpRule& rule) { join_trained(node, rule); });
     for_quantized([&](const Node& node, const OpRule& rule) { join_merged(node, rule); });
+    for_quantized([&](const Node& node, const OpRule& rule) { join_compared(node, rule); });
     complete_ranges();
     choose_grids();
     for_quantized([&](const Node& node, const OpRule&) { coarsen_output(node); });
@@ -179,6 +180,21 @@ class Planner {
     for (const TensorId input : activations(inputs)) {
       if (!pin(input) && (!pin(output) || is_private(input))) join_groups(output, input);
     }
+  }
+
+  // Equal values stay equal only on one grid. Operands of unlike sizes are seldom equal, and the
+  // smaller would lose its precision.
+  void join_compared(const Node& node, const OpRule& rule) {
+    constexpr float kMostRatio = 2;
+    const std::vector<TensorId> inputs = activations(node.inputs);
+    if (rule.scales != ScaleRule::kCompares || inputs.size() != 2 || pin(inputs[0]) ||
+        pin(inputs[1]))
+      return;
+    const float a = ranges_[inputs[0]].peak();
+    const float b = ranges_[inputs[1]].peak();
+    const bool is_equality = node.op == Op::EQUAL || node.op == Op::NOT_EQUAL;
+    if (is_equality || (is_measured_ && std::max(a, b) <= kMostRatio * std::min(a, b)))
+      join_groups(inputs[0], inputs[1]);
   }
 
   Range range_of_operand(TensorId id) const {

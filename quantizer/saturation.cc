@@ -79,6 +79,8 @@ class OperandBounds {
       case Op::LOGISTIC:
       case Op::TANH:
         return {-kNegligibleExponent, kNegligibleExponent};
+      case Op::ELU:
+        return {-kNegligibleExponent, kInfinity};
       case Op::EXP:
         if (!is_quantized) return kEverything;
         return {std::min(seen(operand).max, std::log(result.max)) - 2 * kNegligibleExponent,
@@ -142,6 +144,12 @@ class OperandBounds {
     if (!graph_.tensors[id].is_constant() || range.min != range.max) return {};
     return range.min;
   }
+  // The value nearest to zero, of a constant whose values have one sign.
+  std::optional<float> least_factor(TensorId id) const {
+    const Range range = seen(id);
+    if (!graph_.tensors[id].is_constant() || (range.min < 0 && range.max > 0)) return {};
+    return range.max > 0 ? range.min : range.max;
+  }
   static Range within(const Range& result, Activation activation) {
     const Clamp clamp = Clamp::of(activation);
     return intersection(result, {clamp.min, clamp.max});
@@ -200,7 +208,7 @@ class OperandBounds {
       const float size = std::min(std::abs(result.min), std::abs(result.max));
       return size > 0 ? Range{-size, size} : kEverything;
     }
-    const std::optional<float> factor = uniform_value(other);
+    const std::optional<float> factor = least_factor(other);
     if (!factor || !std::isnormal(*factor)) return kEverything;
     // A sentinel is itself cut down, so its mask must stay whole.
     if (std::abs(*factor) >= kLeastSentinel && mask_value(node.inputs[slot])) return kEverything;

@@ -52,10 +52,11 @@ bool may_read_weights(Op op) {
 
 // Whether stock multiplies floats by int8 weights for this node, quantizing them on the fly.
 bool has_hybrid_kernel(const Subgraph& graph, const Node& node) {
-  if (node.op == Op::FULLY_CONNECTED) return true;
   const Shape& input = graph.tensors[node.inputs[0]].shape;
-  return node.op == Op::CONV_2D && !input.empty() &&
-         input.back() == graph.tensors[node.inputs[1]].shape.back();
+  // The default delegate fails on an input whose rank is known only when the model runs.
+  if (input.empty()) return false;
+  return node.op == Op::FULLY_CONNECTED ||
+         (node.op == Op::CONV_2D && input.back() == graph.tensors[node.inputs[1]].shape.back());
 }
 
 Quantization symmetric_scales(const Tensor& tensor, std::optional<int> axis) {
@@ -70,6 +71,18 @@ Quantization symmetric_scales(const Tensor& tensor, std::optional<int> axis) {
   for (const Range& range : ranges)
     quantization.scales.push_back(Grid::symmetric(range.peak()).scale);
   return quantization;
+}
+
+// Whether a few huge values, such as masks among biases, would take up a table's one scale.
+bool has_sentinels(const Tensor& table) {
+  // Of normally distributed values, under 2% round to zero.
+  constexpr int64_t kValuesPerLostOne = 4;
+  const std::span<const float> values = table.data.as<float>();
+  const float half_step = Grid::symmetric(Range::of(values).peak()).scale / 2;
+  const int64_t zeros = std::ranges::count(values, 0.0F);
+  const int64_t small =
+      std::ranges::count_if(values, [&](float x) { return std::abs(x) < half_step; });
+  return kValuesPerLostOne * (small - zeros) > std::ssize(values) - zeros;
 }
 
 class WeightPacker {
@@ -130,6 +143,9 @@ class WeightPacker {
     } else if (!std::ranges::all_of(graph_.tensors[id].data.as<float>(),
                                     [&](float value) { return std::abs(value) <= most; })) {
       reason = "its weights are too large for the type";
+    } else if (options_.scheme == Scheme::kDynamic && !is_weights_of(first_reader(id), id) &&
+               has_sentinels(graph_.tensors[id])) {
+      reason = "its largest values would round the others away";
     }
     if (reason)
       exceptions_.push_back({name, op_name(first_reader(id)), DataType::kFloat32, reason});

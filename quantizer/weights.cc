@@ -99,7 +99,8 @@ bool has_adjustable_weights(const Subgraph& graph, const Node& node,
 std::vector<Grid> LayerFormat::weight_grids(const RealLayer& layer, const Range& limit) const {
   const auto grid_for = [&](std::span<const float> weights, float least) {
     const Range all = Range::of(weights);
-    const Range range{std::max(all.min, limit.min), std::min(all.max, limit.max)};
+    const Range range{std::clamp(all.min, limit.min, limit.max),
+                      std::clamp(all.max, limit.min, limit.max)};
     Grid grid = is_centred(weights) ? Grid::symmetric(range.peak()) : Grid::covering(range);
     if (layer.trained &&
         (type == DataType::kUInt8 || (layer.trained->zero_point == Grid::kMiddle &&

@@ -111,7 +111,12 @@ Lowered lower_partition(const Call& c) {
 }
 
 Lowered lower_one_hot(const Call& c) {
-  const Wire indices = is_index(c[0].type()) ? c[0] : c.index(0);
+  Wire indices = is_index(c[0].type()) ? c[0] : c.index(0);
+  // Stock cuts an index to 32 bits, which could bring one that is out of range back in.
+  const Node* maker = indices.producer();
+  const bool is_narrow = maker && (maker->op == Op::ARG_MAX || maker->op == Op::ARG_MIN);
+  if (indices.type() == DataType::kInt64 && !is_narrow)
+    indices = minimum(maximum(indices, -1), INT32_MAX);
   return emit(Op::ONE_HOT, {indices, c.index(1), c[2], c[3]},
               Options::make(fb::CreateOneHotOptions,
                             normalize_axis(c.attr.integer("axis", -1), indices.rank() + 1)));

@@ -17,7 +17,9 @@ constexpr int kMostCandidates = 64;
 bool is_candidate(const Dataflow::Step& step) {
   if (!step.def || step.in_function) return false;
   const bool is_fed = is_one_of(step.op(), "Placeholder PlaceholderWithDefault");
-  if (!is_fed && !(is_variable(*step.def) && value_type(*step.def) == tf::DT_BOOL)) return false;
+  if (!is_fed && !is_variable(*step.def)) return false;
+  if (!is_fed && value_type(*step.def) != tf::DT_BOOL && value_type(*step.def) != tf::DT_INT32)
+    return false;
   const std::optional<Shape> shape = output_shape(*step.def, 0);
   return !shape || element_count(*shape) == 1;
 }
@@ -26,12 +28,11 @@ bool is_random(const std::string& op) {
   return op.starts_with("Random") || is_one_of(op, "TruncatedNormal Multinomial");
 }
 
-// A batch norm in training mode, or the variance over the first axis that spells one out.
+// A batch norm in training mode, or a statistic over the first axis that spells one out.
 bool measures_batch(const Dataflow& flow, const Dataflow::Step& step) {
   if (step.op().starts_with("FusedBatchNorm"))
     return Attributes(*step.def).flag("is_training", true);
   if (!is_one_of(step.op(), "Mean Sum") || step.inputs.size() != 2 ||
-      !is_one_of(flow[step.inputs[0]].op(), "SquaredDifference Square") ||
       flow[step.inputs[1]].op() != "Const")
     return false;
   tf::Tensor axes = Attributes(*flow[step.inputs[1]].def).at("value").tensor();

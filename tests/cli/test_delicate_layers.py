@@ -50,3 +50,45 @@ def test_activations_trained_for_fewer_bits_keep_their_levels(bits, scheme, tmp_
     got, expected = (real_outputs(path, ROWS)[0] for path in (quantize(model, scheme)[0], model))
     assert len(np.unique(got)) == 2**bits
     assert np.mean(np.abs(got - expected) > 0.01) < 0.05
+
+
+def test_a_table_with_masks_among_its_biases(tmp_path):
+    table, g = np.where(np.tri(WIDTH), 2 * RANDOM.normal(size=(WIDTH, WIDTH)), -1e4), Graph()
+    row = g.op("GATHER", [table, g.input([1], dtype="int32")], [1, WIDTH], options("Gather"))
+    model = g.save(
+        tmp_path / "m.tflite", g.op("SOFTMAX", [row], [1, WIDTH], options("Softmax", beta=1.0))
+    )
+    assert stock_error(quantize(model, "dynamic")[0], model, np.arange(WIDTH)) < 0.01
+
+
+@pytest.mark.parametrize("op", ["EQUAL", "NOT_EQUAL", "GREATER_EQUAL", "LESS"])
+def test_equal_values_stay_equal(op, tmp_path):
+    a, b = np.round(RANDOM.normal(size=(2, 50, WIDTH))).astype("f4") * 300
+    a[:, 0], b[:, 1], g = 1500, -1800, Graph()
+    y = g.op(op, [g.input([1, WIDTH], "a"), g.input([1, WIDTH], "b")], [1, WIDTH], dtype="bool")
+    model = g.save(tmp_path / "m.tflite", y)
+    assert stock_error(quantize(model, "int8", samples={"a": a, "b": b})[0], model, a, b) == 0
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_lone_weight_that_the_refit_raises(seed, tmp_path):
+    rows, g = np.random.default_rng(seed).uniform(-1, 1, (60, 6, 1)).astype("f4"), Graph()
+    y = g.dense(g.input([6, 1]), np.array([[0.71]]), np.array([0.17]), activation="RELU")
+    model = g.save(tmp_path / "m.tflite", g.dense(y, RANDOM.normal(size=(WIDTH, 1))))
+    result = quantize(model, "int8", "--per-tensor", "--max-drop=100", samples=rows)[0]
+    assert stock_error(result, model, rows) < 0.02
+
+
+def test_a_layer_on_an_input_of_unknown_rank_loads_in_stock(tmp_path):
+    g = Graph()
+    x = g.input([1, WIDTH])
+    sizes = g.op(
+        "MAXIMUM",
+        [g.op("SHAPE", [x], [2], options("Shape", outType=2), "int32"), [0]],
+        [2],
+        dtype="int32",
+    )
+    rows = g.op("RESHAPE", [x, sizes], [])
+    y = g.op("FULLY_CONNECTED", [rows, FIRST, -1], [], options("FullyConnected", keepNumDims=True))
+    model = g.save(tmp_path / "m.tflite", y)
+    assert 0 < stock_error(quantize(model, "dynamic")[0], model, ROWS) < 0.03

@@ -350,3 +350,19 @@ def test_an_input_of_unknown_rank(target):
     convert(target, x, constant("k", 1, 2), node("r", "Relu", "x"), node("y", "Add", "r", "k"))
     given = np.float32([[[1, -1]], [[-3, 3]]])
     assert_close([resized(target, given)], [np.maximum(given, 0) + np.float32([1, 2])])
+
+
+def test_a_flag_that_centres_by_the_batch_alone(target):
+    nodes = [placeholder("x", 3, 2), filled("on", "DT_BOOL", "bool_val: true")]
+    nodes += [node("t", "PlaceholderWithDefault", "on", dtype="type: DT_BOOL", shape="shape {}")]
+    nodes += [integers("axes", 0), node("own", "Mean", "x", "axes"), constant("stored", 1, 2)]
+    nodes += [node("mean", "SelectV2", "t", "own", "stored"), node("y", "Sub", "x", "mean")]
+    x = np.arange(6, dtype="f4").reshape(3, 2)
+    assert_close(run_stock(convert(target, *nodes), [x]), [x - np.float32([1, 2])])
+
+
+def test_one_hot_of_an_index_beyond_32_bits(target):
+    nodes = [placeholder("x", 2, dtype="DT_INT64"), filled("depth", "DT_INT32", "int_val: 3")]
+    nodes += [filled(name, "DT_FLOAT", f"float_val: {v}") for name, v in (("on", 1), ("off", 0))]
+    model = convert(target, *nodes, node("y", "OneHot", "x", "depth", "on", "off"))
+    assert run_stock(model, [np.array([2**32 + 1, 2])])[0].tolist() == [[0, 0, 0], [0, 0, 1]]

@@ -35,6 +35,9 @@ MASKINGS = {
     "scaled after": lambda g, x, _, v: binary(
         g, "MUL", binary(g, "ADD", x, np.where(TRIANGLE, 0, v)), np.array(0.5)
     ),
+    "scaled by row": lambda g, x, _, v: binary(
+        g, "MUL", binary(g, "ADD", x, np.where(TRIANGLE, 0, v)), np.linspace(0.5, 1, 8)[:, None]
+    ),
     "selected": lambda g, x, m, v: g.op("SELECT_V2", [kept(g, m), x, np.array(v)], SHAPE),
     "added": lambda g, x, m, v: binary(g, "ADD", x, offsets(g, m, v)),
     "subtracted": lambda g, x, m, v: binary(g, "SUB", x, offsets(g, m, -v)),
@@ -57,6 +60,7 @@ READERS = {
     "softmax": softmax,
     "log softmax": lambda g, x: g.op("EXP", [g.op("LOG_SOFTMAX", [x], SHAPE)], SHAPE),
     "sigmoid": lambda g, x: g.op("LOGISTIC", [x], SHAPE),
+    "elu": lambda g, x: g.op("ELU", [x], SHAPE),
     "max": row_max,
     "exp": lambda g, x: g.op("EXP", [binary(g, "SUB", x, row_max(g, x))], SHAPE),
 }
