@@ -1,6 +1,7 @@
 """Label files and class folders give the right top-1, or a message that names the cause."""
 
 import json
+import pathlib
 import shutil
 import unicodedata
 
@@ -288,3 +289,27 @@ def test_one_sigmoid_learns_its_labels(make_model, folders):
 )
 def test_flags_about_labels_need_labels(flag, table):
     assert flag.split("=")[0] in refused(*command("--against=m.tflite", flag))
+
+
+def test_folders_are_no_labels_for_a_regression(make_model, photo):
+    make_model(1, weights=np.full((1, 64), 30.0))
+    for i in range(24):
+        photo(f"photos/day{i % 2}/{i}.png", i)
+    done = pare(
+        "quantize",
+        "m.tflite",
+        "-o",
+        "out",
+        "--type=float16",
+        "--data=photos",
+        "--range=0,1",
+        "--json",
+    )
+    assert json.loads(done.stdout)["top1"] is None and "warning" not in done.stderr
+
+
+def test_a_flag_beside_class_names_is_ambiguous(table):
+    labels = table("file,target,class_name", "{n}.png,{fold},{name}")
+    text = pathlib.Path("labels.csv").read_text().replace(",2,", ",0,")
+    pathlib.Path("labels.csv").write_text(text)
+    assert "--label-column" in refused(*command(*labels))

@@ -96,3 +96,7 @@ def test_verify_looks_at_every_signature(source, tmp_path):
         "outputs of score": False,
     }
     pare("verify", source, "--against", other, "--signature", "embed")
+    pare("verify", source, "--against", other, "--max-drop", "score/scores=100")
+    assert "matches no" in refused(
+        "verify", source, "--against", other, "--max-drop", "embed/scores=9"
+    )

@@ -83,7 +83,10 @@ class Quantize final : public Command {
     if (!check.held_out) return "Calibrate on more samples with --data, or try " + search;
     const Judgement* worst = worst_failure(check.outputs);
     const bool has_float_output = options_.output_type == DataType::kFloat32;
-    if (worst && !worst->loss.part.empty() && !has_float_output) {
+    constexpr double kSmallError = 0.1;
+    const bool is_one_part_lost = worst && !worst->loss.part.empty() &&
+                                  check.held_out->relative_error.value_or(1) < kSmallError;
+    if (is_one_part_lost && !has_float_output) {
       return "The parts of an output share one scale, so make them outputs of their own with "
              "--output. Or try --output-type float, and " +
              search;

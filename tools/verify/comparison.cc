@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/base/log.h"
 #include "tools/report/scores.h"
 #include "tools/verify/divergence.h"
 #include "training/progress.h"
@@ -142,8 +143,12 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
   if (other) other_interpreter.emplace(make_interpreter(other->model, other->backend));
 
   Comparison result;
-  for (const TensorId id : graph.outputs) result.outputs.emplace_back(graph.tensors[id].name);
-  LossMeter meter(graph, cases.is_seeded);
+  const std::vector<OutputRole> roles = output_roles(graph);
+  for (size_t i = 0; i < roles.size(); ++i) {
+    result.outputs.emplace_back(graph.tensors[graph.outputs[i]].name,
+                                roles[i].kind == OutputKind::kShares);
+  }
+  LossMeter meter(graph, other ? other->model.main() : graph, cases.is_seeded);
   double worst_error = -1;
   Progress progress("comparing", static_cast<int64_t>(cases.count));
   for (size_t i = 0; i < cases.count; progress.update(static_cast<int64_t>(++i))) {
@@ -168,10 +173,16 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
     if (!has_defect)
       meter.add(got, expected, has_label ? std::optional(cases.label(i)) : std::nullopt);
   }
-  require(!std::ranges::all_of(result.outputs, &Difference::is_empty),
+  // A detector pads its list with zeros.
+  const bool has_found_nothing = other && !detection_candidates(graph).empty() &&
+                                 std::ranges::all_of(result.outputs, &Difference::is_all_zeros);
+  require(!has_found_nothing && !std::ranges::all_of(result.outputs, &Difference::is_empty),
           "on {} every output is empty, so nothing was compared. Give inputs that it finds "
           "something in, with --data",
           cases.description);
+  if (criteria.given.min_agreement &&
+      std::ranges::none_of(result.outputs, &Difference::has_choices))
+    log_warning("--min-agreement has no effect, since no output chooses among classes");
   judge_outputs(side.model, meter.losses(), cases, criteria, result);
   if (!result.problems.empty() && other) {
     result.divergence =

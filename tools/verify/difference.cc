@@ -58,7 +58,8 @@ void Difference::add_rows(const std::vector<double>& got, const std::vector<doub
                           const Array& form) {
   const int64_t length = form.shape.empty() ? 1 : form.shape.back();
   for (int64_t start = 0; start < std::ssize(got); start += length, ++rows_) {
-    const auto winner = [&](const std::vector<double>& values) {
+    const auto winner = [&](const std::vector<double>& values) -> int64_t {
+      if (length == 1 && is_from_sigmoid_) return values[start] > 0.5 ? 1 : 0;
       return std::max_element(values.begin() + start, values.begin() + start + length) -
              values.begin();
     };

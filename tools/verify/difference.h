@@ -10,7 +10,9 @@ namespace pare {
 // How far one tensor lies from what is expected, over all samples.
 class Difference {
  public:
-  explicit Difference(std::string name) : name_(std::move(name)) {}
+  // A row of one value from a sigmoid chooses by its side of one half.
+  explicit Difference(std::string name, bool is_from_sigmoid = false)
+      : name_(std::move(name)), is_from_sigmoid_(is_from_sigmoid) {}
 
   // Quantized tensors are given as real values.
   void add(const Array& got, const Array& expected);
@@ -26,15 +28,17 @@ class Difference {
   double agreement() const;
   // The points of agreement that are lost, with their uncertainty.
   Estimate disagreement() const;
-  // False for rows of one value, whose agreement is always 1.
-  bool has_choices() const { return holds_integers_ || rows_ < values_; }
+  // False for other rows of one value, whose agreement is always 1.
+  bool has_choices() const { return holds_integers_ || is_from_sigmoid_ || rows_ < values_; }
   bool is_empty() const { return values_ == 0 && defect_.empty(); }
+  bool is_all_zeros() const { return energy_.signal == 0 && energy_.noise == 0 && defect_.empty(); }
 
  private:
   void add_rows(const std::vector<double>& got, const std::vector<double>& expected,
                 const Array& form);
 
   std::string name_;
+  bool is_from_sigmoid_;
   std::string defect_;
   bool holds_integers_ = false;
   double largest_difference_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <utility>
 
 #include "converter/pipeline/pipeline.h"
@@ -29,6 +30,7 @@ class Verifier {
     open_samples();
     with_context(paths.model_path, [&] {
       require_something_to_check();
+      if (result_.signatures.size() > 1) require_limits_match();
       const bool sides_differ = check_placement();
       check_limits();
       check_stock();
@@ -70,6 +72,17 @@ class Verifier {
             "--expect, --backend, or a limit such as --min-top1 or --max-bytes");
   }
 
+  void require_limits_match() const {
+    for (const DropLimits::ForOutputs& limit : request_.drops.outputs) {
+      const auto matches = [&](const Compared& signature) {
+        return DropLimits{.outputs = {limit}}.only_for(signature.pairing.side.model).is_given();
+      };
+      require(std::ranges::any_of(result_.signatures, matches),
+              "--max-drop {}= matches no output of any signature. `pare inspect` lists them",
+              limit.pattern);
+    }
+  }
+
   // Over all signatures.
   Placement placement_on(const BackendChoice& backend, bool of_other) const {
     Placement all;
@@ -98,9 +111,11 @@ class Verifier {
     if (!other) return true;
     const Placement theirs = placement_on(other->backend, true);
     const PairingRequest& paths = request_.pairing;
+    std::error_code ignored;
     const bool is_same_model =
         counterpart_ == Counterpart::kOtherBackend ||
-        (counterpart_ == Counterpart::kOtherModel && paths.model_path == paths.other_path);
+        (counterpart_ == Counterpart::kOtherModel &&
+         std::filesystem::equivalent(paths.model_path, paths.other_path, ignored));
     if (!is_same_model || placement.counts != theirs.counts) return true;
     require(request_.has_limit_on_file() && !request_.has_limit_on_outputs(),
             "comparing a model with itself on one backend proves nothing. Add --against or "
@@ -178,7 +193,8 @@ class Verifier {
     const bool is_main = &signature == result_.signatures.data();
     Criteria criteria{.usual = default_tolerance(side, other, counterpart_),
                       .given = request_.tolerance,
-                      .drops = request_.drops,
+                      .drops = result_.signatures.size() > 1 ? request_.drops.only_for(side.model)
+                                                             : request_.drops,
                       .gates_top1 = is_main && request_.min_top1};
     // Whatever --min-top1 says, the other model need not be right on the labels.
     if (is_main && has_labels() && has_other_model() && !request_.min_top1) {

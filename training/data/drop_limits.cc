@@ -12,13 +12,33 @@ std::vector<std::string> names_of_output(const Model& model, size_t place) {
   std::vector<std::string> names = {model.main().tensors[id].name, std::to_string(place)};
   for (const Signature& signature : model.signatures) {
     for (const NamedTensor& output : signature.outputs) {
-      if (signature.subgraph == 0 && output.tensor == id) names.push_back(output.name);
+      if (signature.subgraph != 0 || output.tensor != id) continue;
+      names.push_back(signature.key + "/" + output.name);
+      names.push_back(output.name);
     }
   }
   return names;
 }
 
+bool matches_any(const std::vector<std::string>& names, const std::string& pattern) {
+  const bool has_wildcard = pattern.find_first_of("*?") != std::string::npos;
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return has_wildcard ? matches_pattern(name, pattern) : name == pattern;
+  });
+}
+
 }  // namespace
+
+DropLimits DropLimits::only_for(const Model& model) const {
+  DropLimits kept = *this;
+  std::erase_if(kept.outputs, [&](const ForOutputs& limit) {
+    for (size_t place = 0; place < model.main().outputs.size(); ++place) {
+      if (matches_any(names_of_output(model, place), limit.pattern)) return false;
+    }
+    return true;
+  });
+  return kept;
+}
 
 double DropLimits::tightest() const {
   double least = points.value_or(kDefault);
@@ -29,14 +49,10 @@ double DropLimits::tightest() const {
 std::vector<std::optional<double>> DropLimits::for_outputs_of(const Model& model) const {
   std::vector<std::optional<double>> limits(model.main().outputs.size(), points);
   for (const ForOutputs& limit : outputs) {
-    const bool has_wildcard = limit.pattern.find_first_of("*?") != std::string::npos;
-    const auto matches = [&](const std::string& name) {
-      return has_wildcard ? matches_pattern(name, limit.pattern) : name == limit.pattern;
-    };
     std::vector<std::string> others;
     for (size_t place = 0; place < limits.size(); ++place) {
       const std::vector<std::string> names = names_of_output(model, place);
-      if (std::ranges::any_of(names, matches)) {
+      if (matches_any(names, limit.pattern)) {
         limits[place] = limit.points;
       } else {
         others.push_back(names.size() > 2 ? names.back() : names.front());

@@ -27,6 +27,8 @@ struct DropLimits {
   bool is_given() const { return points || !outputs.empty(); }
   bool accepts_any_loss() const { return tightest() >= kAnyLoss; }
   double tightest() const;
+  // Without the patterns that match no output of the main graph.
+  DropLimits only_for(const Model& model) const;
   // For each output of the main graph, the limit that the user gave, if any. Fails for a pattern
   // that matches none.
   std::vector<std::optional<double>> for_outputs_of(const Model& model) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "runtime/base/log.h"
 #include "runtime/ops/multiplies.h"
@@ -14,7 +15,9 @@ constexpr size_t kSamplesPerHeldOut = 5;
 // With fewer held-out samples, a ruined model may pass by luck. It is then also run on some that it
 // was fitted on, which can fail it but never vouch for it.
 constexpr size_t kFewestToPassAlone = 16;
-constexpr size_t kFittedSamplesChecked = 32;
+// With fewer, a rare class may be missing, and a constant answer is looked for on those too.
+constexpr size_t kFewestToShowRareClasses = 64;
+constexpr size_t kFittedSamplesChecked = 64;
 // Seeded inputs for choosing and for checking come from streams of their own.
 constexpr uint64_t kCheckingStream = 0;
 constexpr uint64_t kChoosingStream = 1;
@@ -87,7 +90,12 @@ bool can_judge_by_labels(const Model& source, const Samples& samples, const Drop
           "guessing, so no loss could show. Check the labels, --label-offset and --range, or give "
           "--max-drop 100 if the model is meant to learn them",
           100 * top1);
-  const bool has_room = 100 * (top1 - chance) > limits.points.value_or(DropLimits::kDefault);
+  std::map<int32_t, double> shares;
+  for (size_t i = 0; i < some.size(); ++i)
+    shares[some.label(i)] += 1 / static_cast<double>(some.size());
+  double by_one_answer = chance;
+  for (const auto& [label, share] : shares) by_one_answer = std::max(by_one_answer, share);
+  const bool has_room = 100 * (top1 - by_one_answer) > limits.points.value_or(DropLimits::kDefault);
   if (!has_room)
     log_info("a top-1 of {:.1f}% leaves too little to lose, so agreement counts", 100 * top1);
   return has_room;
@@ -202,14 +210,25 @@ Check Gate::check(const Model& result) const {
   } else if (check.outputs.empty()) {
     check.failure = fmt::format("on {} the model gives nothing to compare", check.basis);
     check.lacks_samples = true;
-  } else if (fitting_ && held_out_.size() < kFewestToPassAlone) {
-    const Samples fitted = fitting_->first(kFittedSamplesChecked);
-    const std::vector<Judgement> more = judge(on_samples(result, fitted).losses, limits_);
-    const Judgement* worst_fitted = worst_failure(more);
-    if (worst_fitted && worst_fitted->outcome == Judgement::Outcome::kOver)
-      check.failure = worst_fitted->describe_failure(count_of(fitted.size(), "fitted sample"));
+  } else if (fitting_) {
+    check.failure = failure_on_fitted_samples(result, check.held_out);
   }
   return check;
+}
+
+std::optional<std::string> Gate::failure_on_fitted_samples(
+    const Model& result, const std::optional<Scores>& held_out) const {
+  const bool counts_any_loss = held_out_.size() < kFewestToPassAlone;
+  const bool may_miss_a_class =
+      held_out && held_out->agreement && held_out_.size() < kFewestToShowRareClasses;
+  if (!counts_any_loss && !may_miss_a_class) return std::nullopt;
+  const Samples fitted = fitting_->first(kFittedSamplesChecked);
+  for (const Judgement& one : judge(on_samples(result, fitted).losses, limits_)) {
+    const bool counts = counts_any_loss || one.loss.measure == Measure::kConstant;
+    if (counts && one.outcome == Judgement::Outcome::kOver)
+      return one.describe_failure(count_of(fitted.size(), "fitted sample"));
+  }
+  return std::nullopt;
 }
 
 }  // namespace pare

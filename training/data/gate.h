@@ -61,6 +61,8 @@ class Gate {
   void prepare_seeding();
   Scores on_seeded_inputs(const Model& result, uint64_t stream, size_t count) const;
   Scores on_samples(const Model& result, const Samples& samples) const;
+  std::optional<std::string> failure_on_fitted_samples(const Model& result,
+                                                       const std::optional<Scores>& held_out) const;
   size_t seeded_count() const;
 
   GateOptions options_;

@@ -216,7 +216,9 @@ Labels read_classes(const LabelTable& table, const std::string& given) {
   if (bits.size() > 1 && (headed.empty() || is_headed_bit)) {
     if (const std::optional<Labels> labels = read_one_hot(table, bits)) return *labels;
   }
-  if (!headed.empty()) return choose_among(headed, true).read();
+  // A column of 0 and 1 beside class names may be a flag.
+  if (!headed.empty())
+    return choose_among(headed, std::ranges::none_of(headed, &Column::holds_bits)).read();
   const bool is_plain_list = table.separator == kBlanks && table.header.cells.empty();
   return choose_among(columns, is_plain_list).read();
 }

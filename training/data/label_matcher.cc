@@ -212,6 +212,13 @@ std::optional<LabelMatcher::Reading> LabelMatcher::choose_reading(const ClassFol
   const std::vector<Reading> readings = readings_of(folders);
   if (readings.empty()) return std::nullopt;
   if (options_.class_order) return readings[0];
+  if (has_one_score(model_.main()) && !ends_in_sigmoid(model_.main())) {
+    // It is a logit only if it falls on both sides of zero. Otherwise it is an age or a price.
+    std::set<int32_t> answers;
+    for (const size_t place : draw_from_all_classes(readings[0], kSamplesTried, 0))
+      answers.insert(answer(place));
+    if (answers.size() == 1) return std::nullopt;
+  }
   if (readings.size() == 2) {
     const Contest contest = compare(readings[0], readings[1]);
     if (contest.is_won()) return readings[0];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "training/data/matching.h"
 
@@ -19,7 +20,8 @@ constexpr double kMostShareOfOneClass = 0.9;
 // An answer is constant if it has kept less than this share of its variance.
 constexpr double kLeastVarianceKept = 0.05;
 // Answers whose spread is a smaller share of their size are constant in the source already. Seeded
-// inputs may all lie in a corner of what a model is made for, so they must show a wider one.
+// inputs may all lie in a corner of what a model is made for, so beside rounding they must show a
+// wider one.
 constexpr double kLeastSpread = 1e-4;
 constexpr double kLeastSeededSpread = 0.05;
 // Errors up to this share of an output come from the order of float sums.
@@ -97,11 +99,23 @@ Estimate capped(double share, double factor) {
   return {100 * std::min(share, 1.0), 100 * std::min(share * factor, 1.0)};
 }
 
+bool rounds_to_8_bits(const Subgraph& graph) {
+  return std::ranges::any_of(graph.tensors, &Tensor::is_quantized) ||
+         std::ranges::count(graph.nodes, Op::FAKE_QUANT, &Node::op) > 0;
+}
+
+// The share of an answer's movement between inputs that is lost. On pruned image classifiers, its
+// square comes close to the agreement that is lost on real samples.
+Estimate lost_response(const ValueErrors::Part& part, double factor) {
+  const double lost = part.noise_variation / part.expected_variation;
+  return capped(lost * lost, factor * factor);
+}
+
 }  // namespace
 
 const char* name_of(Measure measure) {
   constexpr std::array kNames = {"top-1",    "agreement", "detections",      "relative error",
-                                 "variance", "logits",    "constant answer", "NaN or infinity"};
+                                 "variance", "response",  "constant answer", "NaN or infinity"};
   return kNames[static_cast<size_t>(measure)];
 }
 
@@ -127,8 +141,10 @@ std::vector<int64_t> chosen_classes(const Array& output, OutputKind kind) {
   return classes;
 }
 
-LossMeter::LossMeter(const Subgraph& source, bool is_seeded)
-    : is_seeded_(is_seeded), detections_(detection_outputs(source)) {
+LossMeter::LossMeter(const Subgraph& source, const Subgraph& result, bool is_seeded)
+    : is_seeded_(is_seeded),
+      is_rounded_(rounds_to_8_bits(source) || rounds_to_8_bits(result)),
+      detections_(detection_outputs(source)) {
   const std::vector<OutputRole> roles = output_roles(source);
   for (size_t i = 0; i < roles.size(); ++i) {
     const Tensor& output = source.tensors[source.outputs[i]];
@@ -159,7 +175,7 @@ void LossMeter::add(const std::vector<Array>& got, const std::vector<Array>& exp
     if (output.joined_values)
       output.joined_values->add(numbers_of(ours), numbers_of(theirs), theirs.shape);
     if (output.logits && theirs.size() > 0) add_logits(output, ours, theirs);
-    const bool may_choose = i == 0 && theirs.type != DataType::kComplex64;
+    const bool may_choose = (i == 0 || theirs.size() == 1) && theirs.type != DataType::kComplex64;
     if ((has_rows(output.role.kind) || may_choose) && theirs.size() > 0)
       add_choices(output, ours, theirs);
   }
@@ -206,8 +222,33 @@ void LossMeter::add_choices(Output& output, const Array& got, const Array& expec
   output.clearly_changed.add(clearly_changed / static_cast<double>(theirs.size()));
 }
 
+// Values that rise and fall together, as in a forecast, swap places at the least error. Class
+// scores change their winner about as often as the error is large beside their spread.
+bool LossMeter::has_ties_of_a_regression(const Output& output) {
+  constexpr double kMostChangesPerError = 6;
+  constexpr double kFewestChanges = 8;
+  const ValueErrors::Part all = output.values.whole();
+  const double changed = output.changed.mean();
+  return all.expected_variation > 0 &&
+         changed * static_cast<double>(output.rows) >= kFewestChanges &&
+         changed > kMostChangesPerError * std::sqrt(all.noise / all.expected_variation);
+}
+
 bool LossMeter::is_judged_by_choices(size_t index) const {
-  return outputs_[index].rows > 0 && (has_rows(outputs_[index].role.kind) || has_labels(index));
+  const Output& output = outputs_[index];
+  if (output.rows == 0) return false;
+  if (has_labels(index)) return true;
+  // One sigmoid is a classifier of two classes.
+  if (output.role.kind == OutputKind::kShares)
+    return std::cmp_equal(output.values.compared(), samples_);
+  if (output.role.kind == OutputKind::kVector) return !has_ties_of_a_regression(output);
+  return has_rows(output.role.kind);
+}
+
+bool LossMeter::varies_enough(const ValueErrors::Part& part) const {
+  const double least_spread = is_seeded_ && is_rounded_ ? kLeastSeededSpread : kLeastSpread;
+  return samples_ >= kFewestForVariance &&
+         part.expected_variation > least_spread * least_spread * part.signal;
 }
 
 std::vector<OutputLoss> LossMeter::choice_losses(size_t index) const {
@@ -242,7 +283,9 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
       largest_share(output.expected_choices, output.rows) <= kMostShareOfOneClass;
   const bool is_classifier = has_classes(kind) || has_labels(index);
   const bool counts_error = !winners_vary && !has_labels(index) && !(is_seeded_ && is_classifier);
-  const bool counts_variance = !is_classifier && !is_seeded_;
+  // A sure classifier's probabilities are all near 1, and 8 bits rightly round them to that.
+  const bool has_one_winner = is_seeded_ ? !winners_vary : output.expected_choices.size() == 1;
+  const bool may_saturate = is_classifier && has_one_winner;
 
   std::vector<ValueErrors::Part> parts = {output.values.whole()};
   if (!is_classifier && kind != OutputKind::kShares) {
@@ -251,7 +294,6 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
       std::ranges::move(output.joined_values->parts(), std::back_inserter(parts));
   }
   const double factor = output.values.noise_by_sample().greatest_factor();
-  const double least_spread = is_seeded_ ? kLeastSeededSpread : kLeastSpread;
   std::vector<OutputLoss> losses;
   for (const ValueErrors::Part& part : parts) {
     const auto add = [&](Measure measure, Estimate estimate) {
@@ -261,31 +303,28 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
     // On seeded inputs, a part may be small only because nothing in them calls for it.
     if (counts_error && (part.name.empty() || !is_seeded_))
       add(Measure::kError, capped(error, std::sqrt(factor)));
-    const bool varies = samples_ >= kFewestForVariance && error > kFloatPrecision &&
-                        part.expected_variation > least_spread * least_spread * part.signal;
-    if (!varies) continue;
-    // A sure classifier's probabilities are all near 1, and 8 bits rightly round them to that.
-    const bool may_saturate = is_classifier && !(is_seeded_ && winners_vary);
-    if (!may_saturate && part.variation < kLeastVarianceKept * part.expected_variation) {
+    if (error <= kFloatPrecision || !varies_enough(part) || may_saturate) continue;
+    if (part.variation < kLeastVarianceKept * part.expected_variation) {
       add(Measure::kConstant, kAllLost);
-    } else if (counts_variance) {
+    } else if (is_classifier) {
+      continue;
+    } else if (!is_seeded_) {
       add(Measure::kVariance, capped(part.noise / part.expected_variation, factor));
+    } else if (!is_rounded_ || part.noise_variation >= part.expected_variation) {
+      add(Measure::kResponse, lost_response(part, factor));
     }
   }
   return losses;
 }
 
-// A classifier may give one answer to all seeded inputs, ruined or not. Its logits still move with
-// them. On pruned image classifiers, the square of the share of that movement which is lost comes
-// close to the agreement that is lost on real samples.
+// A classifier may give one answer to all seeded inputs, ruined or not. Its logits still move.
 std::vector<OutputLoss> LossMeter::logit_losses(size_t index) const {
   const Output& output = outputs_[index];
-  if (!output.has_fine_probabilities || samples_ < kFewestForVariance) return {};
+  if (!output.has_fine_probabilities) return {};
   const ValueErrors::Part all = output.logits->whole();
-  if (all.expected_variation <= kLeastSeededSpread * kLeastSeededSpread * all.signal) return {};
-  const double lost = all.noise_variation / all.expected_variation;
+  if (!varies_enough(all) || error_of(all, 0) <= kFloatPrecision) return {};
   const double factor = output.logits->noise_by_sample().greatest_factor();
-  return {{.measure = Measure::kLogits, .estimate = capped(lost * lost, factor * factor)}};
+  return {{.measure = Measure::kResponse, .estimate = lost_response(all, factor)}};
 }
 
 std::vector<OutputLoss> LossMeter::losses() const {

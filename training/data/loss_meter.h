@@ -21,8 +21,8 @@ enum class Measure {
   kError,
   // The mean square of the error, as a share of the output's variance between samples: 1 - R².
   kVariance,
-  // For a classifier on seeded inputs: how far its logits have stopped following them.
-  kLogits,
+  // On seeded inputs: how far the answer, or a classifier's logits, have stopped following them.
+  kResponse,
   // The source's answer follows its input, and this one does not. All is lost.
   kConstant,
   // NaN or infinity in place of a number. All is lost.
@@ -54,7 +54,7 @@ class LossMeter {
  public:
   // Seeded inputs leave a model undecided, and its answers alike. On those, a choice between near
   // ties counts for little, and so does an error that is large only beside the answers' spread.
-  LossMeter(const Subgraph& source, bool is_seeded);
+  LossMeter(const Subgraph& source, const Subgraph& result, bool is_seeded);
 
   // Quantized outputs are given as real values. A label is for the first output.
   void add(const std::vector<Array>& got, const std::vector<Array>& expected,
@@ -74,7 +74,7 @@ class LossMeter {
     ValueErrors values;
     // If it joins tensors along another axis than the one whose parts `values` tells apart.
     std::optional<ValueErrors> joined_values;
-    // For Measure::kLogits. Probabilities in 8 bits are too coarse to show them.
+    // For Measure::kResponse. Probabilities in 8 bits are too coarse to show them.
     std::optional<ValueErrors> logits;
     bool has_fine_probabilities = false;
     SampleMean changed;
@@ -92,9 +92,13 @@ class LossMeter {
   std::vector<OutputLoss> value_losses(size_t index) const;
   std::vector<OutputLoss> logit_losses(size_t index) const;
   bool is_judged_by_choices(size_t index) const;
+  static bool has_ties_of_a_regression(const Output& output);
+  bool varies_enough(const ValueErrors::Part& part) const;
   bool has_labels(size_t index) const { return index == 0 && lost_labels_.count() > 0; }
 
   bool is_seeded_;
+  // Whether either model rounds to 8 bits, whose noise may drown a small response.
+  bool is_rounded_;
   // Of the first output.
   bool has_class_axis_ = false;
   bool is_per_pixel_ = false;

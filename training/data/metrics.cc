@@ -70,7 +70,7 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
   Runners theirs(reference, backend);
   Top1 top1(model);
   Top1 reference_top1(reference ? *reference : model);
-  LossMeter meter((reference ? *reference : model).main(), cases.is_seeded);
+  LossMeter meter((reference ? *reference : model).main(), model.main(), cases.is_seeded);
   Progress progress("evaluating", static_cast<int64_t>(cases.count));
   const size_t round = samples_per_round(model.main(), backend.threads);
   for (size_t start = 0; start < cases.count; start += round) {

@@ -5,6 +5,8 @@
 #include <random>
 #include <set>
 
+#include "runtime/ops/constant_value.h"
+
 namespace pare {
 namespace {
 
@@ -92,18 +94,6 @@ std::optional<int32_t> vocabulary_of(const Subgraph& graph,
   return fewest;
 }
 
-ValueRange default_range(const Subgraph& graph, const std::vector<NodeId>& readers, TensorId id) {
-  const Tensor& input = graph.tensors[id];
-  if (is_8bit(input.type)) return range_of_grid(input);
-  for (const NodeId reader : readers) {
-    const Node& node = graph.nodes[reader];
-    if (node.op == Op::QUANTIZE && !node.outputs.empty() &&
-        is_8bit(graph.tensors[node.outputs[0]].type))
-      return range_of_grid(graph.tensors[node.outputs[0]]);
-  }
-  return {is_float(input.type) ? -1 : 0, 1};
-}
-
 struct PictureLayout {
   int64_t height;
   int64_t width;
@@ -121,6 +111,55 @@ std::optional<PictureLayout> picture_layout(const Shape& shape) {
   if (shape[1] <= kMostChannels && shape[3] >= kShortestSide)
     return PictureLayout{shape[2], shape[3], shape[1], 1, int64_t{shape[2]} * shape[3]};
   return std::nullopt;
+}
+
+double root_mean_square(const Array& values) {
+  double sum = 0;
+  for (const float value : values.to_vector<float>()) sum += value * value;
+  return std::sqrt(sum / static_cast<double>(std::max<int64_t>(values.size(), 1)));
+}
+
+// By how much the nodes up to and including the first convolution scale the input.
+std::optional<double> first_gain(const Subgraph& graph,
+                                 const std::vector<std::vector<NodeId>>& consumers, TensorId id) {
+  const Constants constants(graph);
+  double gain = 1;
+  while (consumers[id].size() == 1) {
+    const Node& node = graph.nodes[consumers[id][0]];
+    if (node.input(0) != id || node.outputs.size() != 1) break;
+    const bool has_factor = node.op == Op::MUL || node.op == Op::DIV || node.op == Op::CONV_2D;
+    if (has_factor) {
+      if (!constants.contains(node.input(1))) break;
+      const Array factors = constants.real_value(node.inputs[1]);
+      const double size = root_mean_square(factors);
+      gain *= node.op == Op::DIV ? 1 / size : size;
+      if (node.op == Op::CONV_2D && factors.shape.size() == 4)
+        return gain * std::sqrt(static_cast<double>(element_count(factors.shape, 1, 4)));
+    } else if (node.op != Op::ADD && node.op != Op::SUB && !passes_on(node, 0)) {
+      break;
+    }
+    id = node.outputs[0];
+  }
+  return std::nullopt;
+}
+
+ValueRange default_range(const Subgraph& graph, const std::vector<std::vector<NodeId>>& consumers,
+                         TensorId id) {
+  // A first layer gives values of about 1. One that shrinks its input this much is made for pixels
+  // from 0 to 255, and to it all pictures from -1 to 1 are black.
+  constexpr double kMostGainOnPixels = 0.05;
+  const Tensor& input = graph.tensors[id];
+  if (is_8bit(input.type)) return range_of_grid(input);
+  for (const NodeId reader : consumers[id]) {
+    const Node& node = graph.nodes[reader];
+    if (node.op == Op::QUANTIZE && !node.outputs.empty() &&
+        is_8bit(graph.tensors[node.outputs[0]].type))
+      return range_of_grid(graph.tensors[node.outputs[0]]);
+  }
+  if (picture_layout(input.shape) &&
+      first_gain(graph, consumers, id).value_or(1) < kMostGainOnPixels)
+    return {0, 255};
+  return {is_float(input.type) ? -1 : 0, 1};
 }
 
 // The dead leaves model: discs of all sizes that hide each other have the edges and the spectrum of
@@ -172,7 +211,7 @@ InputSeeder::InputSeeder(const Subgraph& graph, std::optional<ValueRange> range)
   for (const TensorId id : graph.inputs) {
     const Tensor& tensor = graph.tensors[id];
     Input input{.tensor = tensor,
-                .range = range.value_or(default_range(graph, consumers[id], id)),
+                .range = range.value_or(default_range(graph, consumers, id)),
                 .is_whole = !is_float(tensor.type) && !tensor.is_quantized(),
                 .is_index = false};
     if (const std::optional<int32_t> rows = vocabulary_of(graph, consumers, id)) {

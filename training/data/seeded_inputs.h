@@ -10,7 +10,8 @@ namespace pare {
 //
 // - Indices into a table, such as token ids, come from all of its rows, whatever their type.
 // - Other floats are drawn from `range`, or else from a quantized input's whole range or [-1, 1].
-//   Where they form a picture, it shows overlapping discs and not noise.
+//   Where they form a picture, it shows overlapping discs and not noise, and runs from 0 to 255
+//   if the model scales it down that far.
 // - Other integers are 0 or 1, unless they are 8-bit or `range` is given.
 std::vector<Array> seeded_inputs(const Subgraph& graph, uint64_t seed,
                                  std::optional<ValueRange> range = std::nullopt);
