@@ -1,19 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 find_package(Snappy REQUIRED)
 
-foreach(folder graph passes tflite tensorflow lowering)
+foreach(folder passes tensorflow lowering)
   file(GLOB ${folder}_sources CONFIGURE_DEPENDS ${folder}/*.cc)
 endforeach()
-
-pare_module(pare_writer
-  SOURCES ${tflite_sources}
-  LINKS pare_model
-  HEADERS_FROM pare_model)
-
-pare_module(pare_graph
-  SOURCES ${graph_sources}
-  LINKS pare_ops
-  HEADERS_FROM pare_model)
 
 pare_module(pare_passes
   SOURCES ${passes_sources}
@@ -34,7 +24,7 @@ pare_module(pare_lowering
 
 pare_module(pare_pipeline
   SOURCES pipeline/pipeline.cc pipeline/survey.cc
-  LINKS pare_interpreter pare_lowering pare_passes pare_writer
+  LINKS pare_lowering pare_passes pare_targets
   HEADERS_FROM pare_tensorflow)
 
 # These spend their time in the kernels and in protobuf, so optimizing them only slows the build.

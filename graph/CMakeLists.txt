@@ -1,7 +1,19 @@
-file(GLOB targets_sources CONFIGURE_DEPENDS targets/*.cc)
-pare_module(pare_targets
-  SOURCES ${targets_sources}
-  LINKS pare_interpreter pare_writer
+file(GLOB graph_sources CONFIGURE_DEPENDS *.cc)
+pare_module(pare_graph
+  SOURCES ${graph_sources}
+  LINKS pare_ops
   HEADERS_FROM pare_model)
 
-target_link_libraries(pare_passes PUBLIC pare_targets)
+file(GLOB tflite_sources CONFIGURE_DEPENDS tflite/*.cc)
+pare_module(pare_tflite
+  SOURCES ${tflite_sources}
+  LINKS pare_graph
+  HEADERS_FROM pare_model)
+
+file(GLOB_RECURSE targets_sources CONFIGURE_DEPENDS targets/*.cc)
+pare_module(pare_targets
+  SOURCES ${targets_sources}
+  LINKS pare_backends pare_tflite
+  HEADERS_FROM pare_model)
+# Rules and rewrites run once for each node, so optimizing them only slows the build.
+target_compile_options(pare_targets PRIVATE -O1)

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "runtime/base/fingerprint.h"
 #include "training/data/parallel.h"
-#include "training/fingerprint.h"
 
 namespace pare {
 namespace {

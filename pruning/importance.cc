@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <memory>
 
+#include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
 #include "training/data/parallel.h"
-#include "training/fingerprint.h"
+#include "training/data/progress.h"
 #include "training/kernels.h"
 #include "training/loss.h"
 #include "training/network.h"
-#include "training/progress.h"
 
 namespace pare {
 namespace {

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "converter/graph/edit.h"
-#include "converter/graph/signatures.h"
-#include "graph/targets/stock_check.h"
+#include "graph/edit.h"
+#include "graph/signatures.h"
+#include "graph/targets/stock/check.h"
+#include "graph/targets/xnnpack/target.h"
+#include "graph/tflite/float16_weights.h"
+#include "graph/tflite/sparse_storage.h"
 #include "pruning/classifier.h"
-#include "pruning/encoding.h"
-#include "pruning/float16_weights.h"
 #include "pruning/gradual.h"
 #include "pruning/layer_rows.h"
 #include "pruning/refit.h"
 #include "pruning/sensitivity.h"
-#include "pruning/xnnpack_target.h"
 #include "runtime/base/log.h"
-#include "training/progress.h"
+#include "training/data/progress.h"
 
 namespace pare {
 namespace {

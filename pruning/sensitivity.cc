@@ -7,9 +7,9 @@
 
 #include "pruning/layer_rows.h"
 #include "training/data/parallel.h"
+#include "training/data/progress.h"
 #include "training/loss.h"
 #include "training/probe.h"
-#include "training/progress.h"
 
 namespace pare {
 namespace {

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include "runtime/base/fingerprint.h"
 #include "training/augmentation.h"
-#include "training/fingerprint.h"
 #include "training/informative_samples.h"
 
 namespace pare {

@@ -6,7 +6,7 @@
 #include "quantizer/rules.h"
 #include "runtime/api/backends.h"
 #include "training/data/parallel.h"
-#include "training/progress.h"
+#include "training/data/progress.h"
 
 namespace pare {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/targets/stock_scales.h"
+#include "graph/targets/stock/scales.h"
 #include "quantizer/constant_grids.h"
 #include "runtime/ops/registry.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "graph/targets/hexagon_rewrites.h"
 #include "quantizer/grid.h"
-#include "quantizer/hexagon_target.h"
 #include "training/data/drop_limits.h"
 #include "training/trainer.h"
 

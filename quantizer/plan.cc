@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/targets/stock_scales.h"
+#include "graph/targets/stock/scales.h"
 #include "quantizer/constant_grids.h"
 #include "quantizer/sentinels.h"
 #include "quantizer/shared_weights.h"

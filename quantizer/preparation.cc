@@ -3,10 +3,10 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "converter/graph/edit.h"
-#include "converter/graph/ops.h"
-#include "converter/passes/fewer_axes.h"
-#include "pruning/encoding.h"
+#include "graph/edit.h"
+#include "graph/ops.h"
+#include "graph/targets/stock/fewer_axes.h"
+#include "graph/tflite/sparse_storage.h"
 #include "quantizer/rules.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/conversion.h"

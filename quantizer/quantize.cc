@@ -1,9 +1,9 @@
 #include "quantizer/quantize.h"
 
-#include "converter/graph/edit.h"
-#include "converter/graph/signatures.h"
-#include "graph/targets/stock_check.h"
-#include "pruning/encoding.h"
+#include "graph/edit.h"
+#include "graph/signatures.h"
+#include "graph/targets/stock/check.h"
+#include "graph/tflite/sparse_storage.h"
 #include "quantizer/calibrated.h"
 #include "quantizer/fine_tuning.h"
 #include "quantizer/float_search.h"

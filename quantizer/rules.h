@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "graph/targets/stock.h"
+#include "graph/targets/stock/rules.h"
 #include "quantizer/grid.h"
 
 // Which nodes can be quantized, by the table of what stock LiteRT runs.

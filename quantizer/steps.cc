@@ -156,9 +156,9 @@ Candidate Adjusted::build(const NodeTypes& nodes, const Samples& samples, const 
                           int64_t widest_block, const QuantizeOptions& options) const {
   Candidate candidate{model, Plan::make(model.main(), nodes, ranges, options), {}};
   candidate.emitted = emit_quantized(model, candidate.plan);
-  refine_layers(model, candidate.plan, samples,
-                {steps.fitting, steps.search_ranges, widest_block, options.threads},
-                candidate.emitted);
+  reconstruct_layers(model, candidate.plan, samples,
+                     {steps.fitting, steps.search_ranges, widest_block, options.threads},
+                     candidate.emitted);
   return candidate;
 }
 

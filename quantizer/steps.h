@@ -2,7 +2,7 @@
 
 #include "quantizer/calibration.h"
 #include "quantizer/quantize.h"
-#include "quantizer/refinement.h"
+#include "quantizer/reconstruction.h"
 
 // The optional steps of calibration, and the trials that decide which of them are taken.
 namespace pare {

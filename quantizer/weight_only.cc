@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "converter/graph/edit.h"
+#include "graph/edit.h"
 #include "quantizer/delicate_layers.h"
 #include "training/data/metrics.h"
 

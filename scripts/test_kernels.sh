@@ -24,7 +24,7 @@ fetch_arm64_libraries() {
 
 # Only the kernels are optimized: they are under test, and the rest would triple the build time.
 configure() {
-  cmake -S tests/simd -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=None -DPARE_WERROR=ON "$@" >/dev/null
+  cmake -S tests/runtime/delegates/simd -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=None -DPARE_WERROR=ON "$@" >/dev/null
 }
 
 case $mode in

@@ -34,7 +34,7 @@ rm -r build # so that nothing can come from there
 PARE=$work/root/usr/bin/pare scripts/demo.sh
 
 echo "== FetchContent"
-cmake -S tests/api -B "$work/user" -G Ninja --log-level=WARNING -DPARE_URL="$url" \
+cmake -S tests/runtime/api -B "$work/user" -G Ninja --log-level=WARNING -DPARE_URL="$url" \
   -DPARE_COMMIT="$(git rev-parse HEAD)" -DCMAKE_CXX_FLAGS=-fsanitize=thread
 cmake --build "$work/user" --parallel "$(nproc)"
 # ThreadSanitizer cannot start under some kernels' address randomization.

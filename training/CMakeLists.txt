@@ -1,7 +1,3 @@
-pare_module(pare_progress
-  SOURCES progress.cc
-  LINKS pare_base)
-
 add_subdirectory(data)
 
 find_package(hwy REQUIRED)
@@ -10,7 +6,7 @@ pare_module(pare_training_kernels
   LINKS pare_ops hwy::hwy)
 
 file(GLOB training_sources CONFIGURE_DEPENDS *.cc gradients/*.cc)
-list(FILTER training_sources EXCLUDE REGEX "/(kernels|progress)\\.cc$")
+list(FILTER training_sources EXCLUDE REGEX "/kernels\\.cc$")
 pare_module(pare_training
   SOURCES ${training_sources}
   LINKS pare_data pare_graph pare_training_kernels

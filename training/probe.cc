@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "converter/graph/edit.h"
+#include "graph/edit.h"
 #include "training/data/feed.h"
 
 namespace pare {

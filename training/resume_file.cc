@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "runtime/base/file.h"
+#include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
-#include "training/fingerprint.h"
 
 namespace pare {
 namespace {

@@ -5,11 +5,11 @@
 #include <memory>
 
 #include "runtime/base/file.h"
+#include "runtime/base/fingerprint.h"
 #include "training/data/parallel.h"
-#include "training/fingerprint.h"
+#include "training/data/progress.h"
 #include "training/loss.h"
 #include "training/probe.h"
-#include "training/progress.h"
 #include "training/resume_file.h"
 
 namespace pare {

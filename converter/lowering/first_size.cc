@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "converter/graph/error_function.h"
+#include "graph/error_function.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/unary.h"
 

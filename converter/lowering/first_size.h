@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converter/graph/ops.h"
+#include "graph/ops.h"
 
 // An input whose first size the source leaves unknown is lowered with that size dynamic. Stock lets
 // any input be resized, so taking it as 1 from the start would give wrong numbers at other sizes.

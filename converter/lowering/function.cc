@@ -1,6 +1,6 @@
 // Functions of one float. Those that TFLite lacks are composed so as to stay accurate near zero.
-#include "converter/graph/error_function.h"
 #include "converter/lowering/call.h"
+#include "graph/error_function.h"
 
 namespace pare {
 namespace {

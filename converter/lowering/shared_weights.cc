@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "converter/graph/ops.h"
+#include "graph/ops.h"
 
 namespace pare {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "converter/graph/ops.h"
+#include "graph/ops.h"
 
 namespace pare {
 

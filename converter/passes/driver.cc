@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "converter/graph/edit.h"
 #include "converter/passes/passes.h"
+#include "graph/edit.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {

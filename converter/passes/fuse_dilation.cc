@@ -1,8 +1,8 @@
 // SPACE_TO_BATCH_ND, a VALID convolution and BATCH_TO_SPACE_ND become one dilated convolution. In
 // one dimension there are reshapes around the convolution too.
-#include "converter/passes/convolution_options.h"
-#include "converter/passes/free_first_size.h"
 #include "converter/passes/passes.h"
+#include "graph/convolution_options.h"
+#include "graph/free_first_size.h"
 
 namespace pare {
 namespace {

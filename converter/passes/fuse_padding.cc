@@ -1,6 +1,6 @@
 // PAD, then a VALID convolution, becomes a SAME convolution where the amounts are exactly SAME's.
-#include "converter/passes/convolution_options.h"
 #include "converter/passes/passes.h"
+#include "graph/convolution_options.h"
 #include "runtime/ops/window.h"
 
 namespace pare {

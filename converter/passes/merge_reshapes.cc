@@ -1,8 +1,8 @@
 // Two rearrangements in a row become one, and those that move no data become reshapes.
 #include <algorithm>
 
-#include "converter/passes/free_first_size.h"
 #include "converter/passes/passes.h"
+#include "graph/free_first_size.h"
 
 namespace pare {
 namespace {

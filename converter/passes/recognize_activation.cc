@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "converter/graph/error_function.h"
 #include "converter/passes/passes.h"
+#include "graph/error_function.h"
 
 namespace pare {
 namespace {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "converter/graph/signatures.h"
 #include "converter/lowering/lower.h"
 #include "converter/passes/passes.h"
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
-#include "converter/tflite/writer.h"
-#include "graph/targets/stock_check.h"
+#include "graph/signatures.h"
+#include "graph/targets/stock/check.h"
+#include "graph/targets/stock/legalize.h"
+#include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"

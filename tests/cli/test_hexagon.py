@@ -13,7 +13,7 @@ import pytest
 from harness import ANY_LOSS, FASHION, FASHION_DATA, PARE, pare, pare_json, run_pare, run_stock
 
 FILES = PARE.parent / "lib/pare/hexagon"
-MOCK_DEVICE = PARE.parent / "tests/hexagon"
+MOCK_DEVICE = PARE.parent / "tests/runtime/delegates/hexagon"
 ARCHITECTURES = ["v60", "v62", "v65", "v66"]
 SOURCE = [FASHION / "model.ckpt.meta", "--input", "images=-1,28,28,1"]
 DATA = ["--data", FASHION_DATA / "t10k-images-idx3-ubyte.gz", "--range=0,1"]

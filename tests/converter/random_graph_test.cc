@@ -3,7 +3,7 @@
 #include <set>
 
 #include "converter/passes/passes.h"
-#include "converter/tflite/writer.h"
+#include "graph/tflite/writer.h"
 #include "runtime/model/reader.h"
 #include "tests/support/graphs.h"
 

@@ -1,7 +1,8 @@
 #include <catch2/catch.hpp>
 
-#include "converter/graph/error_function.h"
 #include "converter/passes/passes.h"
+#include "graph/error_function.h"
+#include "graph/targets/stock/legalize.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {

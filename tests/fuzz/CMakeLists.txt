@@ -2,7 +2,7 @@
 find_package(tomlplusplus REQUIRED)
 pare_module(pare_fuzz_targets
   SOURCES data_targets.cc model_targets.cc ${PROJECT_SOURCE_DIR}/tools/commands/recipe_file.cc
-  LINKS pare_backends pare_data pare_pipeline pare_writer tomlplusplus::tomlplusplus)
+  LINKS pare_backends pare_data pare_pipeline pare_tflite tomlplusplus::tomlplusplus)
 
 pare_suite(mutation
   SOURCES mutation_test.cc

@@ -4,7 +4,7 @@
 #include "converter/pipeline/pipeline.h"
 #include "converter/tensorflow/checkpoint.h"
 #include "converter/tensorflow/source_file.h"
-#include "converter/tflite/writer.h"
+#include "graph/tflite/writer.h"
 #include "runtime/api/backends.h"
 #include "runtime/base/file.h"
 #include "runtime/base/text.h"

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
+#include "graph/tflite/sparse_storage.h"
 #include "pruning/allocation.h"
-#include "pruning/encoding.h"
 #include "pruning/masks.h"
 #include "pruning/schedule.h"
 #include "tests/support/graphs.h"

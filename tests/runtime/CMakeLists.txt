@@ -1,6 +1,6 @@
 pare_suite(runtime
-  SOURCES base_test.cc interpreter_test.cc xnnpack_test.cc
-  LINKS pare_writer)
+  SOURCES base_test.cc interpreter_test.cc delegates/xnnpack_test.cc
+  LINKS pare_tflite)
 
 # Links the runtime alone, and counts its allocations.
 add_executable(embedded_runtime embedded_runtime.cc)
@@ -11,3 +11,7 @@ add_test(NAME runtime_runs_without_allocating COMMAND embedded_runtime ${embedde
 add_test(NAME runtime_links_no_protobuf
          COMMAND sh -c "nm $0 > $0.symbols && ! grep -E 'protobuf|spdlog' $0.symbols"
                  $<TARGET_FILE:embedded_runtime>)
+
+add_subdirectory(api)
+add_subdirectory(delegates/hexagon)
+add_subdirectory(delegates/simd)

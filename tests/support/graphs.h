@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "converter/graph/edit.h"
-#include "converter/graph/ops.h"
+#include "graph/edit.h"
+#include "graph/ops.h"
 #include "runtime/api/backends.h"
 
 namespace pare::testing {

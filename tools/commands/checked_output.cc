@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "converter/tflite/writer.h"
+#include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
 

@@ -1,5 +1,5 @@
 #include "converter/pipeline/pipeline.h"
-#include "converter/tflite/writer.h"
+#include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"

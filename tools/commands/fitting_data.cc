@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include "converter/graph/signatures.h"
+#include "graph/signatures.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 

@@ -1,6 +1,6 @@
-#include "converter/graph/edit.h"
-#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
+#include "graph/edit.h"
+#include "graph/signatures.h"
 #include "runtime/base/text.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"

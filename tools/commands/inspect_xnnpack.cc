@@ -1,4 +1,4 @@
-#include "pruning/xnnpack_regions.h"
+#include "graph/targets/xnnpack/regions.h"
 #include "runtime/api/backends.h"
 #include "runtime/ops/multiplies.h"
 #include "tools/commands/inspect_targets.h"

@@ -1,8 +1,8 @@
 #include "pruning/prune.h"
 
-#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
-#include "converter/tflite/writer.h"
+#include "graph/signatures.h"
+#include "graph/tflite/writer.h"
 #include "tools/commands/checked_output.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"

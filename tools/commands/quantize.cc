@@ -1,6 +1,6 @@
-#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
-#include "converter/tflite/writer.h"
+#include "graph/signatures.h"
+#include "graph/tflite/writer.h"
 #include "runtime/base/log.h"
 #include "tools/commands/checked_output.h"
 #include "tools/commands/commands.h"

@@ -1,7 +1,7 @@
 // `pare sparsify` and `pare densify`, which change only how weights are stored.
 #include "converter/pipeline/pipeline.h"
-#include "converter/tflite/writer.h"
-#include "pruning/encoding.h"
+#include "graph/tflite/sparse_storage.h"
+#include "graph/tflite/writer.h"
 #include "runtime/base/log.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"

@@ -3,11 +3,11 @@
 
 #include <cmath>
 
-#include "converter/graph/edit.h"
-#include "converter/graph/ops.h"
-#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
-#include "converter/tflite/writer.h"
+#include "graph/edit.h"
+#include "graph/ops.h"
+#include "graph/signatures.h"
+#include "graph/tflite/writer.h"
 #include "quantizer/quantize.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/targets/stock_hexagon.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 #include "runtime/delegates/hexagon/lowering/nodes.h"
@@ -10,7 +11,6 @@
 #include "runtime/interpreter/partitioner.h"
 #include "runtime/ops/multiplies.h"
 #include "runtime/ops/registry.h"
-#include "tools/report/stock_hexagon.h"
 
 namespace pare {
 namespace {

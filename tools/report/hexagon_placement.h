@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "quantizer/hexagon_target.h"
+#include "graph/targets/hexagon_rewrites.h"
 #include "tools/report/output.h"
 
 namespace pare {

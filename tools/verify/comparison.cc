@@ -5,7 +5,7 @@
 #include "runtime/base/log.h"
 #include "tools/report/scores.h"
 #include "tools/verify/divergence.h"
-#include "training/progress.h"
+#include "training/data/progress.h"
 
 namespace pare {
 namespace {

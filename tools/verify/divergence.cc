@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "converter/graph/edit.h"
-#include "converter/tflite/writer.h"
+#include "graph/edit.h"
+#include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/ops/constant_value.h"
 #include "training/data/npy.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "converter/graph/signatures.h"
 #include "converter/pipeline/pipeline.h"
+#include "graph/signatures.h"
 
 namespace pare {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "converter/pipeline/pipeline.h"
-#include "graph/targets/stock_check.h"
+#include "graph/targets/stock/check.h"
 #include "runtime/base/text.h"
 #include "tools/report/model_summary.h"
 #include "tools/report/placement.h"

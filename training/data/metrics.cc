@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "training/data/parallel.h"
-#include "training/progress.h"
+#include "training/data/progress.h"
 
 namespace pare {
 namespace {

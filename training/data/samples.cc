@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 #include "training/data/drawing.h"
 #include "training/data/label_matcher.h"
 #include "training/data/parallel.h"
+#include "training/data/progress.h"
 #include "training/data/sample_source.h"
-#include "training/fingerprint.h"
-#include "training/progress.h"
 
 namespace pare {
 namespace {

@@ -1,0 +1,4 @@
+pare_suite(graph
+  SOURCES builder_test.cc targets/hexagon_test.cc targets/stock_check_test.cc
+          targets/stock_hexagon_test.cc
+  LINKS pare_report)

@@ -1,0 +1,186 @@
+#include <pare/runtime.h>
+#include <unistd.h>
+
+#include <catch2/catch.hpp>
+
+#include "graph/tflite/writer.h"
+#include "runtime/base/file.h"
+#include "tests/support/graphs.h"
+#include "training/data/archive.h"
+#include "training/data/npy.h"
+
+namespace pare::testing {
+namespace {
+
+namespace api = pare::runtime;
+using Catch::Contains;
+
+const std::string kFolder = PARE_TESTDATA "/recorded/tflite_sparse/";
+
+Array recorded(const std::string& folder, const std::string& name) {
+  const std::vector<ZipMember> members = list_zip(map_file(folder + "values.npz"));
+  const auto found = std::ranges::find(members, name + ".npy", &ZipMember::name);
+  REQUIRE(found != members.end());
+  return NpyFile(found->contents()).all();
+}
+
+api::Model loaded(const Model& model) {
+  return api::Model::from_memory(write_tflite(model).as<std::byte>());
+}
+
+// x[?,2] -> "Twice" -> NEG
+api::Model with_custom_op() {
+  Model model = build([](Builder& b) -> Wires {
+    return {-unary(Op::ABS, float_input(b, {kDynamic, 2}))};
+  });
+  Node& node = model.main().nodes[0];
+  node = {.inputs = node.inputs,
+          .outputs = node.outputs,
+          .custom_name = "Twice",
+          .custom_options = Buffer::adopt(std::string("\3"))};
+  return loaded(model);
+}
+
+std::vector<float> floats_of(const api::Tensor& tensor) {
+  return {tensor.values<float>().begin(), tensor.values<float>().end()};
+}
+
+TEST_CASE("a file gives TensorFlow's values on the chosen backend") {
+  const std::string backend = GENERATE("reference", "xnnpack", "simd");
+  // The interpreter outlives the model's handle.
+  api::Interpreter interpreter(api::Model::from_file(kFolder + "model.tflite"), {backend, 2});
+  CHECK(interpreter.nodes_on(backend) > 0);
+  CHECK(interpreter.nodes_on("hexagon") == 0);
+
+  const Array input = recorded(kFolder, "in0");
+  CHECK(std::ranges::equal(interpreter.input(0).shape(), input.shape));
+  std::ranges::copy(input.as<float>(), interpreter.input(0).values<float>().begin());
+  interpreter.run();
+  const api::Tensor output = interpreter.output(0);
+  require_close({Array::of({output.shape().begin(), output.shape().end()}, floats_of(output))},
+                {recorded(kFolder, "out0")}, 1e-4);
+  CHECK(output.name() == "StatefulPartitionedCall:0");
+  CHECK_THROWS_WITH(output.values<int8_t>(), Contains("another type"));
+}
+
+TEST_CASE("tensors tell their quantization and dynamic sizes") {
+  Model model = build([](Builder& b) -> Wires {
+    return {
+        emit(Op::MAX_POOL_2D, {float_input(b, {1, kDynamic, 3, 1})},
+             Options::make(fb::CreatePoolOptions, Padding::VALID, 1, 1, 3, 3, Activation::NONE))};
+  });
+  for (Tensor& tensor : model.main().tensors) {
+    tensor.type = DataType::kInt8;
+    tensor.quantization = Quantization::per_tensor(0.5F, -3);
+  }
+  CHECK_THROWS_WITH(api::Interpreter(loaded(model)), Contains("does not fit"));
+  api::Interpreter interpreter(loaded(model), {.input_shapes = {{1, 4, 3, 1}}});
+  CHECK(std::ranges::equal(interpreter.input(0).declared_shape(), Shape{1, -1, 3, 1}));
+  CHECK(interpreter.output(0).values<int8_t>().size() == 2);
+  const PareQuantization grid = interpreter.output(0).quantization();
+  CHECK(std::tuple(grid.count, grid.scales[0], grid.zero_points[0]) == std::tuple(1U, 0.5F, -3));
+  CHECK(interpreter.node_count() == 1);
+  CHECK_THROWS_WITH(interpreter.nodes_on("auto"), Contains("no node runs"));
+}
+
+TEST_CASE("state lasts from run to run, until it is reset") {
+  api::Interpreter interpreter(
+      api::Model::from_file(PARE_TESTDATA "/recorded/tflite_lstm/model.tflite"));
+  const auto run = [&] {
+    interpreter.run();
+    return floats_of(interpreter.output(0));
+  };
+  const std::vector<float> first = run();
+  CHECK(run() != first);
+  interpreter.reset_state();
+  CHECK(run() == first);
+}
+
+TEST_CASE("a custom op gets its options, and follows a resize") {
+  CHECK_THROWS_WITH(api::Interpreter(with_custom_op()), Contains("Twice") && Contains("register"));
+  const auto infer = [](const api::Node& node) {
+    if (node.input(0).shape()[0] > 2) throw std::runtime_error("too many rows");
+    node.set_output_shape(0, std::vector{2 * node.input(0).shape()[0], 2});
+  };
+  const auto run = [](const api::Node& node) {
+    CHECK((node.has_input(0) && !node.has_input(1)));
+    const std::span x = node.input(0).values<const float>();
+    const std::span y = node.output(0).values<float>();
+    for (size_t i = 0; i < y.size(); ++i)
+      y[i] = x[i % x.size()] * static_cast<float>(node.options()[0]);
+  };
+  api::Interpreter first(with_custom_op(), {.custom_ops = {{"Twice", infer, run}}});
+  const api::Tensor input = first.input(0);
+  api::Interpreter interpreter = std::move(first);
+  interpreter.resize({{2, 2}});
+
+  // Failures leave the shapes and the handles as they were.
+  CHECK_THROWS_WITH(interpreter.resize({{3, 2}}), Contains("too many rows"));
+  CHECK_THROWS_WITH(interpreter.resize({{2, 3}}), Contains("takes shape [?,2]"));
+  CHECK_THROWS_WITH(interpreter.resize({}), Contains("1 input"));
+  std::ranges::copy(std::vector{1.0F, 2.0F, 3.0F, 4.0F}, input.values<float>().begin());
+  interpreter.run();
+  CHECK(floats_of(interpreter.output(0)) == std::vector<float>{-3, -6, -9, -12, -3, -6, -9, -12});
+}
+
+TEST_CASE("a custom op's failure names its node") {
+  const auto reshape = [](const api::Node& node) { node.set_output_shape(0, {}); };
+  api::Interpreter interpreter(with_custom_op(), {.custom_ops = {{"Twice", {}, reshape}}});
+  CHECK(interpreter.output(0).shape().size() == 2);
+  CHECK_THROWS_WITH(interpreter.run(), Contains("Twice") && Contains("only an op's infer"));
+}
+
+TEST_CASE("bad arguments give a message") {
+  CHECK_THROWS_WITH(api::Model::from_file("missing.tflite"), Contains("missing.tflite"));
+  const Buffer file = map_file(kFolder + "model.tflite");
+  CHECK_THROWS_AS(api::Model::from_memory(file.as<std::byte>().first(999)), api::Error);
+  const api::Model model = api::Model::from_memory(file.as<std::byte>());
+  CHECK_THROWS_WITH(api::Interpreter(model, {"gpu"}), Contains("Choose from auto"));
+  CHECK_THROWS_WITH(api::Interpreter(model, {.threads = 0}), Contains("0 threads"));
+  CHECK_THROWS_WITH(api::Interpreter(model).input(1), Contains("no tensor 1"));
+}
+
+TEST_CASE("the -1 of a failed call is no size") {
+  CHECK(pare_model_from_memory("TFL3", SIZE_MAX) == nullptr);
+  CHECK_THAT(pare_last_error(), Contains("-1 bytes"));
+  const PareShape shape{};
+  PareOptions* options = pare_options_create();
+  CHECK(pare_options_set_input_shapes(options, &shape, SIZE_MAX) == PARE_ERROR);
+  pare_options_free(options);
+}
+
+TEST_CASE("a model outlives its file's contents") {
+  const std::string path = "api_test_model.tflite";
+  write_file(path, {map_file(kFolder + "model.tflite").text()});
+  const api::Model model = api::Model::from_file(path.c_str());
+  REQUIRE(truncate(path.c_str(), 0) == 0);
+  CHECK_NOTHROW(api::Interpreter(model).run());
+  unlink(path.c_str());
+}
+
+TEST_CASE("the C API takes NULL, and lets no exception out") {
+  CHECK(pare_model_from_file(nullptr) == nullptr);
+  CHECK(pare_interpreter_create(nullptr, nullptr) == nullptr);
+  CHECK(pare_interpreter_run(nullptr) == PARE_ERROR);
+  CHECK_THAT(pare_last_error(), Contains("'interpreter' is NULL"));
+  CHECK(pare_tensor_data(pare_interpreter_input(nullptr, 0)) == nullptr);
+
+  Model custom = build([](Builder& b) -> Wires { return {-float_input(b, {2})}; });
+  custom.main().nodes[0].op = Op::CUSTOM;
+  custom.main().nodes[0].custom_name = "Throws";
+  const Buffer file = write_tflite(custom);
+  PareModel* model = pare_model_from_memory(file.data(), file.size());
+  PareOptions* options = pare_options_create();
+  const PareNodeFunction throws = [](PareNode*, void*) -> PareStatus { throw 7; };
+  CHECK(pare_options_add_custom_op(options, "Throws", nullptr, throws, nullptr) == PARE_OK);
+  CHECK(pare_options_add_custom_op(options, "Throws", nullptr, throws, nullptr) == PARE_ERROR);
+  PareInterpreter* interpreter = pare_interpreter_create(model, options);
+  pare_options_free(options);
+  pare_model_free(model);
+  CHECK(pare_interpreter_run(interpreter) == PARE_ERROR);
+  CHECK_THAT(pare_last_error(), Contains("threw"));
+  pare_interpreter_free(interpreter);
+}
+
+}  // namespace
+}  // namespace pare::testing

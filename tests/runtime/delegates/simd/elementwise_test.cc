@@ -1,0 +1,69 @@
+#include <catch2/catch.hpp>
+#include <cmath>
+
+#include "runtime/delegates/simd/simd_delegate.h"
+#include "tests/runtime/delegates/simd/network.h"
+
+namespace pare::testing {
+namespace {
+
+TEST_CASE("Activations are right") {
+  const Shape shape = GENERATE(Shape{2, 3, 7, 5}, Shape{1, 37}, Shape{3, 6});
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input(shape);
+    std::vector<TensorId> outputs = {
+        n.compute(Op::LEAKY_RELU, {x}, Options::make(fb::CreateLeakyReluOptions, 0.3F)),
+        n.is_float() ? n.compute(Op::SQRT, {x}) : n.compute(Op::QUANTIZE, {x})};
+    for (const Op op :
+         {Op::RELU, Op::RELU6, Op::RELU_N1_TO_1, Op::ABS, Op::NEG, Op::SQUARE, Op::FLOOR, Op::CEIL,
+          Op::ROUND, Op::HARD_SWISH, Op::LOGISTIC, Op::TANH, Op::ELU})
+      outputs.push_back(n.compute(op, {x}));
+    check(n.model(outputs));
+  });
+}
+
+TEST_CASE("Arithmetic broadcasts over pixels and channels, from either side") {
+  const Shape shape = GENERATE(Shape{2, 3, 7, 5}, Shape{1, 1, 1, 37}, Shape{3, 1, 1, 6});
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input(shape);
+    std::vector<TensorId> others = {n.input(shape), n.input({shape[0], 1, 1, shape[3]}),
+                                    n.constant({shape[3]}), n.constant({})};
+    if (n.is_float()) others.push_back(n.input({shape[0], shape[1], shape[2], 1}));
+    std::vector<TensorId> outputs = {n.compute(Op::PRELU, {x, n.constant({1, 1, shape[3]})})};
+    for (const TensorId other : others) {
+      std::vector<Op> ops = {Op::ADD, Op::SUB, Op::MUL, Op::SQUARED_DIFFERENCE};
+      if (n.is_float()) ops.insert(ops.end(), {Op::DIV, Op::MAXIMUM, Op::MINIMUM});
+      for (const Op op : ops)
+        outputs.insert(outputs.end(), {n.compute(op, {x, other}), n.compute(op, {other, x})});
+    }
+    check(n.model(outputs));
+  });
+}
+
+TEST_CASE("Fake quantization matches the reference in every bit") {
+  Network n(DataType::kFloat32);
+  const TensorId x = n.input({2, 9, 13, 5});
+  const auto rounded = [&](float min, float max, int bits) {
+    return n.compute(Op::FAKE_QUANT, {x},
+                     Options::make(fb::CreateFakeQuantOptions, min, max, bits, false));
+  };
+  check(n.model({rounded(-1.3F, 1.7F, 8), rounded(0, 0.51F, 8), rounded(-1, 1, 3)}), 0);
+}
+
+TEST_CASE("NaN and extreme values come through activations as in the reference") {
+  Network n(DataType::kFloat32);
+  const TensorId x = n.input({1, 1, 8, 1});
+  const auto model =
+      n.model({n.compute(Op::RELU6, {x}), n.compute(Op::LOGISTIC, {x}), n.compute(Op::TANH, {x}),
+               n.compute(Op::ELU, {x}), n.conv(x, 1, {}, {}, Activation::RELU6)});
+  const Array values =
+      Array::of<float>({1, 1, 8, 1}, {NAN, INFINITY, -INFINITY, 1e30F, -1e30F, 90, -90, 0});
+  for (const std::string& instruction_set : simd_instruction_sets()) {
+    CAPTURE(instruction_set);
+    CHECK(largest_difference(Interpreter(model, on_simd(instruction_set)).run({values}),
+                             Interpreter(model).run({values})) < 1e-6);
+  }
+}
+
+}  // namespace
+}  // namespace pare::testing
