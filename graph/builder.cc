@@ -171,6 +171,9 @@ Wires Builder::add_node(Node node, const Wires& inputs, const std::vector<DataTy
 }
 
 void Builder::replace(Wire old, Wire replacement) {
+  require(replacement.type() == old.type() && are_compatible(replacement.shape(), old.shape()),
+          "internal error: the type or shape of '{}' changed. Please report this",
+          old.tensor().name);
   TensorEntry& from = tensors_[old.id()];
   TensorEntry& to = tensors_[replacement.id()];
   for (const NodeId reader : std::exchange(from.readers, {})) {

@@ -86,6 +86,7 @@ class Builder {
   Tensor& annotate(Wire wire) { return tensors_[wire.id()].tensor; }
 
   // Makes all that read `old` read `replacement`, and removes the nodes that this leaves unused.
+  // Fails if the two differ in type or shape.
   void replace(Wire old, Wire replacement);
   // Removes the nodes from `first` on that nothing needs.
   void remove_unused(NodeId first = 0);

@@ -5,6 +5,7 @@
 
 #include "graph/edit.h"
 #include "graph/ops.h"
+#include "graph/rewrite.h"
 #include "graph/targets/stock/fewer_axes.h"
 #include "graph/tflite/sparse_storage.h"
 #include "quantizer/rules.h"
@@ -76,9 +77,9 @@ Wire with_8_bit_grid(Wire x, const fb::FakeQuantOptions& options) {
   return minimum(emit(Op::FAKE_QUANT, {x}, wider), grid.max);
 }
 
-Wire quantizable_form(Builder& builder, const Node& node) {
-  Wires in;
-  for (const TensorId id : node.inputs) in.emplace_back(builder, id);
+Wire quantizable_form(Wire result) {
+  const Node& node = *result.producer();
+  const Wires in = result.operands();
   if (node.op == Op::SQUARE) return in[0] * in[0];
   if (node.op == Op::CAST && in[0].type() == DataType::kBool)
     return select(in[0], constant(in[0], Array::scalar(1.0F)), 0.0);
@@ -98,33 +99,14 @@ Wire quantizable_form(Builder& builder, const Node& node) {
   return {};
 }
 
-void rewrite_ops(Builder& builder) {
-  for (NodeId id = 0, count = builder.node_count(); id < count; ++id) {
-    const Node* node = builder.node(id);
-    if (node == nullptr || node->outputs.size() != 1) continue;
-    const Wire old(builder, node->outputs[0]);
-    if (old.type() != DataType::kFloat32) continue;
-    const std::string name = old.tensor().name;
-    builder.insert_at(id);
-    builder.set_name_hint(name);
-    if (const Wire replacement = quantizable_form(builder, *node)) {
-      builder.replace(old, replacement);
-      builder.annotate(replacement).name = name;
-    }
-  }
+bool would_be_quantized(Wire first) {
+  return find_rule(first.producer()->op) != nullptr &&
+         std::ranges::any_of(first.operands(), [](Wire x) { return x && gives_floats(x); });
 }
 
+constexpr Rewrite kForms[] = {{"quantizable_form", on_one_output<quantizable_form>}};
 // A file from another converter may have more axes than the 8-bit kernels take.
-void fit_float_nodes(Builder& builder) {
-  for (NodeId id = 0, count = builder.node_count(); id < count; ++id) {
-    const Node* node = builder.node(id);
-    if (node == nullptr || find_rule(node->op) == nullptr) continue;
-    const auto is_float32 = [&](TensorId input) {
-      return input != kAbsent && Wire(builder, input).type() == DataType::kFloat32;
-    };
-    if (std::ranges::any_of(node->inputs, is_float32)) fit_axes(builder, id);
-  }
-}
+constexpr Rewrite kAxes[] = {{"with_legal_axes", with_legal_axes}};
 
 void give_own_biases(Subgraph& graph) {
   for (Node& node : graph.nodes) {
@@ -159,8 +141,8 @@ Model with_float_weights(Model model) {
 
 void prepare_for_8_bits(Model& model) {
   give_own_biases(model.main());
-  edit(model, 0, rewrite_ops);
-  edit(model, 0, fit_float_nodes);
+  edit(model, 0, [](Builder& builder) { sweep(builder, kForms, {.selects = gives_floats}); });
+  edit(model, 0, [](Builder& builder) { sweep(builder, kAxes, {.selects = would_be_quantized}); });
 }
 
 }  // namespace pare

@@ -6,18 +6,12 @@
 #include <string_view>
 
 #include "graph/ops.h"
+#include "graph/rewrite.h"
 
 namespace pare {
 
-// A rewrite looks at the node that makes `result`. It returns another tensor of the same type,
-// shape and values, or an absent wire to leave the node alone. It only ever adds nodes: the driver
-// puts the replacement in, and removes whatever that, or a declined attempt, leaves unused.
-struct Rewrite {
-  std::string_view name;
-  Wire (*apply)(Wire result);
-};
-
-// Each is in the file of its name.
+// The optional rewrites, each in the file of its name. They return a replacement for `result`, or
+// an absent wire.
 Wire remove_identity(Wire result);
 Wire merge_reshapes(Wire result);
 Wire sink_layout(Wire result);

@@ -304,19 +304,9 @@ bool has_too_many_axes(Wire first, const OpRule& rule) {
 
 }  // namespace
 
-void fit_axes(Builder& builder, NodeId id) {
-  const std::vector<TensorId> outputs = builder.node(id)->outputs;
-  const OpRule* rule = stock_rule(builder.node(id)->op);
-  if (!rule || outputs.empty() || !has_too_many_axes({builder, outputs[0]}, *rule)) return;
-  builder.insert_at(id);
-  builder.set_name_hint(Wire(builder, outputs[0]).tensor().name);
-  const TensorId first_new = builder.tensor_count();
-  const Wires results = in_fewer_axes({builder, outputs[0]}, *rule);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Wire old(builder, outputs[i]);
-    if (results[i].id() >= first_new) builder.annotate(results[i]).name = old.tensor().name;
-    builder.replace(old, results[i]);
-  }
+Wires with_legal_axes(Wire first) {
+  const OpRule* rule = stock_rule(first.producer()->op);
+  return rule && has_too_many_axes(first, *rule) ? in_fewer_axes(first, *rule) : Wires();
 }
 
 }  // namespace pare

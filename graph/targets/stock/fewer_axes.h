@@ -4,8 +4,8 @@
 
 namespace pare {
 
-// If a node has more axes than stock LiteRT runs it at, or broadcasts over, puts nodes of lower
-// rank in its place. Fails if there is no way.
-void fit_axes(Builder& builder, NodeId id);
+// A rewrite. If a node has more axes than stock LiteRT runs it at, or broadcasts over, gives its
+// outputs from nodes of lower rank. Fails if there is no way.
+Wires with_legal_axes(Wire first);
 
 }  // namespace pare

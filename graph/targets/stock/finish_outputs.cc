@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "graph/edit.h"
 #include "graph/ops.h"
@@ -34,11 +35,21 @@ Wire copy_of(Wire x, bool depends_on_data) {
   return x.builder().add_opaque_node({.op = Op::RESHAPE}, {x, shape}, {copy})[0];
 }
 
+bool is_loop_body(const Model& model, size_t index) {
+  for (const Subgraph& graph : model.subgraphs) {
+    for (const Node& node : graph.nodes) {
+      if (node.op == Op::WHILE && std::cmp_equal(node.options.as<fb::WhileOptions>().body(), index))
+        return true;
+    }
+  }
+  return false;
+}
+
 void finish_subgraph(Model& model, size_t index) {
   const Subgraph& graph = model.subgraphs[index];
   const std::vector<TensorId> ids = graph.outputs;
   const std::vector<TensorId> states =
-      graph.name.starts_with("body") ? graph.inputs : std::vector(ids.size(), kAbsent);
+      is_loop_body(model, index) ? graph.inputs : std::vector(ids.size(), kAbsent);
   const std::vector<bool> is_safe =
       index == 0 ? std::vector(graph.tensors.size(), true) : depends_on_data(graph);
   edit(model, index, [&](Builder& builder) {

@@ -5,6 +5,7 @@
 #include "graph/edit.h"
 #include "graph/error_function.h"
 #include "graph/ops.h"
+#include "graph/rewrite.h"
 #include "graph/targets/stock/default_sizes.h"
 #include "graph/targets/stock/fewer_axes.h"
 #include "graph/targets/stock/rules.h"
@@ -45,27 +46,8 @@ Wires with_legal_types(Wire first) {
   return {};
 }
 
-void fit_types(Builder& builder, NodeId id) {
-  const std::vector<TensorId> outputs = builder.node(id)->outputs;
-  builder.insert_at(id);
-  builder.set_name_hint(Wire(builder, outputs[0]).tensor().name);
-  const Wires results = with_legal_types({builder, outputs[0]});
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Wire old(builder, outputs[i]);
-    builder.annotate(results[i]).name = old.tensor().name;
-    builder.replace(old, results[i]);
-  }
-}
-
-// Errors name the node.
-void visit(Builder& builder, NodeId id, void (*fit)(Builder&, NodeId)) {
-  const Node* node = builder.node(id);
-  if (!node || node->outputs.empty()) return;
-  const auto describe = [&] {
-    return fmt::format("{} '{}'", op_name(*node), Wire(builder, node->outputs[0]).tensor().name);
-  };
-  with_context(describe, [&] { fit(builder, id); });
-}
+constexpr Rewrite kTypes[] = {{"with_legal_types", with_legal_types}};
+constexpr Rewrite kAxes[] = {{"with_legal_axes", with_legal_axes}};
 
 }  // namespace
 
@@ -73,10 +55,8 @@ void legalize(Model& model) {
   for (size_t index = 0; index < model.subgraphs.size(); ++index) {
     edit(model, index, [&](Builder& builder) {
       builder.remove_unused();
-      // The nodes that this adds are visited too.
-      for (NodeId id = 0; id < builder.node_count(); ++id) visit(builder, id, fit_types);
-      builder.remove_unused();
-      for (NodeId id = 0, end = builder.node_count(); id < end; ++id) visit(builder, id, fit_axes);
+      sweep(builder, kTypes, {.visits_added = true});
+      sweep(builder, kAxes);
     });
   }
   choose_default_sizes(model);
