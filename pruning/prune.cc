@@ -6,7 +6,7 @@
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
-#include "graph/targets/xnnpack/target.h"
+#include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/float16_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "pruning/classifier.h"
@@ -97,7 +97,7 @@ class Pruner {
         gate_(original_, samples ? std::optional(samples->of_one_size()) : std::nullopt,
               gate_options(samples, options)) {
     const std::vector<TensorId> usual =
-        options.for_xnnpack ? target_xnnpack() : std::vector<TensorId>();
+        options.target ? prepare_for_target() : std::vector<TensorId>();
     float16_ = Float16Weights::widen(dense_.main());
     layers_ = layers_to_prune(dense_.main(), options, usual);
     for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
@@ -134,7 +134,7 @@ class Pruner {
     float16_.narrow(model.main());
     tidy(model);
     model = split_signatures(std::move(model), source_);
-    store_sparse(model);
+    store_sparse_for_stock(model);
     require_stock_runs(model);
     return result;
   }
@@ -148,8 +148,9 @@ class Pruner {
 
  private:
   // Returns the weights that are worth pruning.
-  std::vector<TensorId> target_xnnpack() {
-    const XnnpackTarget target = rewrite_for_xnnpack(dense_, options_.training.steps > 0);
+  std::vector<TensorId> prepare_for_target() {
+    const SparsePreparation target =
+        options_.target->sparse_kernels->prepare(dense_, options_.training.steps > 0);
     rewrites_ = target.changes;
     std::vector<TensorId> weights;
     for (const NodeId id : target.layers) weights.push_back(dense_.main().nodes[id].inputs[1]);
@@ -274,6 +275,12 @@ Result prune_as_asked(const Pruner& pruner, const PruneOptions& options) {
   return pruner.checked(pruner.run(sparsity));
 }
 
+void warn_unless_sparse(const Subgraph& graph, const Target& target) {
+  const SparseVerdict verdict = target.sparse_kernels->judge(graph);
+  if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
+  log_warning("stock LiteRT will run this model dense. {}", verdict.broken[0].describe(graph));
+}
+
 }  // namespace
 
 double PruneReport::sparsity(Budget budget) const {
@@ -292,7 +299,7 @@ PruneReport prune(Model& model, const std::optional<Samples>& samples,
                   const PruneOptions& options) {
   validate(options, samples.has_value());
   Result result = prune_as_asked(Pruner(model, samples, options), options);
-  if (options.for_xnnpack) warn_unless_xnnpack_runs_sparse(result.model);
+  if (options.target) warn_unless_sparse(result.model.main(), *options.target);
   model = std::move(result.model);
   return std::move(result.report);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/targets/target.h"
 #include "pruning/masks.h"
 #include "pruning/schedule.h"
 #include "training/data/gate.h"
@@ -34,8 +35,8 @@ struct PruneOptions {
   // By default by sensitivity if there is data.
   std::optional<Allocation> allocation;
   Budget budget = Budget::kWeights;
-  // Rewrites the graph so that XNNPACK can run it sparse, and prunes the layers that gain.
-  bool for_xnnpack = false;
+  // If set, the graph is rewritten for its sparse kernels, and the layers that gain are pruned.
+  const Target* target = nullptr;
   DropLimits limits;
   // Of seeded inputs.
   std::optional<ValueRange> range;
@@ -71,7 +72,7 @@ struct PruneReport {
 
   Method method = Method::kMagnitude;
   Pattern pattern;
-  // What was changed in the graph for XNNPACK.
+  // What was changed in the graph for the target.
   std::vector<std::string> rewrites;
   std::vector<Layer> layers;
   std::vector<CurvePoint> curve;

@@ -249,7 +249,7 @@ Emitted emit_quantized(const Model& source, const Plan& plan) {
 LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   const Node& node = graph.nodes[layer];
   const TensorId input = node.inputs[LayerSlots::of(node).value_or(LayerSlots{}).input];
-  float least_share = plan.target ? plan.target->least_scale_share() : 0;
+  float least_share = plan.rules.least_scale_share;
   if (const auto shared = plan.least_scale_shares.find(layer);
       shared != plan.least_scale_shares.end())
     least_share = std::max(least_share, shared->second);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/targets/hexagon_rewrites.h"
+#include "graph/targets/target.h"
 #include "quantizer/grid.h"
 #include "training/data/drop_limits.h"
 #include "training/trainer.h"
@@ -34,8 +34,8 @@ struct QuantizeOptions {
   std::vector<std::string> skip;
   // Whether nodes may stay in float because they have no 8-bit form, or to meet given `limits`.
   bool allow_float = false;
-  // A delegate whose constraints the result is to meet.
-  std::optional<HexagonTarget> target;
+  // If set, the result meets its `quantizing` rules.
+  const Target* target = nullptr;
   // Whether a pruned model's weights are stored sparse, where the target allows it.
   bool sparse = true;
 
@@ -69,7 +69,8 @@ struct QuantizeOptions {
   DataType stored_type() const {
     return scheme == Scheme::kUInt8 ? DataType::kUInt8 : DataType::kInt8;
   }
-  bool stores_sparse() const { return sparse && (!target || target->takes_sparse_weights()); }
+  QuantizingRules rules() const { return target ? *target->quantizing : QuantizingRules(); }
+  bool stores_sparse() const { return sparse && rules().takes_sparse_weights; }
   bool has_channel_scales() const { return per_channel && scheme != Scheme::kUInt8; }
 };
 

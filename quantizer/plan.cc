@@ -363,7 +363,7 @@ bool Plan::has_channel_scales(const Subgraph& graph, const Node& layer) const {
   if (!per_channel || layer.op != Op::FULLY_CONNECTED) return per_channel;
   // Stock's XNNPACK delegate can load a dense layer's sparse weights only if they have one scale.
   if (sparse && is_pruned(graph.tensors[layer.inputs[1]].data.as<float>())) return false;
-  return !target || HexagonTarget::per_channel_dense();
+  return rules.per_channel_dense;
 }
 
 Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>& measured,
@@ -371,7 +371,7 @@ Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>
   Plan plan{.nodes = std::move(nodes),
             .per_channel = options.has_channel_scales(),
             .sparse = options.stores_sparse(),
-            .target = options.target};
+            .rules = options.rules()};
   plan.shared_constants = grids_of_shared_constants(graph, plan.nodes, plan.sparse);
   Planner(graph, plan, measured, options).run();
   plan.least_scale_shares = shares_for_equal_weights(graph, plan);

@@ -20,7 +20,7 @@ struct Plan {
   std::vector<DataType> output_types;
   bool per_channel = false;
   bool sparse = false;
-  std::optional<HexagonTarget> target;
+  QuantizingRules rules;
   std::vector<std::string> warnings;
 
   bool has_channel_scales(const Subgraph& graph, const Node& layer) const;

@@ -3,7 +3,7 @@
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
-#include "graph/tflite/sparse_storage.h"
+#include "graph/targets/stock/sparse_weights.h"
 #include "quantizer/calibrated.h"
 #include "quantizer/fine_tuning.h"
 #include "quantizer/float_search.h"
@@ -102,7 +102,7 @@ class Run {
   void prepare_activations() {
     prepared_ = float_;
     prepare_for_8_bits(prepared_);
-    if (options_.target) options_.target->rewrite(prepared_);
+    if (options_.target) options_.rules().rewrite(prepared_);
     if (options_.samples && options_.training.steps > 0)
       require_trainable(prepared_, *options_.samples);
     nodes_ = NodeTypes::choose(prepared_.main(), options_);
@@ -151,7 +151,7 @@ class Run {
     }
     tidy(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
-    if (options_.stores_sparse()) store_sparse(model);
+    if (options_.stores_sparse()) store_sparse_for_stock(model);
     options_.preprocessing.store_in(model);
     require_stock_runs(model);
     attempt.report.check = gate_.check(join_signatures(model));

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "graph/edit.h"
-#include "graph/targets/xnnpack/regions.h"
 #include "graph/tflite/by_content.h"
 #include "graph/tflite/sparse_layout.h"
 #include "graph/tflite/zero_signs.h"
@@ -48,78 +47,6 @@ bool expand_sparse_tensors(Subgraph& graph, ZeroSigns& signs) {
   graph.nodes = std::move(kept);
   return std::ranges::count(was_sparse, true) > 0;
 }
-
-// Which constants stock LiteRT reads correctly from behind DENSIFY, with its XNNPACK delegate and
-// without. No sparse tensor goes straight into FULLY_CONNECTED, where most layouts crash stock or
-// give wrong numbers.
-class StockRules {
- public:
-  StockRules(const Subgraph& graph, bool is_main)
-      : graph_(graph), constants_(graph), consumers_(graph.consumers()), is_main_(is_main) {}
-
-  bool may_be_sparse(TensorId id) const {
-    const Tensor& tensor = graph_.tensors[id];
-    return constants_.stored_as(id) == id && tensor.shape.size() >= 2 && !tensor.data.empty() &&
-           !tensor.extras && (!needs_quantize(id) || tensor.quantization.scales.size() == 1) &&
-           all_readers(id, [&](const Node& node) {
-             return node.op == Op::DEQUANTIZE ? takes_dequantized(node) : takes_directly(node, id);
-           });
-  }
-
-  // Whether QUANTIZE must follow DENSIFY. Besides uint8 weights, those of an int8 dense layer need
-  // it, on an unchanged grid: the delegate fails if that layer reads DENSIFY's result itself.
-  bool needs_quantize(TensorId id) const {
-    const DataType type = graph_.tensors[id].type;
-    return type == DataType::kUInt8 ||
-           (type == DataType::kInt8 &&
-            !all_readers(id, [](const Node& node) { return node.op != Op::FULLY_CONNECTED; }));
-  }
-
- private:
-  template <typename Test>
-  bool all_readers(TensorId id, const Test& test) const {
-    return !consumers_[id].empty() && std::ranges::count(graph_.outputs, id) == 0 &&
-           std::ranges::all_of(consumers_[id], [&](NodeId n) { return test(graph_.nodes[n]); });
-  }
-
-  static bool has_weights(const Node& node, TensorId id) {
-    return node.input(1) == id && node.input(0) != kAbsent &&
-           std::ranges::count(node.inputs, id) == 1;
-  }
-
-  bool takes_directly(const Node& node, TensorId id) const {
-    if (!has_weights(node, id)) return false;
-    const DataType input = graph_.tensors[node.inputs[0]].type;
-    const DataType weights = graph_.tensors[id].type;
-    // The delegate fails on a layer of floats with unpacked int8 weights.
-    if (input != weights || (input != DataType::kFloat32 && !is_8bit(input))) return false;
-    return node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D ||
-           node.op == Op::FULLY_CONNECTED;
-  }
-
-  // The delegate claims DENSIFY and DEQUANTIZE, and when it then refuses their reader it hands back
-  // only DEQUANTIZE, which reads memory that nothing wrote. It refuses every FULLY_CONNECTED with
-  // sparse weights, so only convolutions that it is sure to take are safe.
-  bool takes_dequantized(const Node& dequantize) const {
-    if (!is_main_ || !constants_.unpacks(dequantize)) return false;
-    const TensorId id = dequantize.outputs[0];
-    const DataType stored = graph_.tensors[dequantize.inputs[0]].type;
-    return (stored == DataType::kFloat16 || stored == DataType::kInt8) &&
-           all_readers(id, [&](const Node& node) {
-             if (node.op != Op::CONV_2D || !has_weights(node, id)) return false;
-             const Tensor& input = graph_.tensors[node.inputs[0]];
-             return input.type == DataType::kFloat32 && input.shape.size() == 4 &&
-                    input.shape.back() == graph_.tensors[id].shape.back() &&
-                    constants_.contains(node.input(2)) && node.activation() != Activation::TANH &&
-                    node.activation() != Activation::SIGN_BIT;
-           });
-  }
-
-  const Subgraph& graph_;
-  Constants constants_;
-  std::vector<std::vector<NodeId>> consumers_;
-  bool is_main_;
-};
 
 // Stock's DENSIFY has no uint8 kernel and fills with zero bytes, so uint8 weights are stored as
 // int8 distances from their zero point, which QUANTIZE adds again.
@@ -196,18 +123,18 @@ void store_dense(Model& model) {
   if (changed) tidy(model);
 }
 
-void store_sparse(Model& model) {
+void store_sparse(Model& model, UnpackingRule rule) {
   store_dense(model);
   // Equal weights are stored once. They stay so only if all of them take one form.
   std::map<std::string_view, SharedForm, ByContent> forms;
   for (const Subgraph& graph : model.subgraphs) {
-    const StockRules rules(graph, &graph == &model.main());
+    const std::vector<Unpacking> ways = rule(graph, &graph == &model.main());
     const std::vector<std::vector<NodeId>> consumers = graph.consumers();
     for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
       const Tensor& tensor = graph.tensors[id];
       if (!tensor.is_constant() || consumers[id].empty()) continue;
       SharedForm& form = forms.try_emplace(tensor.data.text(), SharedForm{tensor}).first->second;
-      form.may_be_sparse &= rules.may_be_sparse(id) && tensor.shape == form.first.shape &&
+      form.may_be_sparse &= ways[id] != Unpacking::kNone && tensor.shape == form.first.shape &&
                             tensor.type == form.first.type &&
                             tensor.quantization.same_grid(form.first.quantization);
     }
@@ -216,13 +143,13 @@ void store_sparse(Model& model) {
   bool changed = false;
   for (Subgraph& graph : model.subgraphs) {
     const Subgraph dense = graph;
-    const StockRules rules(dense, &graph == &model.main());
+    const std::vector<Unpacking> ways = rule(dense, &graph == &model.main());
     std::vector<Node> unpacking;
     for (TensorId id = 0; id < std::ssize(dense.tensors); ++id) {
       const Tensor& tensor = dense.tensors[id];
-      if (!rules.may_be_sparse(id)) continue;
+      if (ways[id] == Unpacking::kNone) continue;
       SharedForm& form = forms.at(tensor.data.text());
-      const bool quantizes = rules.needs_quantize(id);
+      const bool quantizes = ways[id] == Unpacking::kDensifyAndQuantize;
       if (form.may_be_sparse && !form.sparse) form.sparse = sparse_form(tensor, quantizes, signs);
       form.may_be_sparse = form.sparse.has_value();
       if (form.sparse) unpack_into(graph, id, *form.sparse, quantizes, unpacking);
@@ -231,7 +158,6 @@ void store_sparse(Model& model) {
     changed |= !unpacking.empty();
   }
   signs.store_in(model);
-  avoid_xnnpack_faults(model);
   if (changed) tidy(model);
 }
 

@@ -6,6 +6,9 @@
 
 namespace pare {
 
+// Changes only ASCII letters.
+std::string lowercase(std::string_view text);
+
 // Keeps empty pieces, except that empty text gives none.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "pruning/allocation.h"
 #include "pruning/masks.h"
@@ -84,7 +85,7 @@ TEST_CASE("the layout follows the zeros, and indices are as narrow as either axi
     const Wire x = float_input(builder, {1, kColumns});
     return {fully_connected(x, constant(x, Array::of({kRows, kColumns}, weights)))};
   });
-  store_sparse(model);
+  store_sparse_for_stock(model);
   const Tensor& stored = model.main().tensors[model.main().nodes[0].inputs[0]];
   REQUIRE(stored.sparsity);
   const std::vector<SparseLevel>& levels = stored.sparsity->levels;

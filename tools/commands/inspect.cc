@@ -4,10 +4,12 @@
 #include "runtime/base/text.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
-#include "tools/commands/inspect_targets.h"
+#include "tools/commands/target_flag.h"
 #include "tools/html/command_pages.h"
+#include "tools/report/delegation_report.h"
 #include "tools/report/model_summary.h"
 #include "tools/report/source_summary.h"
+#include "tools/report/sparse_report.h"
 
 namespace pare {
 namespace {
@@ -26,11 +28,9 @@ class Inspect final : public Command {
     flags.example("pare inspect frozen_graph.pb");
     declare_model(flags, model_path_);
     flags.add("--nodes", nodes_, "List every node with its operands and options")
-        .only_if({[this] { return target_.empty() && !json_; }, "with --target or --json"});
-    std::vector<std::string> targets;
-    for (const auto& [name, check] : inspect_targets()) targets.push_back(name);
-    flags.add("--target", target_, "Say how the model would run there, and what keeps nodes out")
-        .one_of(targets);
+        .only_if({[this] { return !target_ && !json_; }, "with --target or --json"});
+    declare_target(flags, target_, target_names(),
+                   "Say how the model would run there, and what keeps nodes out");
     flags.add("--strict", strict_, "With --target: exit 1 unless the whole model qualifies");
     declare_json(flags, json_);
     declare_report(flags, report_path_);
@@ -38,15 +38,14 @@ class Inspect final : public Command {
   }
 
   ExitCode run() override {
-    require(!strict_ || !target_.empty(), "--strict needs a --target to check");
-    if (target_.empty() && !nodes_ && !is_tflite_file(model_path_)) return describe_source();
+    require(!strict_ || target_, "--strict needs a --target to check");
+    if (!target_ && !nodes_ && !is_tflite_file(model_path_)) return describe_source();
     const Model model = load_model(model_path_, source_);
     // A target must take every signature.
     const Model whole = entry_graphs(model).size() > 1 ? join_signatures(model) : model;
     save_page(whole);
-    if (!target_.empty()) {
-      const bool qualifies =
-          with_context(model_path_, [&] { return inspect_targets().at(target_)(whole, json_); });
+    if (target_) {
+      const bool qualifies = with_context(model_path_, [&] { return report_on_target(whole); });
       return qualifies || !strict_ ? ExitCode::kDone : ExitCode::kCheckFailed;
     }
     const ModelSummary summary = with_context(model_path_, [&] { return ModelSummary::of(model); });
@@ -65,6 +64,20 @@ class Inspect final : public Command {
   }
 
  private:
+  // Returns whether all of the model qualifies.
+  bool report_on_target(const Model& model) const {
+    if (target_->delegate) {
+      const DelegationReport report(model, *target_);
+      json_ ? print_json(report.to_json()) : report.print();
+      return report.qualifies();
+    }
+    make_interpreter(model, {"reference"});  // checks each node's operands, which the rules trust
+    const SparseVerdict verdict = target_->sparse_kernels->judge(model.main());
+    json_ ? print_json(to_json(model.main(), verdict, *target_))
+          : print_verdict(model.main(), verdict);
+    return verdict.broken.empty();
+  }
+
   ExitCode describe_source() const {
     const Survey survey = survey_source(model_path_, source_);
     std::optional<std::string> problem;
@@ -84,17 +97,13 @@ class Inspect final : public Command {
   void save_page(const Model& model) const {
     if (report_path_.empty()) return;
     with_context(model_path_, [&] {
-      const bool for_dsp = std::ranges::count(HexagonTarget::names(), target_) > 0;
-      return inspect_page(ModelFile::loaded(model_path_, model),
-                          for_dsp
-                              ? places_on_dsp(model, HexagonTarget::named(target_))
-                              : NodePlaces::measure(model, {target_.empty() ? "auto" : target_}));
+      return inspect_page(ModelFile::loaded(model_path_, model), places_on(model, target_));
     }).save(report_path_);
   }
 
   std::string model_path_;
   std::string report_path_;
-  std::string target_;
+  const Target* target_ = nullptr;
   SourceOptions source_;
   bool nodes_ = false;
   bool strict_ = false;

@@ -8,6 +8,7 @@
 #include "tools/commands/common_flags.h"
 #include "tools/commands/fitting_data.h"
 #include "tools/commands/recipe.h"
+#include "tools/commands/target_flag.h"
 #include "tools/commands/training_flags.h"
 #include "tools/html/command_pages.h"
 #include "tools/report/pruning.h"
@@ -123,9 +124,8 @@ class Prune final : public Command {
                               "with --pattern, which sets each layer's sparsity"};
     flags.named("--allocation").only_if(allocates);
     flags.named("--budget").only_if(allocates);
-    declare_choice<bool, bool>(
-        flags, "--target", options_.for_xnnpack, {{"xnnpack", true}},
-        "Rewrite the graph for XNNPACK's sparse kernels, and prune for them");
+    declare_target(flags, options_.target, targets_with(&Target::sparse_kernels),
+                   "Rewrite the graph for XNNPACK's sparse kernels, and prune for them");
   }
 
   void declare_schedule(Flags& flags) {

@@ -7,9 +7,10 @@
 #include "tools/commands/common_flags.h"
 #include "tools/commands/fitting_data.h"
 #include "tools/commands/recipe.h"
+#include "tools/commands/target_flag.h"
 #include "tools/commands/training_flags.h"
 #include "tools/html/command_pages.h"
-#include "tools/report/hexagon_placement.h"
+#include "tools/report/delegation_report.h"
 #include "tools/report/quantize_report.h"
 
 namespace pare {
@@ -49,7 +50,8 @@ class Quantize final : public Command {
     const QuantizeReport& report = result.report;
     const bool passed = report.check.passed();
     for (const std::string& warning : report.warnings) log_message(LogLevel::kWarning, warning);
-    if (options_.target) warn_of_nodes_off_dsp(join_signatures(result.model), *options_.target);
+    if (options_.target && options_.target->delegate)
+      DelegationReport(join_signatures(result.model), *options_.target).warn();
     const ModelFile before =
         report_path_.empty() ? ModelFile() : ModelFile::loaded(model_path_, source);
     const CheckedOutput output(result.model, report.check, output_path_, model_path_,
@@ -99,9 +101,8 @@ class Quantize final : public Command {
 
   void save_page(const ModelFile& before, const QuantizeResult& result, size_t bytes) const {
     const Model model = join_signatures(result.model);
-    quantize_page(
-        before, {output_path_, model, bytes}, result.report,
-        options_.target ? places_on_dsp(model, *options_.target) : NodePlaces::measure(model, {}))
+    quantize_page(before, {output_path_, model, bytes}, result.report,
+                  places_on(model, options_.target))
         .save(report_path_);
   }
 
@@ -123,10 +124,8 @@ class Quantize final : public Command {
                                      {"int8", DataType::kInt8}};
     declare_choice(flags, "--input-type", options_.input_type, types, "As --type by default");
     declare_choice(flags, "--output-type", options_.output_type, types, "As --type by default");
-    flags
-        .add("--target", target_,
-             "Keep the graph on this DSP delegate; --type is then uint8 by default")
-        .one_of(HexagonTarget::names());
+    declare_target(flags, options_.target, targets_with(&Target::quantizing),
+                   "Keep the graph on this DSP delegate; --type is then uint8 by default");
     flags.add("--per-tensor", per_tensor_, "One scale for all of a layer's int8 weights")
         .only_if({[this] { return scheme_ == Scheme::kInt8 || scheme_ == Scheme::kDynamic; },
                   "unless --type is int8 or dynamic"});
@@ -163,8 +162,8 @@ class Quantize final : public Command {
   }
 
   void complete_options(const Model& source) {
-    if (!target_.empty()) options_.target = HexagonTarget::named(target_);
-    if (!scheme_ && options_.target) scheme_ = Scheme::kUInt8;
+    if (!scheme_ && options_.target)
+      scheme_ = options_.rules().usual_type == DataType::kUInt8 ? Scheme::kUInt8 : Scheme::kInt8;
     if (!scheme_) fail("choose a type with --type: uint8, int8, float16 or dynamic");
     options_.scheme = *scheme_;
     options_.per_channel = !per_tensor_;
@@ -182,7 +181,6 @@ class Quantize final : public Command {
   FittingData data_;
   QuantizeOptions options_;
   std::optional<Scheme> scheme_;
-  std::string target_;
   bool per_tensor_ = false;
   bool plain_ = false;
   bool all_layers_ = false;

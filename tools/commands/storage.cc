@@ -1,5 +1,6 @@
 // `pare sparsify` and `pare densify`, which change only how weights are stored.
 #include "converter/pipeline/pipeline.h"
+#include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "graph/tflite/writer.h"
 #include "runtime/base/log.h"
@@ -37,7 +38,7 @@ class Storage final : public Command {
     with_context(model_path_, [&] { store_(model); });
     const size_t after = save_tflite(model, output_path_);
     const size_t sparse = sparse_tensors(model);
-    if (store_ == store_sparse && sparse == 0)
+    if (store_ == store_sparse_for_stock && sparse == 0)
       log_info("no tensor has enough zeros to gain from sparse storage. `pare prune` makes zeros");
     if (json_) {
       print_json({{"file", output_path_},
@@ -63,7 +64,8 @@ class Storage final : public Command {
 }  // namespace
 
 std::unique_ptr<Command> make_sparsify_command() {
-  return std::make_unique<Storage>(store_sparse, "pare sparsify pruned.tflite -o small.tflite");
+  return std::make_unique<Storage>(store_sparse_for_stock,
+                                   "pare sparsify pruned.tflite -o small.tflite");
 }
 
 std::unique_ptr<Command> make_densify_command() {

@@ -7,7 +7,6 @@
 #include "converter/pipeline/pipeline.h"
 #include "runtime/base/text.h"
 #include "tools/html/chart.h"
-#include "tools/report/hexagon_placement.h"
 #include "tools/report/model_summary.h"
 #include "tools/verify/divergence.h"
 #include "training/data/plain_text.h"
@@ -181,12 +180,16 @@ Page survey_page(const std::string& path, const Survey& survey, const std::strin
   return page;
 }
 
-NodePlaces places_on_dsp(const Model& model, HexagonTarget target) {
+NodePlaces places_on(const Model& model, const Target* target) {
+  if (!target || !target->delegate)
+    return NodePlaces::measure(model, {target ? target->name : "auto"});
+  const DelegateRules& rules = *target->delegate;
   NodePlaces places = NodePlaces::unmeasured(
-      model, "CPU", "Backends follow from the Hexagon delegate's rules. Nothing was run.");
-  const std::set<NodeId> on_dsp = HexagonPlacement(model, target).on_dsp();
+      model, "CPU",
+      fmt::format("Backends follow from the {} delegate's rules. Nothing was run.", rules.family));
+  const std::set<NodeId> taken = Delegation::of(model.main(), rules).taken();
   for (NodeReport& report : places.nodes) {
-    if (on_dsp.contains(report.node)) report.backend = "hexagon";
+    if (taken.contains(report.node)) report.backend = lowercase(rules.family);
   }
   return places;
 }

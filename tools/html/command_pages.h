@@ -42,7 +42,8 @@ Page inspect_page(const ModelFile& file, const NodePlaces& places);
 // For a source that does not convert.
 Page survey_page(const std::string& path, const Survey& survey, const std::string& problem);
 
-// Where a Hexagon delegate would run the nodes.
-NodePlaces places_on_dsp(const Model& model, HexagonTarget target);
+// Where the nodes would run: by the rules of the target's delegate, or else measured here, on the
+// backend of the target's name. `target` may be null.
+NodePlaces places_on(const Model& model, const Target* target);
 
 }  // namespace pare

@@ -166,8 +166,8 @@ std::vector<XnnpackRegion> xnnpack_regions(const Subgraph& graph) {
   return RegionFinder(graph).find();
 }
 
-XnnpackVerdict XnnpackVerdict::of(const Subgraph& graph) {
-  XnnpackVerdict verdict;
+SparseVerdict xnnpack_verdict(const Subgraph& graph) {
+  SparseVerdict verdict;
   const auto report = [&](const std::vector<BrokenRule>& rules) {
     verdict.broken.insert(verdict.broken.end(), rules.begin(), rules.end());
   };
@@ -205,13 +205,17 @@ XnnpackVerdict XnnpackVerdict::of(const Subgraph& graph) {
   return verdict;
 }
 
-void avoid_xnnpack_faults(Model& model) {
+bool avoid_xnnpack_faults(Model& model) {
+  bool found = false;
   for (Subgraph& graph : model.subgraphs) {
     if (!is_hinted(graph)) continue;
     for (const XnnpackRegion& region : xnnpack_regions(graph)) {
-      if (goes_sparse(region) && !region.faults.empty()) keep_dense(graph, region);
+      if (!goes_sparse(region) || region.faults.empty()) continue;
+      keep_dense(graph, region);
+      found = true;
     }
   }
+  return found;
 }
 
 }  // namespace pare

@@ -26,19 +26,10 @@ struct XnnpackRegion {
 // Empty if the graph has no node that can close a region, since XNNPACK then looks no further.
 std::vector<XnnpackRegion> xnnpack_regions(const Subgraph& graph);
 
-struct XnnpackVerdict {
-  // All that keeps a region dense, or makes it go wrong.
-  std::vector<BrokenRule> broken;
-  // The 1x1 convolutions that run sparse. Empty if the graph is faulty.
-  std::vector<NodeId> sparse_layers;
-  // Whether stock would fail to load the graph, or give wrong results.
-  bool is_faulty = false;
-
-  static XnnpackVerdict of(const Subgraph& graph);
-};
+SparseVerdict xnnpack_verdict(const Subgraph& graph);
 
 // For a model whose weights are stored sparse. Makes XNNPACK run dense each region that it would
-// get wrong. What the model computes stays the same.
-void avoid_xnnpack_faults(Model& model);
+// get wrong. What the model computes stays the same. Returns whether there was one.
+bool avoid_xnnpack_faults(Model& model);
 
 }  // namespace pare

@@ -5,19 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "graph/targets/target.h"
 #include "runtime/ops/constant_value.h"
 
 // Which nodes XNNPACK, as stock LiteRT uses it on a phone, can run in the CHW layout that its
 // sparse kernels need. The source is xnn_check_nchw_compatibility in its subgraph.c.
 namespace pare {
-
-struct BrokenRule {
-  // kAbsent for a rule about the whole model.
-  NodeId node;
-  // A fixed name, such as "padding".
-  std::string rule;
-  std::string reason;
-};
 
 // How a convolution's window moves along the height or the width.
 struct Slide {

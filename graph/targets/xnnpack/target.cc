@@ -1,11 +1,8 @@
-#include "graph/targets/xnnpack/target.h"
-
 #include <algorithm>
 
 #include "graph/edit.h"
 #include "graph/targets/xnnpack/forms.h"
 #include "graph/targets/xnnpack/regions.h"
-#include "runtime/base/log.h"
 #include "runtime/base/text.h"
 
 namespace pare {
@@ -42,17 +39,12 @@ WindowPlan plan_windows(const Subgraph& graph, const std::vector<NodeId>& region
   return std::ranges::min(plans, {}, &WindowPlan::cost);
 }
 
-std::string describe(const Subgraph& graph, const BrokenRule& broken) {
-  if (broken.node == kAbsent) return broken.reason;
-  return fmt::format("{}: {}", graph.describe(graph.nodes[broken.node]), broken.reason);
-}
-
 [[noreturn]] void explain_failure(const Subgraph& graph) {
   std::vector<std::string> reasons;
   bool is_padding = false;
-  for (const BrokenRule& broken : XnnpackVerdict::of(graph).broken) {
+  for (const BrokenRule& broken : xnnpack_verdict(graph).broken) {
     if (broken.rule == "sparsity" || broken.rule == "storage") continue;
-    reasons.push_back(describe(graph, broken));
+    reasons.push_back(broken.describe(graph));
     is_padding = is_padding || broken.rule == "padding";
   }
   if (reasons.empty()) reasons.emplace_back("it has no 1x1 convolutions there");
@@ -65,16 +57,14 @@ std::string describe(const Subgraph& graph, const BrokenRule& broken) {
       is_padding && has_open_size ? "Fix the image's size with --input. Or prune it" : "Prune it");
 }
 
-}  // namespace
-
-XnnpackTarget rewrite_for_xnnpack(Model& model, bool may_move_windows) {
+SparsePreparation rewrite_for_xnnpack(Model& model, bool may_move_windows) {
   const Subgraph& graph = model.main();
   // A trial with every rewrite shows which of them are of use.
   std::map<NodeId, Mirroring> all;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) all[id] = kMirrorings[0];
   const XnnpackForms trial = XnnpackForms::of(graph, all);
 
-  XnnpackTarget target;
+  SparsePreparation target;
   std::map<NodeId, Mirroring> useful;
   for (const XnnpackRegion& region : xnnpack_regions(trial.graph)) {
     if (!region.can_qualify()) continue;
@@ -103,11 +93,13 @@ XnnpackTarget rewrite_for_xnnpack(Model& model, bool may_move_windows) {
   return target;
 }
 
-void warn_unless_xnnpack_runs_sparse(const Model& model) {
-  const XnnpackVerdict verdict = XnnpackVerdict::of(model.main());
-  if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
-  log_warning("stock LiteRT will run this model dense. {}",
-              describe(model.main(), verdict.broken[0]));
+}  // namespace
+
+// Stock's default delegate, on a phone.
+Target xnnpack_target() {
+  return {.name = "xnnpack",
+          .sparse_kernels =
+              SparseKernelRules{.judge = xnnpack_verdict, .prepare = rewrite_for_xnnpack}};
 }
 
 }  // namespace pare

@@ -1,20 +1,20 @@
 #include <catch2/catch.hpp>
 
-#include "graph/targets/hexagon_rewrites.h"
+#include "graph/targets/target.h"
 #include "runtime/ops/transposed_and_3d.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {
 namespace {
 
-constexpr HexagonTarget kOurs = {.is_stock = false};
-constexpr HexagonTarget kStock = {.is_stock = true};
+const std::string kOurs = "hexagon";
+const std::string kStock = "stock-hexagon";
 
 // Rewrites the graph that `make` builds on an image, and checks that its results stay the same.
-Model rewritten(HexagonTarget target, const std::function<Wires(Wire)>& make) {
+Model rewritten(const std::string& target, const std::function<Wires(Wire)>& make) {
   const Model before = build([&](Builder& b) { return make(float_input(b, {2, 9, 8, 3}) * 4); });
   Model after = before;
-  target.rewrite(after);
+  target_named(target).quantizing->rewrite(after);
   require_close(run_seeded(after), run_seeded(before), 1e-3);
   for (size_t i = 0; i < before.main().outputs.size(); ++i) {
     CHECK(after.main().tensors[after.main().outputs[i]].name ==
@@ -23,12 +23,12 @@ Model rewritten(HexagonTarget target, const std::function<Wires(Wire)>& make) {
   return after;
 }
 
-std::string ops_after(HexagonTarget target, const std::function<Wires(Wire)>& make) {
+std::string ops_after(const std::string& target, const std::function<Wires(Wire)>& make) {
   return ops_of(rewritten(target, make)).substr(std::string("MUL ").size());
 }
 
 TEST_CASE("both targets get the forms that cost nothing") {
-  const HexagonTarget target = GENERATE(kOurs, kStock);
+  const std::string target = GENERATE(kOurs, kStock);
   CHECK(ops_after(target, [](Wire x) -> Wires {
           return {
               emit(Op::SQUEEZE, {emit(Op::EXPAND_DIMS, {reshape(x, {1, -1}), int_scalar(x, 0)})})};
@@ -43,10 +43,6 @@ TEST_CASE("both targets get the forms that cost nothing") {
                   pool(Op::MAX_POOL_2D, Activation::RELU6),
                   pool(Op::MAX_POOL_2D, Activation::RELU_N1_TO_1)};
         }) == "AVERAGE_POOL_2D RELU MAX_POOL_2D RELU6 MAX_POOL_2D ADD");
-  CHECK(ops_after(target, [](Wire x) -> Wires {
-          const Wire quotient = x / constant(x, random_floats({3}, 1, 1, 2));
-          return {emit(Op::ADD_N, {unary(Op::SQUARE, x), quotient, x})};
-        }) == "MUL MUL ADD ADD");
   CHECK(ops_after(target, [](Wire x) { return unpack(x, 0); }) == "SLICE RESHAPE SLICE RESHAPE");
   CHECK(ops_after(target, [](Wire x) {
           return emit_many(Op::SPLIT_V, {x, ints(x, {-1, 2}), int_scalar(x, -2)}, 2);

@@ -1,9 +1,8 @@
-#include "graph/targets/stock_hexagon.h"
 
 #include <catch2/catch.hpp>
 
 #include "tests/support/graphs.h"
-#include "tools/report/hexagon_placement.h"
+#include "tools/report/delegation_report.h"
 
 namespace pare::testing {
 namespace {
@@ -25,7 +24,8 @@ Model as_8bit(const std::function<Wire(Wire)>& make, DataType type = DataType::k
 }
 
 std::string rule_of(const Model& model) {
-  return stock_hexagon::refusal_for(model.main(), model.main().nodes.back()).value_or("taken");
+  const JudgedNode last{model.main(), static_cast<NodeId>(model.main().nodes.size() - 1), nullptr};
+  return target_named("stock-hexagon").delegate->refusal_for(last).value_or("taken");
 }
 
 Model filtering(bool is_depthwise, const Shape& filter, int stride = 1, int dilation = 1) {
@@ -88,13 +88,13 @@ TEST_CASE("the stock delegate keeps its four largest partitions, of two nodes or
     }
     return x;
   });
-  const Json stock = HexagonPlacement(model, {.is_stock = true}).to_json();
+  const Json stock = DelegationReport(model, target_named("stock-hexagon")).to_json();
   std::vector<size_t> sizes;
   for (const Json& partition : stock["partitions"]) sizes.push_back(partition["nodes"].size());
   CHECK(sizes == std::vector<size_t>{3, 4, 5, 3});
   CHECK_THAT(stock["on_cpu"][1]["rule"].get<std::string>(), Contains("under 2 nodes"));
   CHECK_THAT(stock["on_cpu"][3]["rule"].get<std::string>(), Contains("4 largest"));
-  CHECK(HexagonPlacement(model, {.is_stock = false}).is_whole());
+  CHECK(DelegationReport(model, target_named("hexagon")).qualifies());
 }
 
 TEST_CASE("the share counts multiplies, and an op that Pare lacks is only a node on the CPU") {
@@ -106,8 +106,9 @@ TEST_CASE("the share counts multiplies, and an op that Pare lacks is only a node
   });
   model.main().nodes.back().op = Op::CUSTOM;
   model.main().nodes.back().custom_name = "Unheard";
-  CHECK(HexagonPlacement(model, {.is_stock = true}).to_json()["multiply_share_on_dsp"] == 0.25);
-  const Json ours = HexagonPlacement(model, {.is_stock = false}).to_json();
+  CHECK(DelegationReport(model, target_named("stock-hexagon")).to_json()["multiply_share_on_dsp"] ==
+        0.25);
+  const Json ours = DelegationReport(model, target_named("hexagon")).to_json();
   CHECK(ours["multiply_share_on_dsp"] == 1);
   CHECK(ours["on_cpu"][0]["rule"] == "the DSP has no kernel for Unheard");
 }

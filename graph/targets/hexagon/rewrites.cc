@@ -1,17 +1,12 @@
-#include "graph/targets/hexagon_rewrites.h"
+#include "graph/targets/hexagon/rewrites.h"
 
 #include <algorithm>
 
-#include "graph/edit.h"
 #include "graph/ops.h"
-#include "runtime/base/text.h"
 #include "runtime/ops/transposed_and_3d.h"
 
 namespace pare {
 namespace {
-
-// Returns what is to take the place of a node's outputs, or nothing to leave the node as it is.
-using Rewrite = Wires(Wire y, const Node& node);
 
 bool has_one_free_size_at_most(Wire x) { return std::ranges::count(x.shape(), kDynamic) <= 1; }
 
@@ -29,35 +24,23 @@ Wire activate(Wire x, Activation activation) {
   return with_activation(Op::ADD, x, scalar(x, 0), activation);
 }
 
-// Users know outputs by name, and a range may have been recorded in training.
-Wire inherit(Wire heir, Wire old) {
-  Tensor& tensor = heir.builder().annotate(heir);
-  tensor.name = old.tensor().name;
-  tensor.quantization = old.tensor().quantization;
-  return heir;
-}
-
-Wires operands_of(Wire y) {
-  Wires operands;
-  for (size_t i = 0; i < y.producer()->inputs.size(); ++i) operands.push_back(y.in(i));
-  return operands;
-}
-
-Wires to_reshape(Wire y, const Node&) {
+Wires to_reshape(Wire y) {
   if (!has_one_free_size_at_most(y)) return {};
   return {emit(Op::RESHAPE, {y.in(0), ints(y, y.shape())})};
 }
 
-Wires unfuse_activation(Wire y, const Node& node) {
+Wires unfuse_activation(Wire y) {
+  const Node& node = *y.producer();
   if (node.activation() == Activation::NONE) return {};
-  return {activate(reemit(y, operands_of(y), node.options.with_activation(Activation::NONE)),
+  return {activate(reemit(y, y.operands(), node.options.with_activation(Activation::NONE)),
                    node.activation())};
 }
 
 bool is_padded(const Geometry& g) { return g.height.pad_after > 0 || g.width.pad_after > 0; }
 
 // The stock delegate limits the window of a MAX_POOL_2D only under SAME, which often pads nothing.
-Wires to_plain_pool(Wire y, const Node& node) {
+Wires to_plain_pool(Wire y) {
+  const Node& node = *y.producer();
   const auto& o = y.options<fb::PoolOptions>();
   const bool is_valid =
       o.padding() == Padding::VALID || (y.in(0).dim(1) != kDynamic && y.in(0).dim(2) != kDynamic &&
@@ -73,7 +56,7 @@ Wires to_plain_pool(Wire y, const Node& node) {
 // Takes a part off a large window, for a pool of its own at stride 1, and returns that part's size.
 // A maximum of maxima has the window of both, and the two share the padding.
 int32_t peel(Window& window) {
-  constexpr int32_t kLargest = HexagonTarget::kLargestPaddedStockPool;
+  constexpr int32_t kLargest = kLargestPaddedStockPool;
   const int32_t reach = std::clamp((window.size - kLargest + 1) / 2, 0,
                                    std::min(window.pad_before, (kLargest - 1) / 2));
   window.size -= 2 * reach;
@@ -81,9 +64,10 @@ int32_t peel(Window& window) {
   return 2 * reach + 1;
 }
 
-Wires to_small_pools(Wire y, const Node& node) {
+Wires to_small_pools(Wire y) {
+  const Node& node = *y.producer();
   Wire x = y.in(0);
-  if (x.dim(1) == kDynamic || x.dim(2) == kDynamic) return to_plain_pool(y, node);
+  if (x.dim(1) == kDynamic || x.dim(2) == kDynamic) return to_plain_pool(y);
   Geometry g = pooling_geometry(node, x.shape());
   const auto pool = [&](int32_t height, int32_t width, int32_t down, int32_t across) {
     return emit(Op::MAX_POOL_2D, {x},
@@ -96,13 +80,14 @@ Wires to_small_pools(Wire y, const Node& node) {
     if (height == 1 && width == 1) break;
     x = pool(height, width, 1, 1);
   }
-  if (x == y.in(0)) return to_plain_pool(y, node);
+  if (x == y.in(0)) return to_plain_pool(y);
   return {activate(pool(g.height.size, g.width.size, g.height.stride, g.width.stride),
                    node.activation())};
 }
 
 // MediaPipe's custom op has no 8-bit form.
-Wires to_builtin_transposed(Wire y, const Node& node) {
+Wires to_builtin_transposed(Wire y) {
+  const Node& node = *y.producer();
   if (node.custom_name != kMediaPipeTransposedConvolution || !is_static(y.shape())) return {};
   Value input = Value::describing(y.in(0).tensor(), y.in(0).shape());
   Value weights = Value::describing(y.in(1).tensor(), y.in(1).shape());
@@ -114,7 +99,8 @@ Wires to_builtin_transposed(Wire y, const Node& node) {
 }
 
 // Keeping dimensions and leaving out the bias each take a newer version of the op.
-Wires to_plain_dense(Wire y, const Node& node) {
+Wires to_plain_dense(Wire y) {
+  const Node& node = *y.producer();
   const bool keeps_dims = y.options<fb::FullyConnectedOptions>().keep_dims();
   if ((!keeps_dims && y.in(2)) || !has_one_free_size_at_most(y)) return {};
   const Wire bias =
@@ -125,28 +111,16 @@ Wires to_plain_dense(Wire y, const Node& node) {
   return {reshape(rows, y.shape())};
 }
 
-Wires to_product(Wire y, const Node& node) {
-  if (node.op == Op::SQUARE) return {y.in(0) * y.in(0)};
-  if (!y.in(1).is_constant() || std::ranges::count(y.in(1).values().as<float>(), 0.0F) > 0)
-    return {};
-  return {with_activation(Op::MUL, y.in(0), 1 / y.in(1), node.activation())};
-}
-
-Wires to_additions(Wire y, const Node& node) {
-  Wire sum = y.in(0);
-  for (size_t i = 1; i < node.inputs.size(); ++i) sum = sum + y.in(i);
-  return {sum};
-}
-
-Wires to_square_of_difference(Wire y, const Node&) {
+Wires to_square_of_difference(Wire y) {
   const Wire difference = y.in(0) - y.in(1);
   return {difference * difference};
 }
 
-Wires to_fused_clamp(Wire y, const Node&) { return {activate(y.in(0), Activation::RELU_N1_TO_1)}; }
+Wires to_fused_clamp(Wire y) { return {activate(y.in(0), Activation::RELU_N1_TO_1)}; }
 
 // Each side of zero gets a tensor, and so a range, of its own.
-Wires to_two_rectifiers(Wire y, const Node& node) {
+Wires to_two_rectifiers(Wire y) {
+  const Node& node = *y.producer();
   const Wire x = y.in(0);
   const Wire slope =
       node.op == Op::PRELU ? y.in(1) : scalar(x, y.options<fb::LeakyReluOptions>().alpha());
@@ -155,17 +129,18 @@ Wires to_two_rectifiers(Wire y, const Node& node) {
   return {above - below * slope};
 }
 
-Wires to_scaled_mean(Wire y, const Node&) {
+Wires to_scaled_mean(Wire y) {
   if (!y.in(1).is_constant() || y.in(0).rank() == 0) return {};
   Shape summed(y.in(0).rank(), 1);
   for (const int32_t axis : ints_of(y.in(1)))
     summed[normalize_axis(axis, rank_of(summed))] = y.in(0).dim(axis);
   if (!is_static(summed)) return {};
-  return {emit(Op::MEAN, operands_of(y), y.producer()->options) *
+  return {emit(Op::MEAN, y.operands(), y.producer()->options) *
           static_cast<double>(element_count(summed))};
 }
 
-Wires to_slices(Wire y, const Node& node) {
+Wires to_slices(Wire y) {
+  const Node& node = *y.producer();
   const bool unpacks = node.op == Op::UNPACK;
   if (!unpacks && !y.in(2).is_constant()) return {};
   const Wire whole = y.in(0);
@@ -201,7 +176,11 @@ Wire spread_filter(Wire filter, int32_t down, int32_t across, int32_t extra_rows
       }
     }
   }
-  return inherit(constant(filter, Array::of(shape, std::move(spread))), filter);
+  const Wire result = constant(filter, Array::of(shape, std::move(spread)));
+  Tensor& tensor = result.builder().annotate(result);
+  tensor.name = filter.tensor().name;
+  tensor.quantization = filter.tensor().quantization;
+  return result;
 }
 
 // Beyond this, the added multiplies would cost more than a trip to the CPU.
@@ -210,7 +189,7 @@ bool is_worth_spreading(Wire filter, int32_t down, int32_t across) {
   return filter.is_constant() && int64_t{down} * across <= kLargestGrowth;
 }
 
-Wires to_undilated(Wire y, const Node&) {
+Wires to_undilated(Wire y) {
   const auto& o = y.options<fb::Conv2DOptions>();
   if ((o.dilation_h() == 1 && o.dilation_w() == 1) ||
       !is_worth_spreading(y.in(1), o.dilation_h(), o.dilation_w())) {
@@ -222,7 +201,7 @@ Wires to_undilated(Wire y, const Node&) {
 }
 
 // The stock delegate needs two rows of taps, and dilates only at stride 1.
-Wires to_stock_depthwise(Wire y, const Node&) {
+Wires to_stock_depthwise(Wire y) {
   const auto& o = y.options<fb::DepthwiseOptions>();
   const bool is_flat = y.in(1).dim(1) == 1;
   const bool is_dilated = o.dilation_h() > 1 || o.dilation_w() > 1;
@@ -240,72 +219,35 @@ Wires to_stock_depthwise(Wire y, const Node&) {
                     o.depth_multiplier(), o.activation(), 1, 1))};
 }
 
-struct Row {
-  Op op;
-  Rewrite* rewrite;
-  // It costs time or precision, and Pare's delegate takes the op as it is.
-  bool is_for_stock_only = false;
-};
-
-// The first that fits a node applies.
-constexpr Row kRows[] = {
-    {Op::SQUEEZE, to_reshape},
-    {Op::EXPAND_DIMS, to_reshape},
-    {Op::AVERAGE_POOL_2D, to_plain_pool},
-    {Op::MAX_POOL_2D, to_small_pools, true},
-    {Op::MAX_POOL_2D, to_plain_pool},
-    {Op::CUSTOM, to_builtin_transposed},
-    {Op::FULLY_CONNECTED, to_plain_dense},
-    {Op::SQUARE, to_product},
-    {Op::DIV, to_product},
-    {Op::ADD_N, to_additions},
-    {Op::SPLIT_V, to_slices},
-    {Op::UNPACK, to_slices},
-    {Op::TRANSPOSE_CONV, unfuse_activation, true},
-    {Op::SQUARED_DIFFERENCE, to_square_of_difference, true},
-    {Op::RELU_N1_TO_1, to_fused_clamp, true},
-    {Op::LEAKY_RELU, to_two_rectifiers, true},
-    {Op::PRELU, to_two_rectifiers, true},
-    {Op::SUM, to_scaled_mean, true},
-    {Op::CONV_2D, to_undilated, true},
-    {Op::DEPTHWISE_CONV_2D, to_stock_depthwise, true},
-};
-
-void apply(const Row& row, Builder& builder, NodeId id) {
-  const Node node = *builder.node(id);
-  const Wire y(builder, node.outputs.empty() ? kAbsent : node.outputs[0]);
-  if (!y || y.type() != DataType::kFloat32) return;
-  builder.insert_at(id);
-  builder.set_name_hint(y.tensor().name);
-  const Wires replacements = row.rewrite(y, node);
-  for (size_t i = 0; i < replacements.size(); ++i) {
-    const Wire old(builder, node.outputs[i]);
-    const bool is_operand = std::ranges::count(node.inputs, replacements[i].id()) > 0;
-    // A node that turns out to do nothing must still stand between the graph's ends.
-    if (is_operand && builder.is_output(old)) return;
-    if (!is_operand) inherit(replacements[i], old);
-    builder.replace(old, replacements[i]);
-  }
-}
-
 }  // namespace
 
-HexagonTarget HexagonTarget::named(const std::string& name) {
-  require(std::ranges::count(names(), name) > 0, "there is no target '{}'. Choose from {}", name,
-          join(names()));
-  return {name == names()[1]};
+std::vector<Rewrite> hexagon_rewrites() {
+  return {
+      {"to_reshape", to_reshape, Op::SQUEEZE},
+      {"to_reshape", to_reshape, Op::EXPAND_DIMS},
+      {"to_plain_pool", to_plain_pool, Op::AVERAGE_POOL_2D},
+      {"to_plain_pool", to_plain_pool, Op::MAX_POOL_2D},
+      {"to_builtin_transposed", to_builtin_transposed, Op::CUSTOM},
+      {"to_plain_dense", to_plain_dense, Op::FULLY_CONNECTED},
+      {"to_slices", to_slices, Op::SPLIT_V},
+      {"to_slices", to_slices, Op::UNPACK},
+  };
 }
 
-void HexagonTarget::rewrite(Model& model) const {
-  edit(model, 0, [&](Builder& builder) {
-    for (NodeId id = 0, end = builder.node_count(); id < end; ++id) {
-      if (!builder.node(id)) continue;
-      const Row* row = std::ranges::find_if(kRows, [&](const Row& candidate) {
-        return candidate.op == builder.node(id)->op && (is_stock || !candidate.is_for_stock_only);
-      });
-      if (row != std::end(kRows)) apply(*row, builder, id);
-    }
-  });
+std::vector<Rewrite> stock_hexagon_rewrites() {
+  std::vector<Rewrite> rewrites = {
+      {"to_small_pools", to_small_pools, Op::MAX_POOL_2D},
+      {"unfuse_activation", unfuse_activation, Op::TRANSPOSE_CONV},
+      {"to_square_of_difference", to_square_of_difference, Op::SQUARED_DIFFERENCE},
+      {"to_fused_clamp", to_fused_clamp, Op::RELU_N1_TO_1},
+      {"to_two_rectifiers", to_two_rectifiers, Op::LEAKY_RELU},
+      {"to_two_rectifiers", to_two_rectifiers, Op::PRELU},
+      {"to_scaled_mean", to_scaled_mean, Op::SUM},
+      {"to_undilated", to_undilated, Op::CONV_2D},
+      {"to_stock_depthwise", to_stock_depthwise, Op::DEPTHWISE_CONV_2D},
+  };
+  std::ranges::copy(hexagon_rewrites(), std::back_inserter(rewrites));
+  return rewrites;
 }
 
 }  // namespace pare

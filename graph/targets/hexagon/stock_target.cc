@@ -1,12 +1,15 @@
-#include "graph/targets/stock_hexagon.h"
-
+// The rules of TFLite's own Hexagon delegate, as its source has them. Pare does not run it.
 #include <algorithm>
 
-#include "graph/targets/hexagon_rewrites.h"
+#include "graph/targets/hexagon/rewrites.h"
+#include "graph/targets/target.h"
 #include "graph/tflite/op_versions.h"
 
-namespace pare::stock_hexagon {
+namespace pare {
 namespace {
+
+// It raises smaller per-channel scales to this share of a layer's largest.
+constexpr float kLeastScaleShare = 1.0F / 1024;
 
 struct Versions {
   int oldest;
@@ -135,13 +138,12 @@ class NodeRules {
   }
 
   void check_pool() const {
-    constexpr int kLargestPaddedWindow = HexagonTarget::kLargestPaddedStockPool;
     check_data(0);
     require(node_.activation() == Activation::NONE, "it may not have a fused activation");
     const auto& o = node_.options.as<fb::PoolOptions>();
     require(node_.op != Op::MAX_POOL_2D || o.padding() != Padding::SAME ||
-                std::max(o.filter_h(), o.filter_w()) <= kLargestPaddedWindow,
-            "with SAME padding, its window's sides may be {} at most", kLargestPaddedWindow);
+                std::max(o.filter_h(), o.filter_w()) <= kLargestPaddedStockPool,
+            "with SAME padding, its window's sides may be {} at most", kLargestPaddedStockPool);
   }
 
   void check_strided_slice() const {
@@ -194,11 +196,9 @@ class NodeRules {
   const Node& node_;
 };
 
-}  // namespace
-
-Refusal refusal_for(const Subgraph& graph, const Node& node) {
+Refusal refusal_for(const JudgedNode& node) {
   try {
-    NodeRules(graph, node).check();
+    NodeRules(node.graph, node.graph.nodes[node.id]).check();
   } catch (const Error& rule) {
     return rule.what();
   }
@@ -210,26 +210,46 @@ bool changes_results(const Subgraph& graph, const Node& node) {
   const Quantization& weights = graph.tensors[node.inputs[1]].quantization;
   if (!weights.per_channel()) return false;
   const auto [least, most] = std::ranges::minmax(weights.scales);
-  return least < most * HexagonTarget{.is_stock = true}.least_scale_share();
+  return least < most * kLeastScaleShare;
 }
 
-std::vector<std::string> cautions_for(const Subgraph& graph, const Node& node) {
+std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
   constexpr int32_t kLargestResize = 65;
-  std::vector<std::string> cautions;
+  std::vector<Caution> cautions;
   if (node.input(1) == kAbsent) return cautions;
   const Tensor& second = graph.tensors[node.inputs[1]];
   if (node.op == Op::DEPTHWISE_CONV_2D && second.shape.at(2) != 3)
-    cautions.push_back("the delegate's README allows only depthwise filters of width 3");
+    cautions.push_back({"the delegate's README allows only depthwise filters of width 3"});
   if (node.op == Op::RESIZE_BILINEAR &&
       std::ranges::max(second.values().as<int32_t>()) > kLargestResize) {
-    cautions.push_back(fmt::format("older releases take sizes only up to {}", kLargestResize));
+    cautions.push_back({fmt::format("older releases take sizes only up to {}", kLargestResize)});
   }
   if (changes_results(graph, node)) {
     cautions.push_back(
-        fmt::format("the delegate raises scales under 1/{} of the largest, which changes results",
-                    1 / HexagonTarget{.is_stock = true}.least_scale_share()));
+        {.text = fmt::format(
+             "the delegate raises scales under 1/{} of the largest, which changes results",
+             1 / kLeastScaleShare),
+         .changes_results = true});
   }
   return cautions;
 }
 
-}  // namespace pare::stock_hexagon
+}  // namespace
+
+Target stock_hexagon_target() {
+  return {.name = "stock-hexagon",
+          .delegate = DelegateRules{.family = "Hexagon",
+                                    .device = "DSP",
+                                    .refusal_for = refusal_for,
+                                    .cautions_for = cautions_for,
+                                    // The defaults of its options.
+                                    .most_partitions = 4,
+                                    .fewest_nodes = 2},
+          .quantizing = QuantizingRules{.usual_type = DataType::kUInt8,
+                                        .rewrites = stock_hexagon_rewrites(),
+                                        .per_channel_dense = false,
+                                        .least_scale_share = kLeastScaleShare,
+                                        .takes_sparse_weights = false}};
+}
+
+}  // namespace pare
