@@ -4,6 +4,7 @@
 #include "graph/builder.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -23,7 +24,7 @@ std::vector<const Tensor*> pointers_to(const std::vector<Tensor>& tensors) {
 }
 
 // Whether the op only moves elements of this operand, so that unknown ones stay recognizable.
-bool only_moves(Op op, size_t operand) {
+bool moves_operand(Op op, size_t operand) {
   switch (op) {
     case Op::PACK:
     case Op::CONCATENATION:
@@ -31,19 +32,9 @@ bool only_moves(Op op, size_t operand) {
     case Op::SPLIT:
       return operand == 1;
     case Op::CAST:
-    case Op::EXPAND_DIMS:
-    case Op::GATHER:
-    case Op::RESHAPE:
-    case Op::REVERSE_V2:
-    case Op::SLICE:
-    case Op::SPLIT_V:
-    case Op::SQUEEZE:
-    case Op::STRIDED_SLICE:
-    case Op::TRANSPOSE:
-    case Op::UNPACK:
       return operand == 0;
     default:
-      return false;
+      return operand == 0 && only_moves(op);
   }
 }
 
@@ -117,7 +108,7 @@ std::optional<std::vector<Array>> Builder::fold(const Node& node,
 
 // Empty unless the node rearranges a constant, by small constants.
 std::string Builder::fold_key(const Node& node) const {
-  if (node.op == Op::CAST || !only_moves(node.op, node.op == Op::SPLIT ? 1 : 0)) return "";
+  if (node.op == Op::CAST || !moves_operand(node.op, node.op == Op::SPLIT ? 1 : 0)) return "";
   std::string key;
   bool has_weights = false;
   for (const TensorId id : node.inputs) {
@@ -143,7 +134,7 @@ std::vector<Array> Builder::fold_partly(const Node& node,
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] == kAbsent) return {};
     Tensor& input = inputs.emplace_back(tensors_[node.inputs[i]].tensor);
-    if (!is_short_list(input) || (!input.is_constant() && !only_moves(node.op, i))) return {};
+    if (!is_short_list(input) || (!input.is_constant() && !moves_operand(node.op, i))) return {};
     if (input.is_constant()) continue;
     const auto known = partial_.find(node.inputs[i]);
     input.data =

@@ -15,6 +15,7 @@
 #include "pruning/refit.h"
 #include "pruning/sensitivity.h"
 #include "runtime/base/log.h"
+#include "training/data/bisection.h"
 #include "training/data/progress.h"
 
 namespace pare {
@@ -238,24 +239,21 @@ class Pruner {
 
 // Bisects, taking the loss to rise with sparsity. If no trial is within the limits, gives the last.
 Result search(const Pruner& pruner) {
-  const auto [least, most] = pruner.range();
+  const std::pair<double, double> range = pruner.range();
   std::vector<Result> promising;  // by rising sparsity
   std::optional<Result> last;
   std::vector<PruneReport::Trial> trials;
-  for (int passed = 0, failed = kSearchGrid; failed - passed > 1;) {
-    const int middle = (passed + failed) / 2;
-    const double sparsity = std::lerp(least, most, 1.0 * middle / kSearchGrid);
+  last_passing(0, kSearchGrid, [&](size_t step) {
+    const double sparsity =
+        std::lerp(range.first, range.second, static_cast<double>(step) / kSearchGrid);
     last = pruner.run(sparsity);
     const Scores scores = pruner.gate().try_out(join_signatures(last->model));
     trials.push_back({sparsity, scores.points_lost()});
     log_info("{:.0f}% sparsity loses {:.2f} points", 100 * sparsity, trials.back().drop);
-    if (pruner.gate().is_promising(scores)) {
-      passed = middle;
-      promising.push_back(*last);
-    } else {
-      failed = middle;
-    }
-  }
+    const bool passes = pruner.gate().is_promising(scores);
+    if (passes) promising.push_back(*last);
+    return passes;
+  });
   if (promising.empty()) promising.push_back(*last);
   // The held-out samples may still disagree with those that chose. A lower sparsity then meets
   // both.

@@ -5,6 +5,7 @@
 
 #include "quantizer/rules.h"
 #include "runtime/api/backends.h"
+#include "training/data/interpreter_pool.h"
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 
@@ -95,12 +96,12 @@ struct Contest {
   }
 };
 
-// One worker's share. `model` gives the tensors to observe as its outputs.
+// One worker's share. The interpreter gives the tensors to observe as its outputs.
 class Observer {
  public:
-  Observer(const Model& model, const std::vector<Array>& inputs)
-      : interpreter_(make_interpreter(model, {}, shapes_of(inputs))),
-        tallies_(model.main().outputs.size()) {
+  explicit Observer(Interpreter& interpreter)
+      : interpreter_(interpreter), tallies_(interpreter.outputs().size()) {
+    const Model& model = interpreter.model();
     for (const Node& node : model.main().nodes) {
       const auto place = std::ranges::find(model.main().outputs, node.input(0));
       if (place == model.main().outputs.end()) continue;
@@ -169,7 +170,7 @@ class Observer {
     }
   };
 
-  Interpreter interpreter_;
+  Interpreter& interpreter_;
   std::vector<Tally> tallies_;
 };
 
@@ -217,11 +218,13 @@ std::vector<TensorStatistics> calibrate(const Model& model, const Samples& sampl
   for (const Node& node : graph.nodes)
     std::ranges::copy(float_tensors(graph, node.outputs), std::back_inserter(graph.outputs));
 
+  InterpreterPool interpreters(exposed, threads);
   std::vector<std::unique_ptr<Observer>> observers(threads);
   Progress progress("calibrating", static_cast<int64_t>(samples.size()));
   parallel_for(samples.size(), threads, [&](size_t index, int worker) {
     const std::vector<Array> inputs = samples.inputs(index);
-    if (!observers[worker]) observers[worker] = std::make_unique<Observer>(exposed, inputs);
+    if (!observers[worker])
+      observers[worker] = std::make_unique<Observer>(interpreters.of(worker, inputs));
     with_context([&] { return samples.name(index); }, [&] { observers[worker]->observe(inputs); });
     if (worker == 0) progress.update(static_cast<int64_t>(index));
   });

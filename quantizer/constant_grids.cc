@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kFewestSharedValues = 1024;
 
 bool is_weights_of(const Node& node, TensorId id) {
-  const std::optional<LayerSlots> slots = LayerSlots::of(node);
+  const std::optional<LayerSlots> slots = quantized_slots(node);
   return slots && node.inputs[slots->weights] == id;
 }
 

@@ -14,7 +14,7 @@ bool keeps_small_values(const Node& node) {
                                Op::ABS,       Op::SQRT,          Op::SUM,         Op::RESHAPE,
                                Op::TRANSPOSE, Op::EXPAND_DIMS,   Op::SQUEEZE,     Op::CONCATENATION,
                                Op::SLICE,     Op::STRIDED_SLICE, Op::BATCH_MATMUL};
-  if (LayerSlots::of(node)) return node.activation() == Activation::NONE;
+  if (quantized_slots(node)) return node.activation() == Activation::NONE;
   return std::ranges::count(kOps, node.op) > 0;
 }
 
@@ -28,7 +28,7 @@ void mark_layers_before_logarithms(const Subgraph& graph, std::map<NodeId, const
     for (const TensorId input : node.inputs) {
       if (input != kAbsent) is_magnified[input] = true;
     }
-    if (LayerSlots::of(node) || node.op == Op::BATCH_MATMUL)
+    if (quantized_slots(node) || node.op == Op::BATCH_MATMUL)
       layers[id] = "a logarithm magnifies the errors in its small results";
   }
 }
@@ -60,7 +60,7 @@ void mark_layers_on_raw_inputs(const Subgraph& graph, std::map<NodeId, const cha
     const Node& node = graph.nodes[id];
     if (std::ranges::none_of(node.inputs, [&](TensorId x) { return x != kAbsent && is_raw[x]; }))
       continue;
-    const std::optional<LayerSlots> slots = LayerSlots::of(node);
+    const std::optional<LayerSlots> slots = quantized_slots(node);
     if (!slots) {
       for (const TensorId output : node.outputs)
         is_raw[output] = is_float(graph.tensors[output].type);

@@ -107,7 +107,7 @@ class Emitter {
       if (rule.scales == ScaleRule::kCompares) return add_comparison(std::move(node), type);
       if (rule.grid == GridRule::kLookedUp) return add_look_up(node, type);
     }
-    const std::optional<LayerSlots> layer = is_8bit(type) ? LayerSlots::of(node) : std::nullopt;
+    const std::optional<LayerSlots> layer = is_8bit(type) ? quantized_slots(node) : std::nullopt;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       TensorId& input = node.inputs[slot];
       if (input == kAbsent || source_.tensors[input].type != DataType::kFloat32) continue;
@@ -248,7 +248,7 @@ Emitted emit_quantized(const Model& source, const Plan& plan) {
 
 LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   const Node& node = graph.nodes[layer];
-  const TensorId input = node.inputs[LayerSlots::of(node).value_or(LayerSlots{}).input];
+  const TensorId input = node.inputs[quantized_slots(node).value_or(LayerSlots{}).input];
   float least_share = plan.rules.least_scale_share;
   if (const auto shared = plan.least_scale_shares.find(layer);
       shared != plan.least_scale_shares.end())

@@ -21,7 +21,7 @@ struct TunedLayer {
 // that only pruned weights are exactly zero.
 std::vector<Grid> start_from_quantized(Subgraph& student, const Node& node,
                                        const Subgraph& quantized, const Node& twin) {
-  const LayerSlots slots = LayerSlots::of(node).value_or(LayerSlots{});
+  const LayerSlots slots = quantized_slots(node).value_or(LayerSlots{});
   const RealLayer original = RealLayer::read(student, node);
   for (const size_t slot : {slots.weights, slots.bias}) {
     const Tensor& stored = quantized.tensors[twin.inputs[slot]];
@@ -76,7 +76,7 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
   std::map<TensorId, size_t> by_weights;
   for (NodeId id = 0; id < std::ssize(source.nodes); ++id) {
     const Node& node = source.nodes[id];
-    if (!candidate.plan.nodes.is_quantized(id) || !LayerSlots::of(node)) continue;
+    if (!candidate.plan.nodes.is_quantized(id) || !quantized_slots(node)) continue;
     by_weights[node.inputs[1]] = layers.size();
     layers.push_back(
         {id, format_of(source, id, candidate.plan),
@@ -88,7 +88,7 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
     if (!by_weights.contains(id)) return;
     const TunedLayer& layer = layers[by_weights.at(id)];
     layer.round(weights,
-                LayerSlots::of(source.nodes[layer.node]).value_or(LayerSlots{}).channel_axis);
+                quantized_slots(source.nodes[layer.node]).value_or(LayerSlots{}).channel_axis);
   };
   curve = train(student, teacher, samples, options,
                 {.map_weights = round_weights, .identity = "quantize"});

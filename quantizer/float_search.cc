@@ -26,24 +26,4 @@ std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& 
   return ranked;
 }
 
-std::optional<size_t> search_fewest(size_t most, const std::function<bool(size_t)>& passes) {
-  if (most == 0) return std::nullopt;
-  size_t failing = 0;
-  size_t passing = 1;
-  while (!passes(passing)) {
-    if (passing == most) return std::nullopt;
-    failing = passing;
-    passing = std::min(2 * passing, most);
-  }
-  while (passing > failing + 1) {
-    const size_t middle = (failing + passing) / 2;
-    if (passes(middle)) {
-      passing = middle;
-    } else {
-      failing = middle;
-    }
-  }
-  return passing;
-}
-
 }  // namespace pare

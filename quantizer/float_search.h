@@ -17,8 +17,4 @@ struct FloatChoice {
 std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& nodes,
                                         const std::vector<LayerError>& measured);
 
-// The least count from 1 to `most` for which `passes` holds, by doubling and bisection. The loss
-// need not fall with each node, so this is a count that passes where one less does not.
-std::optional<size_t> search_fewest(size_t most, const std::function<bool(size_t)>& passes);
-
 }  // namespace pare

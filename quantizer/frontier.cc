@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runtime/api/backends.h"
+#include "training/data/interpreter_pool.h"
 #include "training/data/parallel.h"
 
 namespace pare {
@@ -63,15 +64,13 @@ void run_nodes(const Model& model, NodeId begin, NodeId end, const std::vector<T
                const std::function<void(size_t, Activations)>& give) {
   const Model segment = segment_of(model, begin, end, wanted);
   const Subgraph& graph = segment.main();
-  std::vector<std::optional<Interpreter>> interpreters(threads);
+  InterpreterPool interpreters(segment, threads);
   parallel_for(count, threads, [&](size_t index, int worker) {
     Activations state = take(index);
     if (!graph.outputs.empty()) {
       std::vector<Array> inputs;
       for (const TensorId id : graph.inputs) inputs.push_back(state.at(id));
-      std::optional<Interpreter>& interpreter = interpreters[worker];
-      if (!interpreter) interpreter.emplace(make_interpreter(segment, {}, shapes_of(inputs)));
-      const std::vector<Array> outputs = run_fitted(*interpreter, inputs);
+      const std::vector<Array> outputs = run_fitted(interpreters.of(worker, inputs), inputs);
       for (size_t i = 0; i < outputs.size(); ++i) state[graph.outputs[i]] = outputs[i];
     }
     std::erase_if(state,

@@ -298,7 +298,7 @@ class Planner {
 
   LeastScale least_scale_of(const Node& node) {
     std::vector<TensorId> inputs = float_tensors(graph_, node.inputs);
-    const std::optional<LayerSlots> slots = LayerSlots::of(node);
+    const std::optional<LayerSlots> slots = quantized_slots(node);
     if (slots) inputs = {node.inputs[slots->input], node.inputs[slots->weights]};
     if (inputs.empty()) return {};
     const float a = scale_of(inputs.front());

@@ -40,7 +40,7 @@ void unpack_weights(Subgraph& graph, Unpacked& unpacked) {
     }
     // A hybrid layer. The oldest converters labelled its signed weights uint8.
     const TensorId weights = node.input(1);
-    if (LayerSlots::of(node) && constants.contains(weights) &&
+    if (quantized_slots(node) && constants.contains(weights) &&
         packed.tensors[weights].is_quantized()) {
       Array stored = constants.value(weights);
       if (is_8bit(stored.type)) stored.type = DataType::kInt8;
@@ -54,7 +54,7 @@ void unpack_weights(Subgraph& graph, Unpacked& unpacked) {
 
 void require_finite_weights(const Subgraph& graph) {
   for (const Node& node : graph.nodes) {
-    if (!LayerSlots::of(node)) continue;
+    if (!quantized_slots(node)) continue;
     for (const TensorId id : float_tensors(graph, node.inputs)) {
       require(std::ranges::all_of(graph.tensors[id].data.as<float>(),
                                   [](float value) { return std::isfinite(value); }),
@@ -110,7 +110,7 @@ constexpr Rewrite kAxes[] = {{"with_legal_axes", with_legal_axes}};
 
 void give_own_biases(Subgraph& graph) {
   for (Node& node : graph.nodes) {
-    const std::optional<LayerSlots> slots = LayerSlots::of(node);
+    const std::optional<LayerSlots> slots = quantized_slots(node);
     if (!slots || node.input(slots->weights) == kAbsent) continue;
     const Tensor& weights = graph.tensors[node.inputs[slots->weights]];
     if (!weights.is_constant() || rank_of(weights.shape) <= slots->channel_axis) continue;

@@ -10,6 +10,7 @@
 #include "quantizer/frontier.h"
 #include "quantizer/preparation.h"
 #include "quantizer/weight_only.h"
+#include "training/data/bisection.h"
 
 namespace pare {
 namespace {
@@ -80,7 +81,7 @@ class Run {
     Attempt all = attempt({});
     if (!searches() || gate_.is_promising(gate_.try_out(all.model))) return checked(std::move(all));
     const std::vector<FloatChoice> worst = rank_nodes(all);
-    const std::optional<size_t> fewest = search_fewest(worst.size(), [&](size_t count) {
+    const std::optional<size_t> fewest = first_passing(worst.size(), [&](size_t count) {
       return gate_.is_promising(gate_.try_out(attempt(std::span(worst).first(count)).model));
     });
     if (!fewest) return checked(std::move(all));

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "runtime/ops/custom_options.h"
+
 namespace pare {
 
 const OpRule* find_rule(Op op) {
@@ -18,7 +20,7 @@ std::optional<std::string> obstacle_to_quantizing(const Subgraph& graph, const N
   const auto is_constant = [&](TensorId id) {
     return id != kAbsent && graph.tensors[id].is_constant();
   };
-  if (const auto slots = LayerSlots::of(node)) {
+  if (const auto slots = quantized_slots(node)) {
     if (!is_constant(node.input(slots->weights)) || !is_constant(node.input(slots->bias)))
       return "its weights or biases are computed at run time";
   }
@@ -29,15 +31,12 @@ std::optional<std::string> obstacle_to_quantizing(const Subgraph& graph, const N
   return std::nullopt;
 }
 
-bool is_float_by_design(const Node& node) {
-  return node.custom_name == "TFLite_Detection_PostProcess";
-}
+bool is_float_by_design(const Node& node) { return node.custom_name == kDetectionPostProcess; }
 
-std::optional<LayerSlots> LayerSlots::of(const Node& node) {
+std::optional<LayerSlots> quantized_slots(const Node& node) {
   const OpRule* rule = find_rule(node.op);
   if (rule == nullptr || rule->grid != GridRule::kLayer) return std::nullopt;
-  if (node.op == Op::TRANSPOSE_CONV) return LayerSlots{.input = 2, .bias = 3};
-  return LayerSlots{.channel_axis = node.op == Op::DEPTHWISE_CONV_2D ? 3 : 0};
+  return LayerSlots::of(node.op);
 }
 
 std::vector<TensorId> float_tensors(const Subgraph& graph, const std::vector<TensorId>& ids) {

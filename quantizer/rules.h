@@ -5,6 +5,7 @@
 
 #include "graph/targets/stock/rules.h"
 #include "quantizer/grid.h"
+#include "runtime/ops/traits.h"
 
 // Which nodes can be quantized, by the table of what stock LiteRT runs.
 namespace pare {
@@ -18,16 +19,8 @@ std::optional<std::string> obstacle_to_quantizing(const Subgraph& graph, const N
 // Box decoding gives floats whatever it is fed, and is part of every quantized detector.
 bool is_float_by_design(const Node& node);
 
-// Where a node under GridRule::kLayer has its operands.
-struct LayerSlots {
-  size_t input = 0;
-  size_t weights = 1;
-  size_t bias = 2;
-  // The axis of the weights that counts output channels.
-  int channel_axis = 0;
-
-  static std::optional<LayerSlots> of(const Node& node);
-};
+// Nothing unless the node is a layer with an 8-bit form.
+std::optional<LayerSlots> quantized_slots(const Node& node);
 
 // Those of `ids` that are float32 tensors.
 std::vector<TensorId> float_tensors(const Subgraph& graph, const std::vector<TensorId>& ids);

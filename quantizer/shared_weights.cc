@@ -32,7 +32,7 @@ void add_shares(const Subgraph& graph, const Plan& plan, const std::vector<NodeI
 std::map<NodeId, float> shares_for_equal_weights(const Subgraph& graph, const Plan& plan) {
   std::map<TensorId, std::vector<NodeId>> readers;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    const std::optional<LayerSlots> slots = LayerSlots::of(graph.nodes[id]);
+    const std::optional<LayerSlots> slots = quantized_slots(graph.nodes[id]);
     if (slots && plan.nodes.is_quantized(id))
       readers[graph.nodes[id].inputs[slots->weights]].push_back(id);
   }

@@ -3,6 +3,7 @@
 #include "quantizer/dead_channels.h"
 #include "quantizer/equalization.h"
 #include "quantizer/range_search.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -23,15 +24,14 @@ Model without_decision(Model model, const std::vector<TensorId>& cut) {
   Subgraph& graph = model.main();
   const std::vector<NodeId> producers = graph.producers();
   std::vector<TensorId> outputs;
-  for (TensorId id : graph.outputs) {
-    for (; producers[id] != kAbsent; id = graph.nodes[producers[id]].inputs[0]) {
-      const Node& node = graph.nodes[producers[id]];
-      const bool decides = node.op == Op::SOFTMAX || node.op == Op::ARG_MAX ||
-                           node.op == Op::RESHAPE || is_float_by_design(node);
-      if (!decides || graph.tensors[node.inputs[0]].is_constant() ||
-          std::ranges::count(cut, node.inputs[0]) > 0)
-        break;
-    }
+  const auto only_decides = [&](const Node& node) {
+    const bool decides = node.op == Op::SOFTMAX || node.op == Op::ARG_MAX ||
+                         node.op == Op::RESHAPE || is_float_by_design(node);
+    return decides && !graph.tensors[node.inputs[0]].is_constant() &&
+           std::ranges::count(cut, node.inputs[0]) == 0;
+  };
+  for (const TensorId output : graph.outputs) {
+    const TensorId id = trace_back(graph, producers, output, only_decides);
     if (std::ranges::count(outputs, id) == 0) outputs.push_back(id);
   }
   graph.outputs = outputs;

@@ -15,7 +15,7 @@ constexpr int64_t kFewestValues = 1024;
 constexpr float kLargestHalf = 65504;
 
 bool is_weights_of(const Node& node, TensorId id) {
-  const std::optional<LayerSlots> slots = LayerSlots::of(node);
+  const std::optional<LayerSlots> slots = quantized_slots(node);
   return slots && node.input(slots->weights) == id && std::ranges::count(node.inputs, id) == 1;
 }
 
@@ -162,7 +162,7 @@ class WeightPacker {
       packed.data = real.cast(packed.type).data;
     } else {
       const std::optional<LayerSlots> slots =
-          is_weights_of(reader, id) ? LayerSlots::of(reader) : std::nullopt;
+          is_weights_of(reader, id) ? quantized_slots(reader) : std::nullopt;
       packed.quantization = symmetric_scales(packed, slots && options_.per_channel
                                                          ? std::optional(slots->channel_axis)
                                                          : std::nullopt);

@@ -14,14 +14,9 @@ target_precompile_headers(pare_model PRIVATE
   <algorithm> <cmath> <functional> <map> <numeric> <optional> <set> <unordered_map>
   model/model.h)
 
+file(GLOB ops_sources CONFIGURE_DEPENDS ops/*.cc)
 pare_module(pare_ops
-  SOURCES ops/arithmetic.cc ops/audio.cc ops/binary.cc ops/block.cc ops/constant_value.cc
-          ops/control_flow.cc ops/conversion.cc ops/convolution.cc ops/custom_options.cc
-          ops/detection.cc ops/gather.cc ops/join.cc ops/lstm.cc ops/multiplies.cc ops/matmul.cc
-          ops/normalization.cc ops/op.cc ops/pad.cc ops/pooling.cc ops/reduction.cc
-          ops/registry.cc ops/resize.cc ops/search.cc ops/shape.cc ops/slice.cc
-          ops/strided_loop.cc ops/transposed_and_3d.cc ops/unary.cc ops/weighted_layer.cc
-          ops/window.cc
+  SOURCES ${ops_sources}
   LINKS pare_model
   HEADERS_FROM pare_model)
 target_link_libraries(pare_ops PRIVATE Eigen3::Eigen)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/ops/traits.h"
 #include "training/taps.h"
 
 namespace pare {
@@ -21,9 +22,8 @@ void for_each_run(const Layer& layer, int64_t position, const Visit& visit) {
 }  // namespace
 
 bool Layer::is_layer(const Node& node) {
-  return (node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D ||
-          node.op == Op::FULLY_CONNECTED) &&
-         node.input(0) != kAbsent && node.input(1) != kAbsent && !node.outputs.empty();
+  return is_patch_layer(node.op) && node.input(0) != kAbsent && node.input(1) != kAbsent &&
+         !node.outputs.empty();
 }
 
 Layer Layer::of(const Subgraph& graph, const Node& node) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <random>
 
+#include "runtime/ops/custom_options.h"
+#include "runtime/ops/traits.h"
 #include "training/moments.h"
 
 namespace pare {
@@ -11,19 +13,16 @@ namespace {
 
 constexpr float kSmallestProbability = 1e-30F;
 
-bool only_reshapes(Op op) {
-  return op == Op::RESHAPE || op == Op::SQUEEZE || op == Op::EXPAND_DIMS || op == Op::CAST ||
-         op == Op::FAKE_QUANT;
+bool keeps_values(const Node& node) {
+  return is_reshape(node.op) || node.op == Op::CAST || node.op == Op::FAKE_QUANT;
 }
 
 void add_heads(const Subgraph& graph, const std::vector<NodeId>& producers, Head head,
                std::vector<Head>& heads) {
-  TensorId id = head.tensor;
-  while (producers[id] != kAbsent && only_reshapes(graph.nodes[producers[id]].op))
-    id = graph.nodes[producers[id]].inputs[0];
+  const TensorId id = trace_back(graph, producers, head.tensor, keeps_values);
   if (producers[id] == kAbsent) return;
   const Node& node = graph.nodes[producers[id]];
-  if (node.op == Op::CUSTOM && node.custom_name == "TFLite_Detection_PostProcess") {
+  if (node.op == Op::CUSTOM && node.custom_name == kDetectionPostProcess) {
     for (const TensorId input : node.inputs) add_heads(graph, producers, {input}, heads);
   } else if (node.op == Op::ARG_MAX || node.op == Op::TOPK_V2) {
     add_heads(graph, producers, {node.inputs[0], head.has_classes}, heads);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/api/backends.h"
+#include "training/data/interpreter_pool.h"
 
 namespace pare {
 
@@ -16,10 +16,9 @@ class Probe {
   std::vector<Array> run(int worker, const std::vector<Array>& inputs);
 
  private:
-  Model model_;
   // Where each wanted tensor is among the outputs, which list no tensor twice.
   std::vector<size_t> places_;
-  std::vector<std::optional<Interpreter>> interpreters_;
+  std::optional<InterpreterPool> interpreters_;
 };
 
 }  // namespace pare

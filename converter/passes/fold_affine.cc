@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "converter/passes/passes.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -67,26 +68,16 @@ struct Step {
   }
 };
 
-// Where a layer keeps its bias, and which axis of its weights counts output channels.
-struct Layer {
-  size_t bias_operand;
-  int channel_axis;
-
-  static std::optional<Layer> of(Wire result) {
-    if (!result.producer() || !result.in(1).is_constant() ||
-        result.in(1).type() != DataType::kFloat32)
-      return std::nullopt;
-    std::optional<Layer> layer;
-    const Op op = result.producer()->op;
-    if (op == Op::CONV_2D || op == Op::FULLY_CONNECTED) layer = {2, 0};
-    if (op == Op::DEPTHWISE_CONV_2D || op == Op::CONV_3D) layer = {2, -1};
-    if (op == Op::TRANSPOSE_CONV) layer = {3, 0};
-    return layer &&
-                   (!result.in(layer->bias_operand) || result.in(layer->bias_operand).is_constant())
-               ? layer
-               : std::nullopt;
-  }
-};
+// Nothing unless a layer with constant float weights and bias makes `result`.
+std::optional<LayerSlots> constant_layer(Wire result) {
+  if (!result.producer()) return std::nullopt;
+  const std::optional<LayerSlots> slots = LayerSlots::of(result.producer()->op);
+  if (!slots) return std::nullopt;
+  const Wire weights = result.in(slots->weights);
+  const Wire bias = result.in(slots->bias);
+  const bool is_constant = weights.is_constant() && (!bias || bias.is_constant());
+  return is_constant && weights.type() == DataType::kFloat32 ? slots : std::nullopt;
+}
 
 Wire scaled_along(Wire weights, int axis, Wire factors) {
   Shape shape(weights.rank(), 1);
@@ -137,10 +128,10 @@ Wire with_activation_of(Wire result, Wire layer, const Wires& operands) {
 }
 
 Wire into_layer_before(Wire result, const Step& step) {
-  const std::optional<Layer> layer = Layer::of(step.x);
+  const std::optional<LayerSlots> layer = constant_layer(step.x);
   if (!layer || !step.x.is_private(step.x.producer()->op) || !step.is_per_channel()) return {};
   Wires operands = step.x.operands();
-  operands.resize(layer->bias_operand + 1);
+  operands.resize(layer->bias + 1);
   Wire& bias = operands.back();
   const Wire k = reshape(step.constant(), {-1});
   if (step.offset) {
@@ -158,7 +149,7 @@ Wire into_layer_before(Wire result, const Step& step) {
 // Padding adds zeros, so only a factor passes into a convolution. A dense layer takes an offset
 // too.
 Wire into_layer_after(Wire result) {
-  const std::optional<Layer> layer = Layer::of(result);
+  const std::optional<LayerSlots> layer = constant_layer(result);
   const Op op = result.producer()->op;
   if (!layer || (op != Op::CONV_2D && op != Op::FULLY_CONNECTED)) return {};
   const Wire input = result.in(0);

@@ -3,29 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "training/data/interpreter_pool.h"
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 
 namespace pare {
 namespace {
-
-// One interpreter per worker, made on first use.
-class Runners {
- public:
-  Runners(const Model* model, const BackendChoice& backend)
-      : model_(model), backend_{backend.name, 1}, interpreters_(backend.threads) {}
-
-  std::vector<Array> run(int worker, const std::vector<Array>& inputs) {
-    std::optional<Interpreter>& interpreter = interpreters_[worker];
-    if (!interpreter) interpreter.emplace(make_interpreter(*model_, backend_, shapes_of(inputs)));
-    return run_real(*interpreter, inputs);
-  }
-
- private:
-  const Model* model_;
-  BackendChoice backend_;
-  std::vector<std::optional<Interpreter>> interpreters_;
-};
 
 // Samples run in parallel, and are then measured in order, so no sum depends on the threads.
 size_t samples_per_round(const Subgraph& graph, int threads) {
@@ -66,8 +49,8 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
   require(!reference || reference->main().outputs.size() == output_count,
           "one model has {} output(s) and the other {}, so they cannot be compared", output_count,
           reference ? reference->main().outputs.size() : 0);
-  Runners ours(&model, backend);
-  Runners theirs(reference, backend);
+  InterpreterPool ours(model, backend.threads, backend.name);
+  InterpreterPool theirs(reference ? *reference : Model(), backend.threads, backend.name);
   Top1 top1(model);
   Top1 reference_top1(reference ? *reference : model);
   LossMeter meter((reference ? *reference : model).main(), model.main(), cases.is_seeded);
@@ -79,9 +62,10 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
     std::vector<std::vector<Array>> expected(count);
     parallel_for(count, backend.threads, [&](size_t i, int worker) {
       const std::vector<Array> inputs = cases.inputs(start + i);
-      got[i] = ours.run(worker, inputs);
-      if (reference)
-        expected[i] = theirs.run(worker, reference_inputs ? reference_inputs(start + i) : inputs);
+      got[i] = run_real(ours.of(worker, inputs), inputs);
+      if (!reference) return;
+      const std::vector<Array> its_inputs = reference_inputs ? reference_inputs(start + i) : inputs;
+      expected[i] = run_real(theirs.of(worker, its_inputs), its_inputs);
     });
     for (size_t i = 0; i < count; ++i) {
       std::optional<int32_t> label;

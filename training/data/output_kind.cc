@@ -4,6 +4,7 @@
 
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/custom_options.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -32,9 +33,8 @@ bool keeps_meaning(const Subgraph& graph, const Node& node) {
 
 // The tensor at which an output's values were computed.
 TensorId origin_of(const Subgraph& graph, const std::vector<NodeId>& producers, TensorId id) {
-  while (producers[id] != kAbsent && keeps_meaning(graph, graph.nodes[producers[id]]))
-    id = graph.nodes[producers[id]].inputs[0];
-  return id;
+  return trace_back(graph, producers, id,
+                    [&](const Node& node) { return keeps_meaning(graph, node); });
 }
 
 bool suppresses(const Node& node) {

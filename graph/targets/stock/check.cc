@@ -6,6 +6,7 @@
 #include "graph/targets/stock/scales.h"
 #include "graph/tflite/op_versions.h"
 #include "runtime/base/text.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -63,7 +64,7 @@ class NodeCheck {
   }
 
   void check_scales() const {
-    const Tensor* first = input(node_.op == Op::TRANSPOSE_CONV ? 2 : 0);
+    const Tensor* first = input(LayerSlots::of(node_.op).value_or(LayerSlots{}).input);
     if (!is_quantized_8bit(first)) return;
     const float a = first->quantization.scale();
     const float b =

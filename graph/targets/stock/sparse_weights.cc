@@ -4,6 +4,7 @@
 #include "graph/targets/xnnpack/regions.h"
 #include "graph/tflite/sparse_storage.h"
 #include "runtime/ops/constant_value.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -52,8 +53,7 @@ class StockRules {
     const DataType weights = graph_.tensors[id].type;
     // The delegate fails on a layer of floats with unpacked int8 weights.
     if (input != weights || (input != DataType::kFloat32 && !is_8bit(input))) return false;
-    return node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D ||
-           node.op == Op::FULLY_CONNECTED;
+    return is_patch_layer(node.op);
   }
 
   // The delegate claims DENSIFY and DEQUANTIZE, and when it then refuses their reader it hands back

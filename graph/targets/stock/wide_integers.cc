@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "runtime/ops/traits.h"
+
 namespace pare {
 namespace {
 
@@ -21,16 +23,8 @@ bool holds_32_bit_values(Wire x) {
         return true;
       case Op::CAST:
         return x.in(0).type() != DataType::kInt64 && !is_float(x.in(0).type());
-      case Op::RESHAPE:
-      case Op::SQUEEZE:
-      case Op::EXPAND_DIMS:
-      case Op::TRANSPOSE:
-      case Op::SLICE:
-      case Op::STRIDED_SLICE:
-      case Op::GATHER:
-        continue;
       default:
-        return false;
+        if (!only_moves(x.producer()->op)) return false;
     }
   }
   return is_constant_within(x, INT32_MIN, INT32_MAX);

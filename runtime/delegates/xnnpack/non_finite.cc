@@ -6,16 +6,12 @@
 #include <set>
 
 #include "runtime/ops/registry.h"
+#include "runtime/ops/traits.h"
 
 namespace pare::xnnpack {
 namespace {
 
 bool makes_nan(Op op) { return op == Op::DIV || op == Op::SQRT; }
-
-bool has_weights(Op op) {
-  return op == Op::CONV_2D || op == Op::DEPTHWISE_CONV_2D || op == Op::FULLY_CONNECTED ||
-         op == Op::TRANSPOSE_CONV || op == Op::CUSTOM;
-}
 
 bool contains(const std::vector<TensorId>& ids, TensorId id) {
   return std::ranges::find(ids, id) != ids.end();
@@ -41,7 +37,7 @@ void NonFiniteGuard::require_guardable(const GraphView& graph, NodeId node) {
   const Node& source = *graph.context(node).node;
   require(!makes_nan(source.op) || source.activation() == Activation::NONE,
           "its activation would hide NaN");
-  if (has_weights(source.op)) return;
+  if (LayerSlots::of(source.op) || source.op == Op::CUSTOM) return;
   for (const TensorId id : source.inputs) {
     if (!graph.is_constant(id) || graph.value(id).type != DataType::kFloat32) continue;
     const Array values = graph.constant(id);
