@@ -63,7 +63,11 @@ std::vector<double> share_out(const std::vector<LayerBudget>& layers, double mea
       shares[i] = layers[i].pinned.value_or(has_curve ? supplies[i].at(price) : mean);
       if (!layers[i].pinned) surplus += (shares[i] - mean) * units_of(layers[i]);
     }
-    (surplus < 0 ? low : high) = price;
+    if (surplus < 0) {
+      low = price;
+    } else {
+      high = price;
+    }
   }
   return shares;
 }

@@ -9,7 +9,8 @@ namespace pare {
 namespace {
 
 // Magnitudes in the trainer's units, which undo the scale that batch norm gave each channel.
-void update_mask(Parameter& weights, const Layer& layer, const Pattern& pattern, int64_t zeros) {
+void update_mask(Parameter& weights, const PatchLayer& layer, const Pattern& pattern,
+                 int64_t zeros) {
   std::vector<float> scores(weights.master.size());
   for (size_t i = 0; i < scores.size(); ++i)
     scores[i] = weights.units[i] > 0 ? std::pow(weights.master[i] / weights.units[i], 2.0F) : 0;

@@ -31,7 +31,7 @@ class Positions {
       : inputs_(std::move(inputs)) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       layers_.push_back(
-          Layer::of(graph.nodes[layer.nodes[i]], inputs_[i].shape, layer.layer.weight_shape));
+          PatchLayer::of(graph.nodes[layer.nodes[i]], inputs_[i].shape, layer.layer.weight_shape));
       count_ += layers_.back().positions();
     }
     require(count_ > 0, "its input is empty");
@@ -54,7 +54,7 @@ class Positions {
 
  private:
   std::vector<Array> inputs_;
-  std::vector<Layer> layers_;
+  std::vector<PatchLayer> layers_;
   int64_t count_ = 0;
 };
 

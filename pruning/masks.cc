@@ -39,7 +39,7 @@ struct Block {
 
 // Blocks never span two taps of a filter.
 template <typename Visit>
-void for_each_block(const Layer& layer, int64_t rows, int64_t columns, const Visit& visit) {
+void for_each_block(const PatchLayer& layer, int64_t rows, int64_t columns, const Visit& visit) {
   const int64_t channels = layer.group_channels();
   const int64_t fan_in = layer.fan_in();
   for (int64_t row = 0; row < layer.outputs(); row += rows) {
@@ -53,7 +53,8 @@ void for_each_block(const Layer& layer, int64_t rows, int64_t columns, const Vis
   }
 }
 
-std::vector<Block> scored_blocks(const Matrix& scores, const Layer& layer, const Pattern& pattern) {
+std::vector<Block> scored_blocks(const Matrix& scores, const PatchLayer& layer,
+                                 const Pattern& pattern) {
   std::vector<Block> blocks;
   blocks.reserve(scores.values.size() / pattern.block_rows / pattern.block_columns);
   for_each_block(layer, pattern.block_rows, pattern.block_columns, [&](Block block) {
@@ -72,7 +73,7 @@ int64_t zeros_in_group(int64_t size, const Pattern& pattern) {
   return std::max<int64_t>(size - (pattern.group - pattern.group_zeros), 0);
 }
 
-std::vector<Block> weakest_of_groups(const Matrix& scores, const Layer& layer,
+std::vector<Block> weakest_of_groups(const Matrix& scores, const PatchLayer& layer,
                                      const Pattern& pattern) {
   std::vector<Block> weakest;
   std::vector<Block> members;
@@ -106,7 +107,8 @@ std::string Pattern::to_string() const {
                    : fmt::format("{}x{}", block_rows, block_columns);
 }
 
-Mask select_mask(const Matrix& scores, const Layer& layer, const Pattern& pattern, int64_t zeros) {
+Mask select_mask(const Matrix& scores, const PatchLayer& layer, const Pattern& pattern,
+                 int64_t zeros) {
   require(std::ranges::all_of(scores.values, [](float score) { return std::isfinite(score); }),
           "its weights or activations are not finite. Check the model and the range of the data");
   std::vector<Block> blocks = pattern.group > 0 ? weakest_of_groups(scores, layer, pattern)
@@ -126,7 +128,7 @@ Mask select_mask(const Matrix& scores, const Layer& layer, const Pattern& patter
   return mask;
 }
 
-int64_t most_zeros(const Layer& layer, const Pattern& pattern) {
+int64_t most_zeros(const PatchLayer& layer, const Pattern& pattern) {
   if (pattern.group == 0) return layer.outputs() * layer.fan_in();
   int64_t zeros = 0;
   for_each_block(layer, 1, pattern.group,

@@ -30,8 +30,9 @@ using Mask = std::vector<uint8_t>;
 // Drops exactly `zeros` weights, or the fewest blocks that hold that many, lowest mean score
 // first. Of equal scores the lower index stays. With groups, `zeros` says how far the pattern is
 // applied, up to `most_zeros`.
-Mask select_mask(const Matrix& scores, const Layer& layer, const Pattern& pattern, int64_t zeros);
-int64_t most_zeros(const Layer& layer, const Pattern& pattern);
+Mask select_mask(const Matrix& scores, const PatchLayer& layer, const Pattern& pattern,
+                 int64_t zeros);
+int64_t most_zeros(const PatchLayer& layer, const Pattern& pattern);
 
 Matrix magnitudes(Matrix weights);
 // Dropped weights become +0.0.

@@ -284,7 +284,7 @@ void warn_unless_sparse(const Subgraph& graph, const Target& target) {
 double PruneReport::sparsity(Budget budget) const {
   double dropped = 0;
   double total = 0;
-  for (const Layer& layer : layers) {
+  for (const PrunedLayer& layer : layers) {
     const auto size =
         static_cast<double>(budget == Budget::kWeights ? layer.weights : layer.multiplies);
     dropped += size * layer.sparsity();

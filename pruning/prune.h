@@ -52,7 +52,7 @@ struct PruneOptions {
 
 struct PruneReport {
   enum class Method { kMagnitude, kRefit, kFineTuning };
-  struct Layer {
+  struct PrunedLayer {
     std::string name;
     std::string op;
     Shape shape;
@@ -74,7 +74,7 @@ struct PruneReport {
   Pattern pattern;
   // What was changed in the graph for the target.
   std::vector<std::string> rewrites;
-  std::vector<Layer> layers;
+  std::vector<PrunedLayer> layers;
   std::vector<CurvePoint> curve;
   // Against the model before pruning.
   Check check;

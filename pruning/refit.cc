@@ -17,7 +17,8 @@ constexpr int64_t kRowsPerInput = 200;
 constexpr int64_t kFewestRows = 32'768;
 // The rows' inputs and targets take at most 640 MB.
 constexpr int64_t kMostFloats = 160'000'000;
-// Few enough for a product's operands to stay in the cache.
+// Few enough for a product's operands to stay in the cache, and a multiple of the six rows
+// that the product's kernel takes at a time.
 constexpr int64_t kRowsAtOnce = 510;
 // With fewer rows than this, a fit is chance, and so is the verdict on it.
 constexpr int64_t kFewestRowsToFit = 16;

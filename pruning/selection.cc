@@ -51,11 +51,11 @@ std::vector<PrunableLayer> all_layers(const Subgraph& graph) {
   std::vector<PrunableLayer> layers;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    if (!Layer::is_layer(node) || !constants.contains(node.inputs[1])) continue;
+    if (!PatchLayer::is_layer(node) || !constants.contains(node.inputs[1])) continue;
     auto layer = std::ranges::find(layers, node.inputs[1], &PrunableLayer::weights);
     if (layer == layers.end())
-      layer =
-          layers.insert(layer, {graph.name_of(node), node.inputs[1], {}, Layer::of(graph, node)});
+      layer = layers.insert(layer,
+                            {graph.name_of(node), node.inputs[1], {}, PatchLayer::of(graph, node)});
     layer->nodes.push_back(id);
     layer->multiplies += multiplies_of(graph, node);
   }

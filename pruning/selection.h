@@ -14,7 +14,7 @@ struct PrunableLayer {
   TensorId weights;
   // More than one where weights are shared, as in an unrolled RNN.
   std::vector<NodeId> nodes;
-  Layer layer;
+  PatchLayer layer;
   // Of all the nodes.
   int64_t multiplies;
 

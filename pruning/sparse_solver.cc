@@ -67,7 +67,7 @@ Matrix second_moments(const Moments& moments) {
   return result;
 }
 
-SparseSolver::SparseSolver(const Layer& layer, const Pattern& pattern, const Matrix& weights,
+SparseSolver::SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& weights,
                            const Curvature& outputs, const Curvature& inputs, int threads)
     : layer_(layer),
       pattern_(pattern),

@@ -39,7 +39,7 @@ Matrix second_moments(const Moments& moments);
 class SparseSolver {
  public:
   // The curvatures must outlive the solver.
-  SparseSolver(const Layer& layer, const Pattern& pattern, const Matrix& weights,
+  SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& weights,
                const Curvature& outputs, const Curvature& inputs, int threads);
 
   struct Step {
@@ -65,7 +65,7 @@ class SparseSolver {
   Matrix from_eigenbasis(const Matrix& rotated) const;
   void project(const std::optional<int64_t>& zeros);
 
-  Layer layer_;
+  PatchLayer layer_;
   Pattern pattern_;
   const Curvature& outputs_;
   const Curvature& inputs_;

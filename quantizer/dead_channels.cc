@@ -26,7 +26,7 @@ class DeadWeights {
   DeadWeights(const Subgraph& graph, const Node& node,
               const std::vector<TensorStatistics>& statistics)
       : node_(node),
-        layer_(Layer::of(graph, node)),
+        layer_(PatchLayer::of(graph, node)),
         real_(RealLayer::read(graph, node)),
         input_(statistics[node.inputs[0]]),
         output_(statistics[node.outputs[0]]),
@@ -98,7 +98,7 @@ class DeadWeights {
   }
 
   const Node& node_;
-  Layer layer_;
+  PatchLayer layer_;
   RealLayer real_;
   const TensorStatistics& input_;
   const TensorStatistics& output_;
@@ -115,7 +115,7 @@ int remove_dead_channels(Subgraph& graph, const NodeTypes& nodes,
   Channels removed;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    if (!nodes.is_quantized(id) || !Layer::is_layer(node) ||
+    if (!nodes.is_quantized(id) || !PatchLayer::is_layer(node) ||
         !has_adjustable_weights(graph, node, consumers))
       continue;
     const DeadWeights dead(graph, node, statistics);

@@ -56,7 +56,7 @@ Pair follow(const Subgraph& graph, const std::vector<std::vector<NodeId>>& consu
 }
 
 // Calls visit(input channel, weight) for each weight.
-void for_each_weight(const Layer& layer, RealLayer& real, const auto& visit) {
+void for_each_weight(const PatchLayer& layer, RealLayer& real, const auto& visit) {
   const int64_t count = layer.group_channels();
   for (int64_t out = 0; out < layer.outputs(); ++out) {
     for (int64_t k = 0; k < layer.fan_in(); ++k)
@@ -70,7 +70,7 @@ bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatisti
   const Node& second = graph.nodes[pair.reader];
   RealLayer maker = RealLayer::read(graph, first);
   RealLayer reader = RealLayer::read(graph, second);
-  const Layer layer = Layer::of(graph, second);
+  const PatchLayer layer = PatchLayer::of(graph, second);
   const auto [arriving, offset] = pair.path.back();
   const std::vector<Range>& seen = statistics[first.outputs[0]].channels;
   const int64_t channels = maker.weights.rows;
@@ -101,7 +101,8 @@ bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatisti
     const float factor =
         std::max(1.0F, std::min({balance, kGridShare / used, limit / seen[c].peak(), kMostFactor}));
     for (float& weight : maker.row(c)) weight *= factor;
-    maker.bias[c] *= factors[offset + c] = factor;
+    maker.bias[c] *= factor;
+    factors[offset + c] = factor;
   }
   if (std::ranges::count(factors, 1.0F) == std::ssize(factors)) return false;
   for_each_weight(layer, reader, [&](int64_t c, float& weight) { weight /= factors[c]; });
@@ -121,7 +122,7 @@ int equalize_layers(Subgraph& graph, const NodeTypes& nodes,
                     std::vector<TensorStatistics>& statistics, bool per_channel) {
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   const auto is_adjustable = [&](NodeId id) {
-    return id != kAbsent && nodes.is_quantized(id) && Layer::is_layer(graph.nodes[id]) &&
+    return id != kAbsent && nodes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
            has_adjustable_weights(graph, graph.nodes[id], consumers);
   };
   int pairs = 0;

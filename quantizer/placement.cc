@@ -39,7 +39,7 @@ NodeTypes NodeTypes::choose(const Subgraph& graph, const QuantizeOptions& option
 void NodeTypes::keep_float(const Subgraph& graph, NodeId node, const std::string& reason) {
   const std::string name = graph.name_of(graph.nodes[node]);
   types[node] = DataType::kFloat32;
-  std::erase_if(exceptions, [&](const Exception& other) { return other.node == name; });
+  std::erase_if(exceptions, [&](const TypeFallback& other) { return other.node == name; });
   exceptions.push_back({name, op_name(graph.nodes[node]), DataType::kFloat32, reason});
 }
 

@@ -9,7 +9,7 @@ inline constexpr const char* kSkipped = "it matches --skip";
 inline constexpr const char* kOverBudget = "it is needed to meet --max-drop";
 
 // A node that does not run in the scheme's own type.
-struct Exception {
+struct TypeFallback {
   std::string node;
   std::string op;
   DataType type;
@@ -20,7 +20,7 @@ struct Exception {
 struct NodeTypes {
   // float32 also for nodes that have no float operands and stay as they are.
   std::vector<DataType> types;
-  std::vector<Exception> exceptions;
+  std::vector<TypeFallback> exceptions;
 
   // Fails, listing them all, if nodes have no 8-bit form and float is not allowed.
   static NodeTypes choose(const Subgraph& graph, const QuantizeOptions& options);

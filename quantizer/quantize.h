@@ -29,7 +29,7 @@ struct QuantizeReport {
   bool searched_ranges = false;
   std::vector<Trial> trials;
   std::optional<FineTuning> fine_tuning;
-  std::vector<Exception> exceptions;
+  std::vector<TypeFallback> exceptions;
   std::vector<std::string> warnings;
   // The worst first. Without samples, only weight-only schemes have them.
   std::vector<LayerError> layers;

@@ -34,7 +34,7 @@ struct Block {
   int64_t size;
 };
 
-std::vector<Block> blocks_of(const Layer& layer, int64_t widest) {
+std::vector<Block> blocks_of(const PatchLayer& layer, int64_t widest) {
   const int64_t parts = (layer.fan_in() + widest - 1) / widest;
   std::vector<Block> blocks;
   for (int64_t group = 0; group < layer.groups(); ++group) {
@@ -49,7 +49,7 @@ std::vector<Block> blocks_of(const Layer& layer, int64_t widest) {
 // Collects patches of a layer's quantized input, and how far the float input is from them.
 class PatchMoments {
  public:
-  PatchMoments(const Layer& layer, const std::vector<Block>& blocks)
+  PatchMoments(const PatchLayer& layer, const std::vector<Block>& blocks)
       : blocks_(blocks),
         fan_in_(layer.fan_in()),
         patches_(std::clamp<int64_t>(kBatchValues / layer.patch_size(), 256, 1024),
@@ -58,7 +58,7 @@ class PatchMoments {
     for (const Block& block : blocks) moments_.emplace_back(block.size, block.size);
   }
 
-  void add(const Layer& layer, const float* quantized, const float* exact, int64_t position) {
+  void add(const PatchLayer& layer, const float* quantized, const float* exact, int64_t position) {
     float* patch = patches_.row(filled_);
     float* error = errors_.row(filled_);
     layer.read_patch(quantized, position, patch);
@@ -99,7 +99,7 @@ struct LayerMoments {
 // Walks a weight matrix in the parts that the blocks cover.
 class BlockRows {
  public:
-  BlockRows(const Layer& layer, const std::vector<Block>& blocks)
+  BlockRows(const PatchLayer& layer, const std::vector<Block>& blocks)
       : layer_(layer), blocks_(blocks), parts_(std::ssize(blocks) / layer.groups()) {}
 
   // Calls visit(output channel, block index, offset into the matrix's values). A channel stays on
@@ -115,7 +115,7 @@ class BlockRows {
   }
 
  private:
-  const Layer& layer_;
+  const PatchLayer& layer_;
   const std::vector<Block>& blocks_;
   int64_t parts_;
 };
@@ -123,7 +123,7 @@ class BlockRows {
 // One layer's weights and bias, from the moments of its inputs.
 class LayerFit {
  public:
-  LayerFit(const Layer& layer, const std::vector<Block>& blocks, LayerMoments moments,
+  LayerFit(const PatchLayer& layer, const std::vector<Block>& blocks, LayerMoments moments,
            RealLayer original, int threads)
       : blocks_(blocks),
         rows_(layer, blocks),
@@ -225,7 +225,7 @@ class Refiner {
     const Node& twin = emitted_.model.main().nodes[emitted_.nodes[id]];
     exact_.advance(id, sample_count);
     quantized_.advance(emitted_.nodes[id], sample_count);
-    const Layer layer = layer_for(node, exact_.stored(0, node.inputs[0]).shape);
+    const PatchLayer layer = layer_for(node, exact_.stored(0, node.inputs[0]).shape);
     const bool fits_weights =
         options.fitting == Fitting::kWeights && has_adjustable_weights(source_, node, consumers_);
     const std::vector<Block> blocks =
@@ -241,11 +241,11 @@ class Refiner {
   }
 
  private:
-  Layer layer_for(const Node& node, const Shape& input) const {
-    return Layer::of(node, input, source_.tensors[node.inputs[1]].shape);
+  PatchLayer layer_for(const Node& node, const Shape& input) const {
+    return PatchLayer::of(node, input, source_.tensors[node.inputs[1]].shape);
   }
 
-  LayerMoments measure(const Node& node, const Node& twin, const Layer& layer,
+  LayerMoments measure(const Node& node, const Node& twin, const PatchLayer& layer,
                        const std::vector<Block>& blocks, size_t sample_count) const {
     const int64_t wanted_rows = std::clamp<int64_t>(48 * blocks[0].size, 4096, 24576);
     const int64_t per_sample = wanted_rows / static_cast<int64_t>(sample_count) + 1;
@@ -256,7 +256,7 @@ class Refiner {
       const Array exact = exact_.real(sample, node.inputs[0]);
       const Array quantized = quantized_.real(sample, twin.inputs[0]);
       if (exact.shape != quantized.shape) return;  // a size that depends on the values
-      const Layer sized = layer_for(node, exact.shape);
+      const PatchLayer sized = layer_for(node, exact.shape);
       const int64_t count = std::min(per_sample, sized.positions());
       std::mt19937_64 random(sample);
       for (int64_t i = 0; i < count; ++i) {  // one position from each of `count` stretches
@@ -314,7 +314,7 @@ void reconstruct_layers(const Model& source, const Plan& plan, const Samples& sa
   const Subgraph& graph = source.main();
   std::vector<NodeId> layers;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (plan.nodes.is_quantized(id) && Layer::is_layer(graph.nodes[id])) layers.push_back(id);
+    if (plan.nodes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id])) layers.push_back(id);
   }
   const std::vector<size_t> counts = sample_counts(source, layers, samples);
   Refiner refiner(source, plan, samples, options.threads, emitted);

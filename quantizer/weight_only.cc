@@ -88,7 +88,7 @@ bool has_sentinels(const Tensor& table) {
 class WeightPacker {
  public:
   WeightPacker(Subgraph& graph, const QuantizeOptions& options, std::span<const FloatChoice> spared,
-               std::vector<LayerError>& errors, std::vector<Exception>& exceptions)
+               std::vector<LayerError>& errors, std::vector<TypeFallback>& exceptions)
       : graph_(graph),
         options_(options),
         spared_(spared),
@@ -200,7 +200,7 @@ class WeightPacker {
   const QuantizeOptions& options_;
   std::span<const FloatChoice> spared_;
   std::vector<LayerError>& errors_;
-  std::vector<Exception>& exceptions_;
+  std::vector<TypeFallback>& exceptions_;
   std::vector<std::vector<NodeId>> consumers_;
   std::map<NodeId, const char*> delicate_;
   std::vector<Node> unpacking_;
@@ -210,7 +210,7 @@ class WeightPacker {
 
 std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOptions& options,
                                               std::span<const FloatChoice> spared,
-                                              std::vector<Exception>& exceptions) {
+                                              std::vector<TypeFallback>& exceptions) {
   std::vector<LayerError> errors;
   for (Subgraph& graph : model.subgraphs)
     WeightPacker(graph, options, spared, errors, exceptions).run();

@@ -8,6 +8,6 @@ namespace pare {
 // each layer's weights as its own error, the worst first. The `spared` layers stay as they are.
 std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOptions& options,
                                               std::span<const FloatChoice> spared,
-                                              std::vector<Exception>& exceptions);
+                                              std::vector<TypeFallback>& exceptions);
 
 }  // namespace pare

@@ -10,7 +10,7 @@ namespace pare {
 // A CONV_2D, DEPTHWISE_CONV_2D or FULLY_CONNECTED seen as a matrix product. Each output position
 // has one patch of inputs, and output channel o is the bias plus row o of the weight matrix times
 // the part of the patch that belongs to o's group.
-struct Layer {
+struct PatchLayer {
   Op op;
   // A dense layer is a 1x1 convolution with its rows as the batch.
   Geometry geometry;
@@ -18,8 +18,8 @@ struct Layer {
 
   static bool is_layer(const Node& node);
   // At the shapes that the graph declares.
-  static Layer of(const Subgraph& graph, const Node& node);
-  static Layer of(const Node& node, const Shape& input, const Shape& weights);
+  static PatchLayer of(const Subgraph& graph, const Node& node);
+  static PatchLayer of(const Node& node, const Shape& input, const Shape& weights);
 
   int64_t outputs() const { return geometry.out_channels; }
   int64_t groups() const { return geometry.groups; }

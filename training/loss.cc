@@ -186,7 +186,10 @@ void Distillation::sample_curvature(size_t head, const Array& teacher, uint64_t 
     const std::vector<float> p =
         probabilities(teacher.as<float>().subspan(row, classes), beta / temperature_);
     float sum = 0;
-    for (size_t i = 0; i < classes; ++i) sum += gradient[row + i] *= scale * std::sqrt(p[i]);
+    for (size_t i = 0; i < classes; ++i) {
+      gradient[row + i] *= scale * std::sqrt(p[i]);
+      sum += gradient[row + i];
+    }
     for (size_t i = 0; i < classes; ++i) gradient[row + i] -= p[i] * sum;
   }
 }

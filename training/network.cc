@@ -59,7 +59,7 @@ void Network::add_steps(const std::vector<TensorId>& results) {
 }
 
 bool Network::runs_as_layer(const Node& node) const {
-  return Layer::is_layer(node) && !inferred_.is_constant(node.inputs[0]) &&
+  return PatchLayer::is_layer(node) && !inferred_.is_constant(node.inputs[0]) &&
          inferred_.is_constant(node.inputs[1]) &&
          inferred_.value(node.inputs[1]).type == DataType::kFloat32 &&
          (node.input(2) == kAbsent || inferred_.is_constant(node.input(2)));
@@ -81,7 +81,7 @@ void Network::add_step(NodeId id, std::vector<std::string>& without_gradient) {
   for (const TensorId output : node.outputs) slots_[output].needs_gradient = step.goes_backward;
   if (runs_as_layer(node)) {
     Clamp::of(node.activation());
-    step.layer.emplace(Layer::of(node, shape(node.inputs[0]), shape(node.inputs[1])));
+    step.layer.emplace(PatchLayer::of(node, shape(node.inputs[0]), shape(node.inputs[1])));
     step.layer->set_weights(floats(node.inputs[1]));
     return;
   }
@@ -234,7 +234,7 @@ std::vector<TensorId> layer_parameters(const Subgraph& graph) {
   };
   std::vector<TensorId> parameters;
   for (const Node& node : graph.nodes) {
-    if (!Layer::is_layer(node) || !is_trainable(node.inputs[1])) continue;
+    if (!PatchLayer::is_layer(node) || !is_trainable(node.inputs[1])) continue;
     for (const TensorId id : {node.inputs[1], node.input(2)}) {
       if (is_trainable(id) && std::ranges::count(parameters, id) == 0) parameters.push_back(id);
     }

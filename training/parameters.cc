@@ -13,14 +13,14 @@ constexpr int64_t kPatchesPerExample = 50;
 constexpr double kVarianceFloor = 0.05;
 
 struct PatchSums {
-  Layer layer;
+  PatchLayer layer;
   std::vector<const Node*> nodes;
   double count = 0;
   std::vector<double> sums;
   std::vector<double> squares;
 
   void add(const Network& network, const Node& node, int64_t example) {
-    const Layer own = Layer::of(node, network.shape(node.inputs[0]), layer.weight_shape);
+    const PatchLayer own = PatchLayer::of(node, network.shape(node.inputs[0]), layer.weight_shape);
     const int64_t step = own.positions() / kPatchesPerExample + 1;
     const Matrix patches =
         own.patches(network.values(node.inputs[0], 0).data(), example % step, step);
@@ -46,7 +46,7 @@ std::vector<double> floored_deviations(std::vector<double> variances) {
 
 // Calls visit(index in the tensor, output channel) for each weight.
 template <typename Visit>
-void for_each_weight(const Layer& layer, const Visit& visit) {
+void for_each_weight(const PatchLayer& layer, const Visit& visit) {
   const int64_t outputs = layer.outputs();
   const int64_t fan_in = layer.fan_in();
   if (layer.op == Op::DEPTHWISE_CONV_2D) {
@@ -61,7 +61,7 @@ void for_each_weight(const Layer& layer, const Visit& visit) {
 }
 
 // For each weight, in the order of the tensor, the value of the patch element that it meets.
-std::vector<float> per_weight(const Layer& layer, const std::vector<double>& patch) {
+std::vector<float> per_weight(const PatchLayer& layer, const std::vector<double>& patch) {
   Matrix result(layer.outputs(), layer.fan_in());
   for (int64_t output = 0; output < result.rows; ++output)
     std::copy_n(&patch[layer.group_of(output) * result.columns], result.columns,
@@ -86,11 +86,11 @@ Parameters::Parameters(const Subgraph& graph, Network& network,
   }
   std::map<TensorId, PatchSums> inputs;
   for (const Node& node : graph.nodes) {
-    if (!Layer::is_layer(node) || !network.holds(node.outputs[0]) ||
+    if (!PatchLayer::is_layer(node) || !network.holds(node.outputs[0]) ||
         std::ranges::count(parameters_, node.inputs[1], &Parameter::tensor) == 0)
       continue;
-    const Layer layer =
-        Layer::of(node, network.shape(node.inputs[0]), network.shape(node.inputs[1]));
+    const PatchLayer layer =
+        PatchLayer::of(node, network.shape(node.inputs[0]), network.shape(node.inputs[1]));
     inputs.try_emplace(node.inputs[1], PatchSums{layer}).first->second.nodes.push_back(&node);
   }
   for (int64_t example = 0; example < std::ssize(examples); ++example) {
@@ -107,7 +107,7 @@ Parameters::Parameters(const Subgraph& graph, Network& network,
   }
 }
 
-void Parameters::set_units(const Subgraph& graph, const Layer& layer,
+void Parameters::set_units(const Subgraph& graph, const PatchLayer& layer,
                            const std::vector<const Node*>& nodes, const std::vector<double>& means,
                            std::vector<double> squares) {
   Parameter& weights = of(nodes[0]->inputs[1]);

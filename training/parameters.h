@@ -47,13 +47,14 @@ class Parameters {
   struct Centring {
     TensorId weights;
     TensorId bias;
-    Layer layer;
+    PatchLayer layer;
     // Of the input that each weight meets.
     std::vector<float> means;
   };
   // `means` and `squares` are the means of each patch element and of its square.
-  void set_units(const Subgraph& graph, const Layer& layer, const std::vector<const Node*>& nodes,
-                 const std::vector<double>& means, std::vector<double> squares);
+  void set_units(const Subgraph& graph, const PatchLayer& layer,
+                 const std::vector<const Node*>& nodes, const std::vector<double>& means,
+                 std::vector<double> squares);
   // Adds `factor` times each output's weighted mean input to `biases`.
   static void shift(const Centring& centring, const std::vector<float>& weights, float factor,
                     std::vector<float>& biases);

@@ -70,8 +70,15 @@ Term contract(Term a, Term b, const std::string& result) {
   std::string summed;
   std::string rows;
   std::string columns;
-  for (const char letter : a.axes)
-    (!b.has(letter) ? rows : result.find(letter) != std::string::npos ? batch : summed) += letter;
+  for (const char letter : a.axes) {
+    if (!b.has(letter)) {
+      rows += letter;
+    } else if (result.find(letter) != std::string::npos) {
+      batch += letter;
+    } else {
+      summed += letter;
+    }
+  }
   for (const char letter : b.axes) {
     if (!a.has(letter)) columns += letter;
   }

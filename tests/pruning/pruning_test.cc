@@ -14,7 +14,7 @@ Mask mask_of(int32_t rows, const std::vector<float>& scores, Pattern pattern, in
   const int32_t columns = to_dimension(std::ssize(scores) / rows);
   Matrix matrix(rows, columns);
   matrix.values = scores;
-  return select_mask(matrix, Layer::of({Op::FULLY_CONNECTED}, {1, columns}, {rows, columns}),
+  return select_mask(matrix, PatchLayer::of({Op::FULLY_CONNECTED}, {1, columns}, {rows, columns}),
                      pattern, zeros);
 }
 

@@ -62,7 +62,7 @@ TEST_CASE("the depthwise kernel matches the reference, on each instruction set")
     return {depthwise(input, constant(input, filter), constant(input, bias), Padding::SAME, 2,
                       Activation::RELU_N1_TO_1)};
   });
-  const Layer layer = Layer::of(model.main(), model.main().nodes[0]);
+  const PatchLayer layer = PatchLayer::of(model.main(), model.main().nodes[0]);
   const std::vector<Array> expected = make_interpreter(model, {"reference"}).run({x});
   on_each_instruction_set([&] {
     std::vector<float> y(expected[0].size());

@@ -8,7 +8,8 @@ namespace {
 void add_augmentations(const std::string& text, Augmentation& augmentation) {
   for (const std::string& name : split(text, ',')) {
     require(name == "crop" || name == "flip", "choose crop, flip or crop,flip");
-    (name == "crop" ? augmentation.crop : augmentation.flip) = true;
+    if (name == "crop") augmentation.crop = true;
+    if (name == "flip") augmentation.flip = true;
   }
 }
 

@@ -29,7 +29,7 @@ Page::Cell error_cell(const ErrorColumn& column, const std::string& layer, doubl
 
 void add_layers(Page& page, const Model& model, std::span<const NodeReport> nodes, bool timed,
                 const std::vector<ErrorColumn>& errors) {
-  std::map<std::string, ModelSummary::Layer> weighted;
+  std::map<std::string, ModelSummary::WeightedLayer> weighted;
   for (const auto& layer : ModelSummary::of(model).layers) weighted.emplace(layer.name, layer);
   std::vector<std::string> headings = {"Layer", "Op", "Weights", "Zeros"};
   std::vector<double> largest;
@@ -50,7 +50,7 @@ void add_layers(Page& page, const Model& model, std::span<const NodeReport> node
     const std::string name = model.main().name_of(node);
     std::vector<Page::Cell> row = {{name}, {op_name(node)}, {}, {}};
     if (const auto found = weighted.find(name); found != weighted.end()) {
-      const ModelSummary::Layer& layer = found->second;
+      const ModelSummary::WeightedLayer& layer = found->second;
       row[2] = {to_string(layer.shape) + " " + layer.storage};
       row[3] = {format_percent(layer.sparsity()), layer.sparsity()};
     }

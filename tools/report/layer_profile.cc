@@ -34,7 +34,7 @@ LayerProfile::LayerProfile(Interpreter& interpreter, int runs, bool timed) : tim
 
 std::map<std::string, int64_t> LayerProfile::counters() const {
   std::map<std::string, int64_t> totals;
-  for (const Layer& layer : layers_) {
+  for (const TimedLayer& layer : layers_) {
     for (const auto& [name, count] : layer.report.counters) totals[name] += count;
   }
   return totals;

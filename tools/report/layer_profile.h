@@ -19,13 +19,13 @@ class LayerProfile {
   void print() const;
 
  private:
-  struct Layer {
+  struct TimedLayer {
     std::string name;
     std::string op;
     NodeReport report;
   };
 
-  std::vector<Layer> layers_;
+  std::vector<TimedLayer> layers_;
   // False under an emulator, whose times say nothing about the device.
   bool timed_;
 };

@@ -8,7 +8,8 @@
 namespace pare {
 namespace {
 
-int64_t total(const std::vector<ModelSummary::Layer>& layers, int64_t ModelSummary::Layer::*field) {
+int64_t total(const std::vector<ModelSummary::WeightedLayer>& layers,
+              int64_t ModelSummary::WeightedLayer::*field) {
   int64_t sum = 0;
   for (const auto& layer : layers) sum += layer.*field;
   return sum;
@@ -106,17 +107,19 @@ ModelSummary ModelSummary::of(const Model& model) {
   return summary;
 }
 
-double ModelSummary::Layer::sparsity() const { return share_of(zeros, weights); }
+double ModelSummary::WeightedLayer::sparsity() const { return share_of(zeros, weights); }
 
-int64_t ModelSummary::weights() const { return total(layers, &Layer::weights); }
+int64_t ModelSummary::weights() const { return total(layers, &WeightedLayer::weights); }
 
-int64_t ModelSummary::multiplies() const { return total(layers, &Layer::multiplies); }
+int64_t ModelSummary::multiplies() const { return total(layers, &WeightedLayer::multiplies); }
 
-double ModelSummary::sparsity() const { return share_of(total(layers, &Layer::zeros), weights()); }
+double ModelSummary::sparsity() const {
+  return share_of(total(layers, &WeightedLayer::zeros), weights());
+}
 
 Json ModelSummary::to_json() const {
   Json layer_list = Json::array();
-  for (const Layer& layer : layers) {
+  for (const WeightedLayer& layer : layers) {
     layer_list.push_back({{"name", layer.name},
                           {"op", layer.op},
                           {"shape", layer.shape},
@@ -138,7 +141,7 @@ void ModelSummary::print() const {
   print_line();
   if (!layers.empty()) {
     Table table({"layer", "op", "weights", "zeros", "stored as"});
-    for (const Layer& layer : layers)
+    for (const WeightedLayer& layer : layers)
       table.add_row({layer.name, layer.op, to_string(layer.shape), format_percent(layer.sparsity()),
                      layer.storage});
     table.print();

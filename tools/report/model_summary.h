@@ -19,7 +19,7 @@ void print_signatures(const Model& model);
 // What else `pare inspect` says of a .tflite model.
 struct ModelSummary {
   // A node with constant weights.
-  struct Layer {
+  struct WeightedLayer {
     std::string name;
     std::string op;
     Shape shape;
@@ -34,7 +34,7 @@ struct ModelSummary {
 
   std::map<std::string, int> op_counts;
   std::vector<std::string> unrunnable_ops;
-  std::vector<Layer> layers;
+  std::vector<WeightedLayer> layers;
   std::vector<std::string> signatures;
   std::vector<std::string> metadata;
   size_t subgraphs;

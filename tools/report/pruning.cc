@@ -21,7 +21,7 @@ std::string describe(const PruneReport& report) {
 
 Json to_json(const PruneReport& report, const PrunedFile& file) {
   Json layers = Json::array();
-  for (const PruneReport::Layer& layer : report.layers) {
+  for (const PruneReport::PrunedLayer& layer : report.layers) {
     layers.push_back({{"name", layer.name},
                       {"op", layer.op},
                       {"shape", layer.shape},
@@ -62,7 +62,7 @@ Json to_json(const PruneReport& report, const PrunedFile& file) {
 void print_pruning(const PruneReport& report, const PrunedFile& file) {
   for (const std::string& rewrite : report.rewrites) print_line(rewrite);
   Table table({"layer", "shape", "weights", "zeros", "sparsity"});
-  for (const PruneReport::Layer& layer : report.layers) {
+  for (const PruneReport::PrunedLayer& layer : report.layers) {
     table.add_row({layer.name, to_string(layer.shape), std::to_string(layer.weights),
                    std::to_string(layer.zeros), format_percent(layer.sparsity())});
   }

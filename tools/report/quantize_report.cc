@@ -24,10 +24,10 @@ void print_steps(const QuantizeReport& report) {
   }
 }
 
-void print_exceptions(const std::vector<Exception>& exceptions) {
+void print_exceptions(const std::vector<TypeFallback>& exceptions) {
   if (exceptions.empty()) return;
   Table table({"node", "op", "runs in", "because"});
-  for (const Exception& node : exceptions)
+  for (const TypeFallback& node : exceptions)
     table.add_row({node.node, node.op, name_of(node.type), node.reason});
   print_line();
   table.print();
@@ -72,7 +72,7 @@ Json to_json(const QuantizeResult& result) {
                               {"error_with", trial.error_with},
                               {"taken", trial.taken}});
   }
-  for (const Exception& node : report.exceptions) {
+  for (const TypeFallback& node : report.exceptions) {
     json["exceptions"].push_back({{"name", node.node},
                                   {"op", node.op},
                                   {"type", name_of(node.type)},

@@ -17,8 +17,8 @@ void LayerPass::set_weights(const float* weights) {
     transposed_weights_ = Matrix::copy_of(layer_.weight_view(weights).transposed());
 }
 
-Layer LayerPass::batched(int samples) const {
-  Layer layer = layer_;
+PatchLayer LayerPass::batched(int samples) const {
+  PatchLayer layer = layer_;
   layer.geometry.batch *= samples;
   return layer;
 }
@@ -27,7 +27,7 @@ bool LayerPass::is_plain_depthwise() const {
   return layer_.op == Op::DEPTHWISE_CONV_2D && layer_.groups() == layer_.outputs();
 }
 
-MatrixView LayerPass::patch_rows(const Layer& layer, const float* x, int64_t first) {
+MatrixView LayerPass::patch_rows(const PatchLayer& layer, const float* x, int64_t first) {
   const int64_t width = layer.patch_size();
   if (layer.is_pointwise()) return MatrixView::of(x, layer.positions(), width);
   const int64_t rows = std::min(kPatchRows, layer.positions() - first);
@@ -37,7 +37,7 @@ MatrixView LayerPass::patch_rows(const Layer& layer, const float* x, int64_t fir
 }
 
 void LayerPass::forward(int samples, const float* x, const float* bias, float* y) {
-  const Layer layer = batched(samples);
+  const PatchLayer layer = batched(samples);
   const int64_t outputs = layer.outputs();
   if (bias) {
     repeat_row(bias, outputs, layer.positions(), y);
@@ -58,7 +58,7 @@ void LayerPass::forward(int samples, const float* x, const float* bias, float* y
 }
 
 void LayerPass::backward(int samples, const float* x, const float* dy, const Results& gradients) {
-  const Layer layer = batched(samples);
+  const PatchLayer layer = batched(samples);
   if (gradients.bias) add_rows(dy, layer.outputs(), layer.positions(), gradients.bias);
   if (is_plain_depthwise()) {
     return add_depthwise_gradients(layer.geometry, x, weights_, dy, gradients.input,
@@ -72,7 +72,7 @@ void LayerPass::backward(int samples, const float* x, const float* dy, const Res
   }
 }
 
-void LayerPass::backward_rows(const Layer& layer, int64_t first, const MatrixView& patches,
+void LayerPass::backward_rows(const PatchLayer& layer, int64_t first, const MatrixView& patches,
                               const MatrixView& dy, const Results& gradients) {
   const int64_t fan_in = layer.fan_in();
   const int64_t per_group = layer.outputs() / layer.groups();

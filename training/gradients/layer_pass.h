@@ -8,7 +8,7 @@ namespace pare {
 // one after another. Activations are left to the caller.
 class LayerPass {
  public:
-  explicit LayerPass(Layer layer) : layer_(std::move(layer)) {}
+  explicit LayerPass(PatchLayer layer) : layer_(std::move(layer)) {}
 
   // In the order of the tensor. They must stay in place, and be set again when they change.
   void set_weights(const float* weights);
@@ -25,14 +25,14 @@ class LayerPass {
   void backward(int samples, const float* x, const float* dy, const Results& gradients);
 
  private:
-  Layer batched(int samples) const;
+  PatchLayer batched(int samples) const;
   bool is_plain_depthwise() const;
   // Rows of the patch matrix, from `first` on: as many as are worth holding at once.
-  MatrixView patch_rows(const Layer& layer, const float* x, int64_t first);
-  void backward_rows(const Layer& layer, int64_t first, const MatrixView& patches,
+  MatrixView patch_rows(const PatchLayer& layer, const float* x, int64_t first);
+  void backward_rows(const PatchLayer& layer, int64_t first, const MatrixView& patches,
                      const MatrixView& dy, const Results& gradients);
 
-  Layer layer_;
+  PatchLayer layer_;
   const float* weights_ = nullptr;
   Matrix transposed_weights_;
   std::vector<float> patches_;

@@ -83,7 +83,7 @@ Backward transposed_convolution(const OpContext& context) {
   const Value& filter = op.layer.weights;
   require(filter.data != nullptr && filter.type == DataType::kFloat32,
           "it has a gradient only with constant float32 weights");
-  const Layer undone{Op::CONV_2D, op.geometry};
+  const PatchLayer undone{Op::CONV_2D, op.geometry};
   // The filter is [the op's outputs, taps, its inputs], and patches are [taps, its outputs].
   const int64_t channels = undone.group_channels();
   const int64_t taps = undone.fan_in() / channels;

@@ -13,7 +13,8 @@ target_compile_definitions(pare_simd_kernels PRIVATE
 
 pare_module(pare_simd
   SOURCES cost_rule.cc elementwise_nodes.cc lowering.cc matrix.cc memory.cc moving_nodes.cc
-          program.cc schedule.cc simd_delegate.cc spatial_nodes.cc weighted_nodes.cc
+          program.cc rival_cycles.cc schedule.cc simd_delegate.cc spatial_nodes.cc
+          weighted_nodes.cc
   LINKS pare_interpreter pare_simd_kernels
   HEADERS_FROM pare_model)
 set_source_files_properties(matrix.cc weighted_nodes.cc

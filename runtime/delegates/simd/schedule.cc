@@ -72,7 +72,8 @@ class Schedule::Planner {
     const ArenaPlan plan = plan_arena(lifetimes_);
     const size_t margin = round_up(program_.slack, kCellsPerLine);
     require(plan.bytes <= limits::kArenaBytes,
-            "its tensors need {} MiB on the simd backend. Try --backend xnnpack", plan.bytes >> 20);
+            "its tensors need {} MiB on the simd backend. Try the xnnpack backend",
+            plan.bytes >> 20);
     arena = memory.allocate<Cell>(plan.bytes / sizeof(Cell) + 2 * margin);
     for (size_t i = 0; i < buffers_.size(); ++i) {
       buffers_[i].view.data =

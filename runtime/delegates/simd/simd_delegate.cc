@@ -116,7 +116,7 @@ std::vector<std::string> simd_instruction_sets() {
 std::shared_ptr<Delegate> make_simd_delegate(std::shared_ptr<ThreadPool> pool,
                                              SimdOptions options) {
   const std::vector<simd::Kernels>& all = simd::available_kernels();
-  require(!all.empty(), "the simd backend needs SSE4 or 64-bit NEON. Try --backend xnnpack");
+  require(!all.empty(), "the simd backend needs SSE4 or 64-bit NEON. Try the xnnpack backend");
   const auto chosen = options.instruction_set.empty()
                           ? all.begin()
                           : std::ranges::find(all, options.instruction_set, &simd::Kernels::name);

@@ -157,7 +157,13 @@ LayerId round_for_hybrid(Lowering& lowering, LayerId source) {
                         .finish = {0, {grid.steps.min * step, grid.steps.max * step}}},
                        job.part);
   };
-  return lowering.add({{source}, image, lowering.cycles_for(image, 8), run, {}, {}, 0, false});
+  return lowering.add({.inputs = {source},
+                       .image = image,
+                       .cycles = lowering.cycles_for(image, 8),
+                       .run = run,
+                       .rows = std::nullopt,
+                       .plane_step = 0,
+                       .splits_rows = false});
 }
 
 LayerId input_of(Lowering& lowering, const Parameters& parameters) {

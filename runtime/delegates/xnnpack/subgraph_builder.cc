@@ -5,8 +5,9 @@
 namespace pare::xnnpack {
 
 void check(xnn_status status, std::string_view action) {
-  require(status == xnn_status_success, "XNNPACK failed to {} (status {}). Try --backend reference",
-          action, static_cast<int>(status));
+  require(status == xnn_status_success,
+          "XNNPACK failed to {} (status {}). Try the reference backend", action,
+          static_cast<int>(status));
 }
 
 std::vector<size_t> dimensions_of(const Shape& shape) { return {shape.begin(), shape.end()}; }

@@ -119,7 +119,11 @@ class Checker {
     int64_t last = operand.offset;
     for (int axis = 0; axis < kGridAxes; ++axis) {
       const int64_t span = int64_t{instruction_.counts[axis] - 1} * operand.steps[axis];
-      (span < 0 ? first : last) += span;
+      if (span < 0) {
+        first += span;
+      } else {
+        last += span;
+      }
     }
     return first >= 0 && last + reach + kVectorBytes <= int64_t{spaces_[operand.space].size};
   }

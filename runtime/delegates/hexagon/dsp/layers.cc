@@ -8,7 +8,7 @@ namespace {
 // Points of the grid that share each load of weights. Their accumulators fill the registers.
 constexpr int kTile = 4;
 
-struct Layer {
+struct BlockView {
   const int32_t* offsets;
   int32_t steps;
   const Vector* weights;
@@ -23,7 +23,7 @@ struct Layer {
   uint32_t weight_zero_points;
   Narrower narrower;
 
-  explicit Layer(const Job& job)
+  explicit BlockView(const Job& job)
       : offsets(job.entries<int32_t>(job.with.layer.offsets)),
         steps(job.with.layer.offsets.bytes / sizeof(int32_t)),
         weights(job.entries<Vector>(job.with.layer.weights)),
@@ -58,12 +58,12 @@ struct Layer {
 struct SharedWord {
   static constexpr bool kInterleaves = false;
 
-  explicit SharedWord(const Layer&) {}
+  explicit SharedWord(const BlockView&) {}
   int32_t read(const uint8_t* input) const { return *reinterpret_cast<const int32_t*>(input); }
   static Vector multiply_add(Vector sums, Vector weights, int32_t x) {
     return Q6_Vuw_vrmpyacc_VuwVubRub(sums, weights, x);
   }
-  static Vector add_excess(const Layer& layer, Vector excess, int32_t x) {
+  static Vector add_excess(const BlockView& layer, Vector excess, int32_t x) {
     return multiply_add(excess, splat_words(layer.weight_zero_points), x);
   }
 };
@@ -72,7 +72,7 @@ struct SharedWord {
 struct WordPerPixel {
   static constexpr bool kInterleaves = true;
 
-  explicit WordPerPixel(const Layer& layer)
+  explicit WordPerPixel(const BlockView& layer)
       : gather(reinterpret_cast<const Vector*>(layer.routes)[0]),
         spread(reinterpret_cast<const Vector*>(layer.routes)[1]) {}
   Vector read(const uint8_t* input) const {
@@ -81,7 +81,7 @@ struct WordPerPixel {
   static Vector multiply_add(Vector sums, Vector weights, Vector x) {
     return Q6_Vuw_vrmpyacc_VuwVubVub(sums, weights, x);
   }
-  static Vector add_excess(const Layer& layer, Vector excess, Vector x) {
+  static Vector add_excess(const BlockView& layer, Vector excess, Vector x) {
     return Q6_Vuw_vrmpyacc_VuwVubRub(excess, x, layer.weight_zero_points);
   }
 
@@ -93,7 +93,7 @@ struct WordPerPixel {
 template <int kVectors, typename Words = SharedWord>
 struct Matrix {
   template <int kPoints>
-  static void run(const Layer& layer, uint8_t* output, const uint8_t* input) {
+  static void run(const BlockView& layer, uint8_t* output, const uint8_t* input) {
     const Words words(layer);
     Vector sums[kPoints][kVectors];
     // What the weights' zero point adds to the sums of a point.
@@ -131,7 +131,8 @@ struct Matrix {
 
   // Points with few outputs share one narrowing, and one store too if they lie side by side.
   template <int kPoints>
-  static void write(const Layer& layer, uint8_t* output, const Vector (&sums)[kPoints][kVectors]) {
+  static void write(const BlockView& layer, uint8_t* output,
+                    const Vector (&sums)[kPoints][kVectors]) {
     constexpr int kSharing = kPoints > 1 ? 4 / kVectors : 1;
     constexpr int32_t kBytesEach = kVectorBytes / kSharing;
     Vector bytes[kPoints];
@@ -157,7 +158,7 @@ struct Matrix {
 // Each lane is a byte of a row, whichever pixel and channel that is.
 struct Depthwise {
   template <int kPoints>
-  static void run(const Layer& layer, uint8_t* output, const uint8_t* input) {
+  static void run(const BlockView& layer, uint8_t* output, const uint8_t* input) {
     VectorPair even[kPoints];
     VectorPair odd[kPoints];
 #pragma unroll
@@ -192,7 +193,7 @@ struct Depthwise {
 // Runs the columns from `first` up to `end`, which are at least one tile apart.
 template <typename Kernel, int kPoints>
 __attribute__((noinline)) void run_tiles(const Job& job, int32_t first, int32_t end) {
-  const Layer layer(job);
+  const BlockView layer(job);
   for (int32_t row = 0; row < job.rows; ++row) {
     uint8_t* output = job.output.at(row, 0);
     const uint8_t* input = job.input.at(row, 0);

@@ -5,7 +5,7 @@
 namespace pare::hexagon {
 
 // A convolution or dense layer, with its constants in the DSP's form.
-struct Layer {
+struct LayerConstants {
   Place input;
   Place output;
   int32_t input_zero_point;
@@ -16,21 +16,22 @@ struct Layer {
   OutputRange range;
 
   // The weights are operand 1.
-  static Layer of(ProgramBuilder& program, const OpContext& context, size_t input_operand,
-                  size_t bias_operand);
+  static LayerConstants of(ProgramBuilder& program, const OpContext& context, size_t input_operand,
+                           size_t bias_operand);
 };
 
 // Collects the constants of one instruction, which makes up to a vector of outputs.
 class LayerBlock {
  public:
-  LayerBlock(const Layer& layer, int accumulators) : layer_(layer), scales_(accumulators) {}
+  LayerBlock(const LayerConstants& layer, int accumulators)
+      : layer_(layer), scales_(accumulators) {}
 
   // `weight_sum` is that of the lane's weights, less their zero point.
   void set_lane(int accumulator, int lane, int32_t channel, int64_t weight_sum);
   LayerParameters finish(ProgramBuilder& program, Table offsets, Table weights) const;
 
  private:
-  const Layer& layer_;
+  const LayerConstants& layer_;
   std::vector<LaneScales> scales_;
   bool amplifies_ = false;
 };
@@ -65,6 +66,7 @@ struct MatrixShape {
   bool is_tap_major = false;
 };
 
-void add_matrix_layer(ProgramBuilder& program, const Layer& layer, const MatrixShape& shape);
+void add_matrix_layer(ProgramBuilder& program, const LayerConstants& layer,
+                      const MatrixShape& shape);
 
 }  // namespace pare::hexagon

@@ -9,7 +9,7 @@ namespace pare::hexagon {
 namespace {
 
 // The constants for the vector of a row that starts at byte `start`.
-LayerParameters pack_depthwise(ProgramBuilder& program, const Layer& layer, Table offsets,
+LayerParameters pack_depthwise(ProgramBuilder& program, const LayerConstants& layer, Table offsets,
                                int64_t start) {
   constexpr int kHalfLanes = kVectorBytes / 2;
   const size_t channels = layer.requantizers.size();
@@ -30,7 +30,7 @@ LayerParameters pack_depthwise(ProgramBuilder& program, const Layer& layer, Tabl
 
 // Vectors run along a row without regard to pixels, so every lane works however few the channels.
 // The pattern of weights repeats where a vector and a pixel end together.
-void add_depthwise_layer(ProgramBuilder& program, const Layer& layer, const Geometry& g) {
+void add_depthwise_layer(ProgramBuilder& program, const LayerConstants& layer, const Geometry& g) {
   const RowWindows windows = RowWindows::of(program, layer.input, g, layer.input_zero_point);
   const Table offsets = program.add_table(windows.tap_offsets);
   const int64_t row = int64_t{g.width.output} * g.out_channels;
@@ -60,19 +60,19 @@ MatrixShape pointwise(int64_t pixels, int32_t in_channels, int32_t out_channels,
 
 }  // namespace
 
-Layer Layer::of(ProgramBuilder& program, const OpContext& context, size_t input_operand,
-                size_t bias_operand) {
+LayerConstants LayerConstants::of(ProgramBuilder& program, const OpContext& context,
+                                  size_t input_operand, size_t bias_operand) {
   const Node& node = *context.node;
   const Value& input = context.in(input_operand);
   const Value& weights = context.in(1);
   const int32_t channels = context.out().dim(-1);
-  Layer layer{program.place_of(node.inputs[input_operand]),
-              program.place_of(node.outputs[0]),
-              zero_point_of(input),
-              weights.quantization->zero_point() + dsp_offset(weights.type),
-              std::vector<uint8_t>(weights.bytes()),
-              std::vector<int32_t>(channels),
-              channel_requantizers(context, input, weights, channels)};
+  LayerConstants layer{program.place_of(node.inputs[input_operand]),
+                       program.place_of(node.outputs[0]),
+                       zero_point_of(input),
+                       weights.quantization->zero_point() + dsp_offset(weights.type),
+                       std::vector<uint8_t>(weights.bytes()),
+                       std::vector<int32_t>(channels),
+                       channel_requantizers(context, input, weights, channels)};
   convert_bytes(weights.type, program.graph().constant(node.inputs[1]).data.data(),
                 layer.weights.data(), layer.weights.size());
   if (const TensorId bias = node.input(bias_operand); bias != kAbsent)
@@ -99,7 +99,7 @@ LayerParameters LayerBlock::finish(ProgramBuilder& program, Table offsets, Table
 
 void lower_convolution(ProgramBuilder& program, const OpContext& context) {
   const Geometry g = convolution_geometry(*context.node, context.in(0).shape, context.in(1).shape);
-  const Layer layer = Layer::of(program, context, 0, 2);
+  const LayerConstants layer = LayerConstants::of(program, context, 0, 2);
   const bool is_depthwise = context.node->op == Op::DEPTHWISE_CONV_2D;
   if (is_depthwise && g.in_channels == g.out_channels)
     return add_depthwise_layer(program, layer, g);
@@ -119,14 +119,14 @@ void lower_convolution(ProgramBuilder& program, const OpContext& context) {
 
 void lower_transposed_convolution(ProgramBuilder& program, const OpContext& context) {
   const auto [operands, g, input_operand, bias_operand] = TransposedConvolution::of(context);
-  add_matrix_layer(program, Layer::of(program, context, input_operand, bias_operand),
+  add_matrix_layer(program, LayerConstants::of(program, context, input_operand, bias_operand),
                    {g.batch, {g.height, true}, {g.width, true}, g.out_channels, g.in_channels, 1});
 }
 
 void lower_dense(ProgramBuilder& program, const OpContext& context) {
   const Value& weights = context.in(1);
   add_matrix_layer(
-      program, Layer::of(program, context, 0, 2),
+      program, LayerConstants::of(program, context, 0, 2),
       pointwise(context.in().size() / weights.dim(1), weights.dim(1), weights.dim(0), 1));
 }
 

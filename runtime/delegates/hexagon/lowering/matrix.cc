@@ -82,7 +82,7 @@ std::array<uint8_t, 2 * kVectorBytes> routes_for(int32_t pixels, int64_t pixel_s
 class MatrixLayout {
  public:
   // For the rows of output from `first_row` on that share its taps.
-  MatrixLayout(const Layer& layer, const MatrixShape& shape, const PaddedImages& images,
+  MatrixLayout(const LayerConstants& layer, const MatrixShape& shape, const PaddedImages& images,
                int32_t first_row)
       : layer_(layer),
         shape_(shape),
@@ -264,7 +264,7 @@ class MatrixLayout {
                     {.layer = pack(program, block)}});
   }
 
-  const Layer& layer_;
+  const LayerConstants& layer_;
   const MatrixShape& shape_;
   const PaddedImages& images_;
   int32_t first_row_;
@@ -295,7 +295,8 @@ std::vector<FilterAxis::Tap> FilterAxis::taps(int32_t output) const {
   return taps;
 }
 
-void add_matrix_layer(ProgramBuilder& program, const Layer& layer, const MatrixShape& shape) {
+void add_matrix_layer(ProgramBuilder& program, const LayerConstants& layer,
+                      const MatrixShape& shape) {
   const PaddedImages images =
       PaddedImages::of(program, layer.input,
                        {shape.batch, shape.rows.extent(), shape.columns.extent(), shape.in_channels,

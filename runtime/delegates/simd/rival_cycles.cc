@@ -1,0 +1,111 @@
+#include "runtime/delegates/simd/rival_cycles.h"
+
+#include "runtime/delegates/simd/lowering.h"
+#include "runtime/ops/traits.h"
+
+namespace pare::simd {
+namespace {
+
+double size_of_all(const OpContext& context) {
+  double size = 0;
+  for (const Value* output : context.outputs) size += static_cast<double>(output->size());
+  return size;
+}
+
+// The products or comparisons that go into each output.
+double terms_of(const OpContext& context) {
+  const Op op = context.node->op;
+  if (is_patch_layer(op)) return static_cast<double>(context.in(1).size()) / context.out().dim(-1);
+  if (op == Op::MEAN) return static_cast<double>(context.in().size()) / size_of_all(context);
+  if (op != Op::AVERAGE_POOL_2D && op != Op::MAX_POOL_2D) return 1;
+  const Geometry g = pooling_geometry(*context.node, context.in().shape);
+  return 1.0 * g.height.size * g.width.size;
+}
+
+// XNNPACK puts channels in the lanes, so the last vector of each pixel may be partly empty.
+double vectors_of(const OpContext& context, const Kernels& kernels) {
+  const int32_t channels = context.out().rank() > 0 ? context.out().dim(-1) : 1;
+  return size_of_all(context) / channels * divide_up(channels, kernels.lanes);
+}
+
+// For one vector of products. The peak is 0.5.
+double cycles_per_term(const OpContext& context, const Kernels& kernels) {
+  constexpr double kNearPeak = 0.55;
+  // Its AVX-512 kernels are one vector wide, and reach 3/4 of the peak. A window over weights that
+  // fit in the second-level cache comes closer.
+  constexpr int kAvx512Lanes = 16;
+  constexpr double kOnAvx512 = 0.68;
+  constexpr double kCachedOnAvx512 = 0.62;
+  constexpr size_t kCachedBytes = 200 << 10;
+  // A dot product instruction does four terms at once. It uses those on Arm only.
+  constexpr double kWithDotProduct = 0.14;
+  if (context.out().is_quantized())
+    return kernels.has_dot_product && kernels.input_offset != 0 ? kWithDotProduct : kNearPeak;
+  if (kernels.lanes < kAvx512Lanes) return kNearPeak;
+  const bool has_window = terms_of(context) > context.in().dim(-1);
+  return has_window && context.in(1).bytes() < kCachedBytes ? kCachedOnAvx512 : kOnAvx512;
+}
+
+double product_cycles(const OpContext& context, const Kernels& kernels) {
+  // Loading the bias, clamping and storing.
+  constexpr double kPerVector = 3;
+  // With few pixels, the time goes into fetching the weights.
+  constexpr double kWeightBytesPerCycle = 24;
+  const double per_vector = terms_of(context) * cycles_per_term(context, kernels) + kPerVector;
+  return std::max(vectors_of(context, kernels) * per_vector,
+                  static_cast<double>(context.in(1).bytes()) / kWeightBytesPerCycle);
+}
+
+double depthwise_cycles(const OpContext& context, const Kernels& kernels) {
+  // Beyond 5x5, or with a multiplier, each input channel becomes a convolution of its own.
+  constexpr double kMostTaps = 25;
+  // Each tap loads both of its operands, and 8-bit ones are widened too.
+  constexpr double kPerFloatTap = 0.8;
+  constexpr double kPerByteTap = 1.5;
+  const double taps = terms_of(context);
+  const int32_t channels = context.out().dim(-1);
+  const double pixels = size_of_all(context) / channels;
+  if (taps > kMostTaps || channels != context.in().dim(-1))
+    return taps * (pixels * context.in().dim(-1));
+  const double per_tap = context.out().is_quantized() ? kPerByteTap : kPerFloatTap;
+  return taps * (vectors_of(context, kernels) * per_tap + pixels);
+}
+
+double elementwise_cycles(const OpContext& context, const Kernels& kernels) {
+  // A load, an operation and a store; or a polynomial for the exponential.
+  constexpr double kPerVector = 3;
+  constexpr double kPerCurvedVector = 12;
+  const bool is_curve = context.node->op == Op::LOGISTIC || context.node->op == Op::ELU;
+  return size_of_all(context) / kernels.lanes * (is_curve ? kPerCurvedVector : kPerVector);
+}
+
+// Pooling and resizing stop at 128 bits.
+double window_cycles(const OpContext& context) {
+  constexpr double kTermsPerCycle = 6;
+  constexpr double kTermsToFinish = 2;
+  return size_of_all(context) * (terms_of(context) + kTermsToFinish) / kTermsPerCycle;
+}
+
+}  // namespace
+
+double reference_cycles(const OpContext& context) {
+  constexpr double kPerNode = 200;
+  constexpr double kPerCopiedValue = 0.3;
+  // The kernels are plain loops, with index arithmetic for each value.
+  constexpr double kPerValue = 4;
+  constexpr double kPerTerm = 0.5;
+  const bool only_copies = !is_elementwise(context.node->op) && terms_of(context) == 1;
+  return kPerNode + size_of_all(context) *
+                        (only_copies ? kPerCopiedValue : kPerValue + kPerTerm * terms_of(context));
+}
+
+double xnnpack_cycles(const OpContext& context, const Kernels& kernels) {
+  constexpr double kPerNode = 150;
+  const Op op = context.node->op;
+  if (op == Op::DEPTHWISE_CONV_2D) return kPerNode + depthwise_cycles(context, kernels);
+  if (is_patch_layer(op)) return kPerNode + product_cycles(context, kernels);
+  return kPerNode +
+         (is_elementwise(op) ? elementwise_cycles(context, kernels) : window_cycles(context));
+}
+
+}  // namespace pare::simd
