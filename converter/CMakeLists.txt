@@ -12,7 +12,7 @@ pare_module(pare_passes
 
 pare_module(pare_tensorflow
   SOURCES ${tensorflow_sources}
-  LINKS pare_ops pare_protos nlohmann_json::nlohmann_json Snappy::snappy)
+  LINKS pare_files pare_ops pare_protos nlohmann_json::nlohmann_json Snappy::snappy)
 target_precompile_headers(pare_tensorflow PRIVATE
   <algorithm> <cmath> <filesystem> <map> <schema/meta_graph.pb.h>
   ${PROJECT_SOURCE_DIR}/runtime/model/model.h)

@@ -1,7 +1,7 @@
 file(GLOB graph_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_graph
   SOURCES ${graph_sources}
-  LINKS pare_ops
+  LINKS pare_files pare_ops
   HEADERS_FROM pare_model)
 
 file(GLOB tflite_sources CONFIGURE_DEPENDS tflite/*.cc)

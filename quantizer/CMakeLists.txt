@@ -1,9 +1,7 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
-
 file(GLOB quantizer_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_quantizer
   SOURCES ${quantizer_sources}
-  LINKS pare_targets pare_training Eigen3::Eigen
+  LINKS pare_targets pare_training pare_eigen
   HEADERS_FROM pare_model)
 # The time goes into a few loops, which are worth vectorizing. The rest only edits graphs.
 target_compile_options(pare_quantizer PRIVATE -O1)

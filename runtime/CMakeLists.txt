@@ -1,10 +1,14 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-
 pare_module(pare_base
   SOURCES base/array.cc base/buffer.cc base/data_type.cc base/error.cc base/file.cc
-          base/file_output.cc base/fixed_point.cc base/log.cc base/shape.cc base/text.cc
-  LINKS fmt::fmt)
+          base/fixed_point.cc base/log.cc base/shape.cc base/system.cc base/text.cc
+  LINKS pare_fmt)
+target_link_libraries(pare_base PRIVATE pare_eigen Threads::Threads)
+
+if(NOT PARE_RUNTIME_ONLY)
+  pare_module(pare_files
+    SOURCES base/file_mapping.cc base/file_output.cc base/name_pattern.cc
+    LINKS pare_base)
+endif()
 
 pare_module(pare_model
   SOURCES model/model.cc model/options.cc model/quantization.cc model/reader.cc model/sparsity.cc
@@ -19,7 +23,7 @@ pare_module(pare_ops
   SOURCES ${ops_sources}
   LINKS pare_model
   HEADERS_FROM pare_model)
-target_link_libraries(pare_ops PRIVATE Eigen3::Eigen)
+target_link_libraries(pare_ops PRIVATE pare_eigen)
 set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc
   ops/reduction.cc ops/weighted_layer.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
@@ -32,7 +36,11 @@ pare_module(pare_interpreter
   LINKS pare_ops ${PTHREADPOOL_LIBRARY}
   HEADERS_FROM pare_model)
 
-add_subdirectory(delegates/hexagon)
 add_subdirectory(delegates/simd)
-add_subdirectory(delegates/xnnpack)
+if(PARE_HEXAGON)
+  add_subdirectory(delegates/hexagon)
+endif()
+if(PARE_XNNPACK)
+  add_subdirectory(delegates/xnnpack)
+endif()
 add_subdirectory(api)

@@ -1,6 +1,5 @@
 # Two targets, so that the runtime can use the flatbuffer schema without protobuf.
-find_program(FLATC flatc REQUIRED)
-find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_program(FLATC flatc NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 set(flatbuffer_schemas ops.fbs options.fbs tflite.fbs)
 list(TRANSFORM flatbuffer_schemas REPLACE "(.*)\\.fbs" "${CMAKE_CURRENT_BINARY_DIR}/\\1_generated.h"
@@ -12,8 +11,8 @@ add_custom_command(
   DEPENDS ${flatbuffer_schemas}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 add_library(pare_flatbuffers INTERFACE ${flatbuffer_headers})
-target_include_directories(pare_flatbuffers SYSTEM INTERFACE
-                           ${PROJECT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})
+target_include_directories(pare_flatbuffers SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
+target_link_libraries(pare_flatbuffers INTERFACE pare_flatbuffers_headers)
 # Only parsing numbers from text needs the compiled library, and Pare never does that.
 target_compile_definitions(pare_flatbuffers INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 # The reader asks the verifier where the flatbuffer ends, to find what follows it.

@@ -13,7 +13,7 @@ target_precompile_headers(pare_report PRIVATE
 
 pare_module(pare_flags
   SOURCES commands/command.cc commands/output_files.cc
-  LINKS pare_base CLI11::CLI11)
+  LINKS pare_files CLI11::CLI11)
 target_compile_definitions(pare_flags PRIVATE PARE_VERSION="${PROJECT_VERSION}")
 target_compile_options(pare_flags PRIVATE -O0)
 

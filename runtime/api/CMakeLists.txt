@@ -1,7 +1,10 @@
 pare_module(pare_backends
   SOURCES backends.cc
-  LINKS pare_interpreter pare_hexagon pare_simd pare_xnnpack
+  LINKS pare_interpreter pare_simd $<TARGET_NAME_IF_EXISTS:pare_hexagon>
+        $<TARGET_NAME_IF_EXISTS:pare_xnnpack>
   HEADERS_FROM pare_model)
+set_source_files_properties(backends.cc PROPERTIES COMPILE_DEFINITIONS
+  "PARE_HAS_HEXAGON=$<BOOL:${PARE_HEXAGON}>;PARE_HAS_XNNPACK=$<BOOL:${PARE_XNNPACK}>")
 
 # The one library that is installed. It exports the C API alone.
 add_library(pare_runtime SHARED boundary.cc c_api.cc custom_op.cc tensor.cc)
@@ -11,8 +14,10 @@ target_include_directories(pare_runtime PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(pare_runtime PRIVATE PARE_VERSION="${PROJECT_VERSION}")
-target_link_options(pare_runtime PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT APPLE AND NOT WIN32)
+  target_link_options(pare_runtime PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
 set_target_properties(pare_runtime PROPERTIES
   EXPORT_NAME runtime VERSION ${PROJECT_VERSION} SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

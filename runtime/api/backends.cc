@@ -9,9 +9,35 @@
 #include "runtime/delegates/xnnpack/xnnpack_delegate.h"
 
 namespace pare {
+namespace {
+
+// Best first. XNNPACK takes what the others leave, if this build has it.
+std::vector<std::shared_ptr<Delegate>> delegates_for(const std::string& backend,
+                                                     const std::shared_ptr<ThreadPool>& pool) {
+  std::vector<std::shared_ptr<Delegate>> delegates;
+  std::shared_ptr<Delegate> xnnpack;
+#if PARE_HAS_XNNPACK
+  xnnpack = make_xnnpack_delegate(pool);
+#endif
+#if PARE_HAS_HEXAGON
+  if (backend == "hexagon") delegates.push_back(make_hexagon_delegate());
+#endif
+  const char* forced = std::getenv("PARE_INSTRUCTION_SET");
+  const std::string instruction_set = forced ? forced : "";
+  if (backend == "simd") delegates.push_back(make_simd_delegate(pool, {instruction_set}));
+  if (backend == "auto" && !simd_instruction_sets().empty())
+    delegates.push_back(make_simd_delegate(pool, {instruction_set, xnnpack}));
+  if (xnnpack) delegates.push_back(xnnpack);
+  return delegates;
+}
+
+}  // namespace
 
 std::vector<std::string> backend_names() {
-  return {"auto", "reference", "xnnpack", "simd", "hexagon"};
+  std::vector<std::string> names = {"auto", "reference", "xnnpack", "simd", "hexagon"};
+  if (!PARE_HAS_XNNPACK) std::erase(names, "xnnpack");
+  if (!PARE_HAS_HEXAGON) std::erase(names, "hexagon");
+  return names;
 }
 
 void require_backend(const std::string& name) {
@@ -23,15 +49,7 @@ InterpreterOptions options_for(const BackendChoice& backend) {
   require_backend(backend.name);
   const auto pool = std::make_shared<ThreadPool>(backend.threads);
   if (backend.name == "reference") return {};
-  const std::shared_ptr<Delegate> xnnpack = make_xnnpack_delegate(pool);
-  const char* forced = std::getenv("PARE_INSTRUCTION_SET");
-  const std::string instruction_set = forced ? forced : "";
-  if (backend.name == "xnnpack" || (backend.name == "auto" && simd_instruction_sets().empty()))
-    return {{xnnpack}};
-  if (backend.name == "auto")
-    return {{make_simd_delegate(pool, {instruction_set, xnnpack}), xnnpack}};
-  if (backend.name == "simd") return {{make_simd_delegate(pool, {instruction_set}), xnnpack}};
-  return {{make_hexagon_delegate(), xnnpack}};
+  return {delegates_for(backend.name, pool)};
 }
 
 Interpreter make_interpreter(const Model& model, const BackendChoice& backend,

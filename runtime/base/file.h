@@ -11,8 +11,16 @@ namespace pare {
 
 // Reading. Errors do not name the file: callers add it as context.
 
+inline constexpr std::string_view kFileChanged =
+    "the file was changed while it was being read. Run the command again once it is complete";
+
+// Fails unless `path` is a regular file with something in it. Opening a named pipe would wait.
+size_t size_of_input(const std::string& path);
+
 // A copy of a regular file, which nothing that later happens to the file can change.
 Buffer read_file(const std::string& path, size_t most_bytes);
+
+// The rest needs Linux, and is in the library pare_files, which only the tool links.
 
 // Maps a regular file read-only, for files that are large or read only in part. The bytes change if
 // another program writes to the file, so nothing that was made from them may be handed out before

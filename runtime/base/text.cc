@@ -1,7 +1,6 @@
 #include "runtime/base/text.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
@@ -57,13 +56,6 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   }
   if (items.size() > most) text += fmt::format(" and {} more", items.size() - most);
   return text;
-}
-
-bool matches_pattern(const std::string& name, const std::string& pattern) {
-  if (pattern.find_first_of("*?") == std::string::npos) {
-    return name.find(pattern) != std::string::npos;
-  }
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
 std::string suggest(std::string_view typed, const std::vector<std::string>& candidates) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,6 +9,9 @@
 #include "runtime/model/options.h"
 #include "runtime/model/quantization.h"
 #include "runtime/model/sparsity.h"
+
+// In the <climits> of musl, Android and macOS it is a macro, and here it is an op.
+#undef ARG_MAX
 #include "schema/ops_generated.h"
 
 // The one intermediate representation: a .tflite file as plain, copyable structs.

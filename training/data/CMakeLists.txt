@@ -8,7 +8,7 @@ find_library(MINIZIP_LIBRARY minizip REQUIRED)
 file(GLOB data_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_data
   SOURCES ${data_sources}
-  LINKS pare_backends ICU::uc JPEG::JPEG PNG::PNG ${MINIZIP_LIBRARY} ZLIB::ZLIB
+  LINKS pare_backends pare_files ICU::uc JPEG::JPEG PNG::PNG ${MINIZIP_LIBRARY} ZLIB::ZLIB
         nlohmann_json::nlohmann_json
   HEADERS_FROM pare_model)
 # These run once per command, and optimizing them would double the module's compile time.

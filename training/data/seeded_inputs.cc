@@ -6,6 +6,7 @@
 #include <set>
 
 #include "runtime/ops/constant_value.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -31,24 +32,14 @@ bool passes_on(const Node& node, size_t slot) {
     case Op::CAST:
     case Op::QUANTIZE:
     case Op::DEQUANTIZE:
-    case Op::RESHAPE:
-    case Op::SQUEEZE:
-    case Op::EXPAND_DIMS:
-    case Op::TRANSPOSE:
-    case Op::SLICE:
-    case Op::STRIDED_SLICE:
-    case Op::SPLIT_V:
-    case Op::UNPACK:
     case Op::PAD:
     case Op::PADV2:
     case Op::TILE:
     case Op::BROADCAST_TO:
-    case Op::REVERSE_V2:
-    case Op::GATHER:
     case Op::FLOOR_MOD:
       return slot == 0;
     default:
-      return false;
+      return slot == 0 && only_moves(node.op);
   }
 }
 

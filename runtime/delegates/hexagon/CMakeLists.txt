@@ -32,7 +32,6 @@ foreach(architecture v60 v62 v65 v66)
 endforeach()
 add_custom_target(pare_skels ALL DEPENDS ${binaries})
 
-find_package(Threads REQUIRED)
 add_library(pare_fastrpc_emulator MODULE
   emulator/emulator.cc emulator/guest_process.cc emulator/shared_heap.cc)
 target_link_libraries(pare_fastrpc_emulator PRIVATE pare_base Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,5 +1,3 @@
-# Only Highway's headers are used.
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 set(PARE_SIMD_SKIPPED "" CACHE STRING "Highway targets to leave out, such as HWY_AVX2;HWY_SSE4")
 set(skipped HWY_SSSE3 HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128 ${PARE_SIMD_SKIPPED})
 list(JOIN skipped "|" skipped)
@@ -7,7 +5,7 @@ list(JOIN skipped "|" skipped)
 pare_module(pare_simd_kernels
   SOURCES kernels.cc
   LINKS pare_ops)
-target_include_directories(pare_simd_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+target_link_libraries(pare_simd_kernels PRIVATE pare_highway)
 target_compile_definitions(pare_simd_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(${skipped})" HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
 

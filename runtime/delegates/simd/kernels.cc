@@ -3,9 +3,9 @@
 
 #include <bit>
 
-#if defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#elif defined(__x86_64__)
+#include "runtime/base/system.h"
+
+#ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
@@ -100,9 +100,7 @@ std::vector<Kernels> detect_kernels() {
   if (__builtin_cpu_supports("sse4.2")) found.push_back(N_SSE4::kernels<false>("sse4"));
 #endif
 #elif defined(__aarch64__)
-#ifdef __linux__
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) found.push_back(N_NEON::kernels<true>("neon-dot"));
-#endif
+  if (has_arm_dot_product()) found.push_back(N_NEON::kernels<true>("neon-dot"));
   found.push_back(N_NEON::kernels<false>("neon"));
 #endif
   return found;

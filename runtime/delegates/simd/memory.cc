@@ -1,7 +1,6 @@
 #include "runtime/delegates/simd/memory.h"
 
-#include <sys/mman.h>
-
+#include "runtime/base/system.h"
 #include "runtime/delegates/simd/program.h"
 
 namespace pare::simd {
@@ -17,9 +16,7 @@ std::byte* Memory::allocate_bytes(size_t bytes) {
     void* start = blocks_.emplace_back(size + kHugePage).data();
     size_t room = blocks_.back().size();
     free_ = {static_cast<std::byte*>(std::align(kHugePage, size, start, room)), size};
-#ifdef MADV_HUGEPAGE
-    madvise(free_.data(), size, MADV_HUGEPAGE);  // only a hint, so failure does not matter
-#endif
+    advise_huge_pages(free_.data(), size);
   }
   return std::exchange(free_, free_.subspan(bytes)).data();
 }

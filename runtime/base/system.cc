@@ -1,0 +1,59 @@
+#include "runtime/base/system.h"
+
+#ifdef __linux__
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <latch>
+#include <vector>
+#endif
+
+namespace pare {
+
+#ifdef __linux__
+
+void advise_huge_pages(void* start, size_t bytes) { madvise(start, bytes, MADV_HUGEPAGE); }
+
+bool has_arm_dot_product() {
+#ifdef __aarch64__
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
+
+// The threads allocate nothing, as std::thread's do, which would leave each with a heap of its own.
+bool can_start_threads(int count) {
+  std::latch all_tried(1);
+  const auto wait = [](void* latch) -> void* {
+    static_cast<std::latch*>(latch)->wait();
+    return nullptr;
+  };
+  std::vector<pthread_t> threads(count);
+  int started = 0;
+  while (started < count && pthread_create(&threads[started], nullptr, wait, &all_tried) == 0)
+    ++started;
+  all_tried.count_down();
+  for (int i = 0; i < started; ++i) pthread_join(threads[i], nullptr);
+  return started == count;
+}
+
+#else
+
+void advise_huge_pages(void* /*start*/, size_t /*bytes*/) {}
+
+// Apple's compilers assume it, since every Mac has it.
+bool has_arm_dot_product() {
+#ifdef __ARM_FEATURE_DOTPROD
+  return true;
+#else
+  return false;
+#endif
+}
+
+bool can_start_threads(int /*count*/) { return true; }
+
+#endif
+
+}  // namespace pare
