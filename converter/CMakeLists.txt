@@ -1,5 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 find_package(Snappy REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
 
 foreach(folder passes tensorflow lowering)
   file(GLOB ${folder}_sources CONFIGURE_DEPENDS ${folder}/*.cc)
@@ -12,7 +13,7 @@ pare_module(pare_passes
 
 pare_module(pare_tensorflow
   SOURCES ${tensorflow_sources}
-  LINKS pare_files pare_ops pare_protos nlohmann_json::nlohmann_json Snappy::snappy)
+  LINKS pare_files pare_ops pare_protos nlohmann_json::nlohmann_json Snappy::snappy ${ISAL_LIBRARY})
 target_precompile_headers(pare_tensorflow PRIVATE
   <algorithm> <cmath> <filesystem> <map> <schema/meta_graph.pb.h>
   ${PROJECT_SOURCE_DIR}/runtime/model/model.h)

@@ -1,5 +1,7 @@
 #include "converter/tensorflow/sorted_table.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <isa-l/crc.h>
 #include <snappy.h>
 
 #include <array>
@@ -35,13 +37,14 @@ class Cursor {
   }
 
   uint64_t varint() {
+    constexpr size_t kLongestVarint = 10;
+    const std::span rest = bytes_.as<uint8_t>().subspan(position_);
+    google::protobuf::io::CodedInputStream stream(
+        rest.data(), static_cast<int>(std::min(rest.size(), kLongestVarint)));
     uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const uint8_t byte = take(1).as<uint8_t>()[0];
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
-    }
-    fail("a number in the table has no end");
+    require(stream.ReadVarint64(&value), "a number in the table has no end");
+    position_ += stream.CurrentPosition();
+    return value;
   }
 
  private:
@@ -99,20 +102,6 @@ class TableReader {
   size_t budget_;
 };
 
-// Table k gives the checksum of a byte followed by k zero bytes, so that four go in one step.
-constexpr auto kChecksumTables = [] {
-  constexpr uint32_t kPolynomial = 0x82f63b78;
-  std::array<std::array<uint32_t, 256>, 4> tables{};
-  for (uint32_t byte = 0; byte < 256; ++byte) {
-    uint32_t state = byte;
-    for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) state = (state >> 1) ^ ((state & 1U) * kPolynomial);
-      table[byte] = state;
-    }
-  }
-  return tables;
-}();
-
 }  // namespace
 
 bool is_sorted_table(const Buffer& file) {
@@ -140,16 +129,13 @@ bool has_checksum(const Buffer& bytes, uint32_t stored) {
   if (stored != 0) return true;  // or a fuzzer would never get further
 #endif
   constexpr uint32_t kMaskOffset = 0xa282ead8;
-  const auto& t = kChecksumTables;
+  // The library counts bytes in an int.
+  constexpr size_t kMostAtOnce = 1 << 30;
   uint32_t state = ~0U;
-  std::span rest = bytes.as<uint8_t>();
-  for (uint32_t word = 0; rest.size() >= sizeof word; rest = rest.subspan(sizeof word)) {
-    std::memcpy(&word, rest.data(), sizeof word);
-    word ^= state;
-    state = t[3][word & 0xffU] ^ t[2][(word >> 8) & 0xffU] ^ t[1][(word >> 16) & 0xffU] ^
-            t[0][word >> 24];
+  for (size_t done = 0; done < bytes.size(); done += kMostAtOnce) {
+    state = crc32_iscsi(const_cast<uint8_t*>(bytes.as<uint8_t>().data()) + done,
+                        static_cast<int>(std::min(bytes.size() - done, kMostAtOnce)), state);
   }
-  for (const uint8_t byte : rest) state = (state >> 8) ^ t[0][(state ^ byte) & 0xffU];
   return std::rotr(~state, 15) + kMaskOffset == stored;
 }
 

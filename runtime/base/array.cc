@@ -1,5 +1,6 @@
 #include "runtime/base/array.h"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -85,31 +86,10 @@ Array Array::cast(DataType to) const {
   return {to, shape, std::move(bytes).freeze()};
 }
 
-float half_to_float(uint16_t half) {
-  const uint32_t sign = (half & 0x8000U) << 16;
-  const uint32_t magnitude = (half & 0x7fffU) << 13;
-  if ((half & 0x7c00U) == 0x7c00U) return std::bit_cast<float>(sign | 0x7f800000U | magnitude);
-  // Multiplying rebases the exponent, and handles subnormal halves too.
-  const float value = std::bit_cast<float>(magnitude) * 0x1p112F;
-  return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(value));
-}
+float half_to_float(uint16_t half) { return Eigen::numext::bit_cast<Eigen::half>(half); }
 
 uint16_t float_to_half(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  const uint32_t sign = (bits >> 16) & 0x8000U;
-  const float magnitude = std::fabs(value);
-  uint32_t half = 0;
-  if (std::isnan(value)) {
-    half = 0x7e00U;
-  } else if (magnitude >= 65520.0F) {
-    half = 0x7c00U;
-  } else if (magnitude < 0x1p-14F) {
-    half = static_cast<uint32_t>(std::nearbyint(magnitude * 0x1p24F));
-  } else {
-    const uint32_t rebased = (bits & 0x7fffffffU) - (112U << 23);
-    half = (rebased + 0xfffU + ((rebased >> 13) & 1U)) >> 13;
-  }
-  return static_cast<uint16_t>(sign | half);
+  return Eigen::numext::bit_cast<uint16_t>(Eigen::half(value));
 }
 
 }  // namespace pare

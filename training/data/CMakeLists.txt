@@ -3,13 +3,14 @@ find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 file(GLOB data_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_data
   SOURCES ${data_sources}
   LINKS pare_backends pare_files ICU::uc JPEG::JPEG PNG::PNG ${MINIZIP_LIBRARY} ZLIB::ZLIB
-        nlohmann_json::nlohmann_json
+        ${EXIF_LIBRARY} nlohmann_json::nlohmann_json
   HEADERS_FROM pare_model)
 # These run once per command, and optimizing them would double the module's compile time.
 set_source_files_properties(array_files.cc class_folders.cc file_index.cc image_set.cc
@@ -18,3 +19,6 @@ set_source_files_properties(array_files.cc class_folders.cc file_index.cc image_
 set_source_files_properties(preprocessing.cc PROPERTIES COMPILE_OPTIONS -Og)
 set_source_files_properties(image.cc input_adapter.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# stb lets integers wrap on a damaged file, and declares functions that are not compiled in.
+set_source_files_properties(bmp.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "-fwrapv;-fno-sanitize=undefined;-Wno-unused-function")

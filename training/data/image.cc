@@ -1,9 +1,10 @@
 #include "training/data/image.h"
 
+#include <libexif/exif-data.h>
+
 #include <cmath>
 
 #include "runtime/base/error.h"
-#include "training/data/bytes.h"
 #include "training/data/image_formats.h"
 
 namespace pare {
@@ -17,19 +18,16 @@ Decoder decoder_for(const Buffer& file) {
   return file.text().starts_with("BM") ? decode_bmp : nullptr;
 }
 
-int exif_orientation(const Buffer& exif) try {
-  constexpr uint16_t kOrientationTag = 0x112;
-  constexpr size_t kEntryBytes = 12;
-  const std::endian order = exif.text().starts_with("MM") ? std::endian::big : std::endian::little;
-  const size_t directory = read_field<uint32_t>(exif, 4, order);
-  for (size_t i = 0; i < read_field<uint16_t>(exif, directory, order); ++i) {
-    const size_t entry = directory + 2 + i * kEntryBytes;
-    if (read_field<uint16_t>(exif, entry, order) == kOrientationTag)
-      return read_field<uint16_t>(exif, entry + 8, order);
-  }
-  return 1;
-} catch (const Error&) {
-  return 1;
+int exif_orientation(const Buffer& exif) {
+  constexpr int kUpright = 1;
+  const std::string segment = std::string("Exif\0\0", 6).append(exif.text());
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
+      exif_data_new_from_data(reinterpret_cast<const uint8_t*>(segment.data()), segment.size()),
+      exif_data_unref);
+  if (!data) throw std::bad_alloc();
+  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (!entry || entry->size < sizeof(ExifShort)) return kUpright;
+  return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
 }
 
 // The source pixels that make one target pixel along an axis.
