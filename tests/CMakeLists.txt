@@ -7,7 +7,7 @@ add_compile_definitions(PARE_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
 pare_module(pare_test_support
   SOURCES support/graphs.cc
   LINKS pare_backends pare_data pare_graph Catch2::Catch2)
-target_precompile_headers(pare_test_support PRIVATE <catch2/catch.hpp> support/graphs.h)
+target_precompile_headers(pare_test_support PRIVATE support/catch.h support/graphs.h)
 
 # A Catch2 suite, which is one CTest test.
 function(pare_suite name)

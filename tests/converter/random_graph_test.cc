@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 #include <random>
 #include <set>
 
 #include "converter/passes/passes.h"
 #include "graph/tflite/writer.h"
 #include "runtime/model/reader.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 
 #include "converter/passes/passes.h"
 #include "graph/error_function.h"
 #include "graph/targets/stock/legalize.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {
@@ -176,19 +176,19 @@ TEST_CASE("recognize_activation") {
           return {emit(Op::SELECT_V2, {binary(Op::LESS, x, scalar(x, 0)), x * 1.5, x})};
         }) == "LEAKY_RELU");
   SECTION("and leaves near misses") {
-    CHECK_THAT(selected(Op::GREATER, 0.5), Catch::Contains("SELECT_V2"));
-    CHECK_THAT(selected(Op::LESS, 0), Catch::Contains("SELECT_V2"));
+    CHECK_THAT(selected(Op::GREATER, 0.5), contains("SELECT_V2"));
+    CHECK_THAT(selected(Op::LESS, 0), contains("SELECT_V2"));
     CHECK(normalized(1) == "SQUARE SUM MAXIMUM RSQRT MUL");
     CHECK(rewritten([](Wire x) -> Wires { return {maximum(x * 2, x)}; }) == "MUL MAXIMUM");
     CHECK(rewritten([](Wire x) -> Wires { return {x * (unary(Op::RELU6, x + 2) / 6)}; }) ==
           "ADD DIV MUL");
     CHECK_THAT(
         rewritten([](Wire x) -> Wires { return {relu(x) + minimum(-x, 0) * per_channel(x)}; }),
-        !Catch::Contains("PRELU"));
+        !contains("PRELU"));
     CHECK_THAT(rewritten([](Wire x) -> Wires {
                  return {relu(x) + minimum(x, 0) * random_weights(x, {2, 1, 1, 4})};
                }),
-               !Catch::Contains("PRELU"));
+               !contains("PRELU"));
   }
 }
 

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "runtime/base/error.h"
 #include "tests/fuzz/targets.h"
+#include "tests/support/catch.h"
 
 namespace pare::fuzz {
 namespace {

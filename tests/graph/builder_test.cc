@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 
 #include "graph/tflite/op_versions.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {

@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 
 #include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "pruning/allocation.h"
 #include "pruning/masks.h"
 #include "pruning/schedule.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "runtime/base/array.h"
 #include "runtime/base/fixed_point.h"
+#include "tests/support/catch.h"
 
 namespace pare {
 namespace {

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "runtime/interpreter/arena_planner.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {
@@ -55,7 +55,7 @@ TEST_CASE("only dynamic dimensions can be resized, and shape arithmetic follows"
                   {Array::filled(DataType::kFloat32, {batch, 2}, batch)}, 0);
     CHECK(interpreter.placement().size() == 1);
   }
-  CHECK_THROWS_WITH(interpreter.resize_inputs({{1, 3}}), Catch::Contains("takes shape [?,2]"));
+  CHECK_THROWS_WITH(interpreter.resize_inputs({{1, 3}}), contains("takes shape [?,2]"));
 }
 
 TEST_CASE("a fault during a run names the node") {
@@ -64,8 +64,7 @@ TEST_CASE("a fault during a run names the node") {
     b.set_name_hint("lookup");
     return {gather(random_weights(index, {4}), index)};
   }));
-  CHECK_THROWS_WITH(interpreter.run({Array::scalar(4)}),
-                    Catch::Contains("lookup") && Catch::Contains("index 4"));
+  CHECK_THROWS_WITH(interpreter.run({Array::scalar(4)}), contains("lookup") && contains("index 4"));
 }
 
 }  // namespace

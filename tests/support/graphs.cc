@@ -1,9 +1,9 @@
 #include "tests/support/graphs.h"
 
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "runtime/base/text.h"
+#include "tests/support/catch.h"
 #include "training/data/seeded_inputs.h"
 
 namespace pare::testing {

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <numeric>
 #include <set>
 
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 #include "training/loss.h"
 #include "training/network.h"
@@ -252,7 +252,7 @@ TEST_CASE("all ops without a gradient are named at once") {
   const Model model = model_of([](Wire x) { return reduce(Op::REDUCE_PROD, cumsum(x, 1), {2}); });
   const Subgraph& graph = model.main();
   CHECK_THROWS_WITH(Network(graph, {{kShape}, graph.outputs, layer_parameters(graph)}),
-                    Catch::Contains("CUMSUM") && Catch::Contains("REDUCE_PROD"));
+                    contains("CUMSUM") && contains("REDUCE_PROD"));
   CHECK_NOTHROW(Network(graph, {{kShape}, graph.outputs, {}}));
 }
 

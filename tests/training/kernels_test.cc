@@ -2,8 +2,7 @@
 
 #include <hwy/targets.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 #include "training/layer.h"
 #include "training/moments.h"

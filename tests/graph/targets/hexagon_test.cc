@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 
 #include "graph/targets/target.h"
 #include "runtime/ops/transposed_and_3d.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 
 namespace pare::testing {

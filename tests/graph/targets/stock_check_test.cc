@@ -1,12 +1,10 @@
-#include <catch2/catch.hpp>
 
 #include "graph/targets/stock/check.h"
 #include "runtime/base/text.h"
+#include "tests/support/catch.h"
 
 namespace pare {
 namespace {
-
-using Catch::Contains;
 
 Tensor plain(Shape shape, DataType type = DataType::kFloat32) {
   return {.type = type, .shape = std::move(shape)};
@@ -31,17 +29,19 @@ std::string faults_of(const Model& model, Judged judged = Judged::kOwnNodes) {
 
 TEST_CASE("a node of Pare's must run in the oldest runtime") {
   const Tensor wide = plain({4}, DataType::kInt64);
-  CHECK_THAT(faults_of(one_node(Op::FLOOR_DIV, {wide, wide}, wide)), Contains("int64"));
+  CHECK_THAT(faults_of(one_node(Op::FLOOR_DIV, {wide, wide}, wide)), testing::contains("int64"));
   CHECK(faults_of(one_node(Op::FLOOR_MOD, {wide, wide}, wide)).empty());
 
   const Tensor unsigned_steps = stored(1, DataType::kUInt8);
-  CHECK_THAT(faults_of(one_node(Op::EXP, {unsigned_steps}, unsigned_steps)), Contains("uint8"));
-  CHECK_THAT(faults_of(one_node(Op::SQRT, {stored(1)}, stored(1))), Contains("version 2"));
+  CHECK_THAT(faults_of(one_node(Op::EXP, {unsigned_steps}, unsigned_steps)),
+             testing::contains("uint8"));
+  CHECK_THAT(faults_of(one_node(Op::SQRT, {stored(1)}, stored(1))), testing::contains("version 2"));
 
   const Tensor five = plain(Shape(5, 2));
   const Tensor seven = plain(Shape(7, 2));
-  CHECK_THAT(faults_of(one_node(Op::TANH, {seven}, seven)), Contains("7 axes"));
-  CHECK_THAT(faults_of(one_node(Op::POW, {five, plain({2})}, five)), Contains("broadcast"));
+  CHECK_THAT(faults_of(one_node(Op::TANH, {seven}, seven)), testing::contains("7 axes"));
+  CHECK_THAT(faults_of(one_node(Op::POW, {five, plain({2})}, five)),
+             testing::contains("broadcast"));
   CHECK(faults_of(one_node(Op::POW, {five, five}, five)).empty());
 }
 
@@ -64,7 +64,7 @@ TEST_CASE("what no runtime gets right is a fault of a file's node only on reques
                     one_node(Op::FULLY_CONNECTED, {stored(1), stored(1)}, stored(1.0F / 300), 4));
   CHECK_NOTHROW(require_stock_runs(model));
   CHECK_THROWS_WITH(require_stock_runs(model, Judged::kAllNodes),
-                    Contains(name_of(model.main().nodes[0].op) + " 'y'"));
+                    testing::contains(name_of(model.main().nodes[0].op) + " 'y'"));
 }
 
 TEST_CASE("scales just inside the limits pass") {

@@ -1,13 +1,11 @@
 
-#include <catch2/catch.hpp>
 
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 #include "tools/report/delegation_report.h"
 
 namespace pare::testing {
 namespace {
-
-using Catch::Contains;
 
 // Only types matter to the rules, so a float graph is relabelled and not really quantized.
 Model as_8bit(const std::function<Wire(Wire)>& make, DataType type = DataType::kUInt8) {
@@ -45,39 +43,39 @@ Model pooling(Padding padding, int size, Activation activation) {
 
 TEST_CASE("the stock delegate's limits on windows") {
   CHECK(rule_of(filtering(false, {8, 3, 3, 4}, 3)) == "taken");
-  CHECK_THAT(rule_of(filtering(false, {8, 3, 3, 4}, 4)), Contains("strides"));
-  CHECK_THAT(rule_of(filtering(false, {8, 3, 3, 4}, 1, 2)), Contains("dilated"));
-  CHECK_THAT(rule_of(filtering(false, {8, 3, 3, 2})), Contains("version is 6"));
+  CHECK_THAT(rule_of(filtering(false, {8, 3, 3, 4}, 4)), contains("strides"));
+  CHECK_THAT(rule_of(filtering(false, {8, 3, 3, 4}, 1, 2)), contains("dilated"));
+  CHECK_THAT(rule_of(filtering(false, {8, 3, 3, 2})), contains("version is 6"));
   CHECK(rule_of(filtering(true, {1, 2, 3, 4}, 1, 2)) == "taken");
-  CHECK_THAT(rule_of(filtering(true, {1, 3, 3, 4}, 2, 2)), Contains("only at stride 1"));
-  CHECK_THAT(rule_of(filtering(true, {1, 1, 3, 4})), Contains("2 high"));
-  CHECK_THAT(rule_of(filtering(true, {1, 3, 3, 8})), Contains("multiplier"));
+  CHECK_THAT(rule_of(filtering(true, {1, 3, 3, 4}, 2, 2)), contains("only at stride 1"));
+  CHECK_THAT(rule_of(filtering(true, {1, 1, 3, 4})), contains("2 high"));
+  CHECK_THAT(rule_of(filtering(true, {1, 3, 3, 8})), contains("multiplier"));
   CHECK(rule_of(pooling(Padding::SAME, 12, Activation::NONE)) == "taken");
   CHECK(rule_of(pooling(Padding::VALID, 13, Activation::NONE)) == "taken");
-  CHECK_THAT(rule_of(pooling(Padding::SAME, 13, Activation::NONE)), Contains("12 at most"));
-  CHECK_THAT(rule_of(pooling(Padding::SAME, 2, Activation::RELU)), Contains("fused activation"));
+  CHECK_THAT(rule_of(pooling(Padding::SAME, 13, Activation::NONE)), contains("12 at most"));
+  CHECK_THAT(rule_of(pooling(Padding::SAME, 2, Activation::RELU)), contains("fused activation"));
 }
 
 TEST_CASE("the stock delegate's limits on types, ranks and versions") {
   const auto root = [](Wire x) { return unary(Op::RSQRT, x); };
   CHECK(rule_of(as_8bit(root, DataType::kInt8)) == "taken");
-  CHECK_THAT(rule_of(as_8bit(root)), Contains("must be int8"));
+  CHECK_THAT(rule_of(as_8bit(root)), contains("must be int8"));
   CHECK_THAT(rule_of(as_8bit([](Wire x) {
                return reshape(x, {1, 2, 8, 16, 4});
              })),
-             Contains("rank 4"));
-  CHECK_THAT(rule_of(as_8bit([](Wire x) { return reduce(Op::SUM, x, {1}); })), Contains("no SUM"));
+             contains("rank 4"));
+  CHECK_THAT(rule_of(as_8bit([](Wire x) { return reduce(Op::SUM, x, {1}); })), contains("no SUM"));
   Model relu = as_8bit([](Wire x) { return unary(Op::RELU, x); });
   CHECK(rule_of(relu) == "taken");
   relu.main().nodes[0].version = 1;
-  CHECK_THAT(rule_of(relu), Contains("takes only 2"));
+  CHECK_THAT(rule_of(relu), contains("takes only 2"));
 
   Model dense = as_8bit([](Wire x) {
     return emit(Op::FULLY_CONNECTED, {x, random_weights(x, {2, 4}), random_weights(x, {2})});
   });
   CHECK(rule_of(dense) == "taken");
   dense.main().tensors[dense.main().nodes[0].inputs[1]].quantization.scales = {1, 2};
-  CHECK_THAT(rule_of(dense), Contains("per tensor"));
+  CHECK_THAT(rule_of(dense), contains("per tensor"));
 }
 
 TEST_CASE("the stock delegate keeps its four largest partitions, of two nodes or more") {
@@ -92,8 +90,8 @@ TEST_CASE("the stock delegate keeps its four largest partitions, of two nodes or
   std::vector<size_t> sizes;
   for (const Json& partition : stock["partitions"]) sizes.push_back(partition["nodes"].size());
   CHECK(sizes == std::vector<size_t>{3, 4, 5, 3});
-  CHECK_THAT(stock["on_cpu"][1]["rule"].get<std::string>(), Contains("under 2 nodes"));
-  CHECK_THAT(stock["on_cpu"][3]["rule"].get<std::string>(), Contains("4 largest"));
+  CHECK_THAT(stock["on_cpu"][1]["rule"].get<std::string>(), contains("under 2 nodes"));
+  CHECK_THAT(stock["on_cpu"][3]["rule"].get<std::string>(), contains("4 largest"));
   CHECK(DelegationReport(model, target_named("hexagon")).qualifies());
 }
 

@@ -1,10 +1,9 @@
 #include <pare/runtime.h>
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
-
 #include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
+#include "tests/support/catch.h"
 #include "tests/support/graphs.h"
 #include "training/data/archive.h"
 #include "training/data/npy.h"
@@ -13,8 +12,6 @@ namespace pare::testing {
 namespace {
 
 namespace api = pare::runtime;
-using Catch::Contains;
-
 const std::string kFolder = PARE_TESTDATA "/recorded/tflite_sparse/";
 
 Array recorded(const std::string& folder, const std::string& name) {
@@ -60,7 +57,7 @@ TEST_CASE("a file gives TensorFlow's values on the chosen backend") {
   require_close({Array::of({output.shape().begin(), output.shape().end()}, floats_of(output))},
                 {recorded(kFolder, "out0")}, 1e-4);
   CHECK(output.name() == "StatefulPartitionedCall:0");
-  CHECK_THROWS_WITH(output.values<int8_t>(), Contains("another type"));
+  CHECK_THROWS_WITH(output.values<int8_t>(), contains("another type"));
 }
 
 TEST_CASE("tensors tell their quantization and dynamic sizes") {
@@ -73,14 +70,14 @@ TEST_CASE("tensors tell their quantization and dynamic sizes") {
     tensor.type = DataType::kInt8;
     tensor.quantization = Quantization::per_tensor(0.5F, -3);
   }
-  CHECK_THROWS_WITH(api::Interpreter(loaded(model)), Contains("does not fit"));
+  CHECK_THROWS_WITH(api::Interpreter(loaded(model)), contains("does not fit"));
   api::Interpreter interpreter(loaded(model), {.input_shapes = {{1, 4, 3, 1}}});
   CHECK(std::ranges::equal(interpreter.input(0).declared_shape(), Shape{1, -1, 3, 1}));
   CHECK(interpreter.output(0).values<int8_t>().size() == 2);
   const PareQuantization grid = interpreter.output(0).quantization();
   CHECK(std::tuple(grid.count, grid.scales[0], grid.zero_points[0]) == std::tuple(1U, 0.5F, -3));
   CHECK(interpreter.node_count() == 1);
-  CHECK_THROWS_WITH(interpreter.nodes_on("auto"), Contains("no node runs"));
+  CHECK_THROWS_WITH(interpreter.nodes_on("auto"), contains("no node runs"));
 }
 
 TEST_CASE("state lasts from run to run, until it is reset") {
@@ -97,7 +94,7 @@ TEST_CASE("state lasts from run to run, until it is reset") {
 }
 
 TEST_CASE("a custom op gets its options, and follows a resize") {
-  CHECK_THROWS_WITH(api::Interpreter(with_custom_op()), Contains("Twice") && Contains("register"));
+  CHECK_THROWS_WITH(api::Interpreter(with_custom_op()), contains("Twice") && contains("register"));
   const auto infer = [](const api::Node& node) {
     if (node.input(0).shape()[0] > 2) throw std::runtime_error("too many rows");
     node.set_output_shape(0, std::vector{2 * node.input(0).shape()[0], 2});
@@ -115,9 +112,9 @@ TEST_CASE("a custom op gets its options, and follows a resize") {
   interpreter.resize({{2, 2}});
 
   // Failures leave the shapes and the handles as they were.
-  CHECK_THROWS_WITH(interpreter.resize({{3, 2}}), Contains("too many rows"));
-  CHECK_THROWS_WITH(interpreter.resize({{2, 3}}), Contains("takes shape [?,2]"));
-  CHECK_THROWS_WITH(interpreter.resize({}), Contains("1 input"));
+  CHECK_THROWS_WITH(interpreter.resize({{3, 2}}), contains("too many rows"));
+  CHECK_THROWS_WITH(interpreter.resize({{2, 3}}), contains("takes shape [?,2]"));
+  CHECK_THROWS_WITH(interpreter.resize({}), contains("1 input"));
   std::ranges::copy(std::vector{1.0F, 2.0F, 3.0F, 4.0F}, input.values<float>().begin());
   interpreter.run();
   CHECK(floats_of(interpreter.output(0)) == std::vector<float>{-3, -6, -9, -12, -3, -6, -9, -12});
@@ -127,22 +124,22 @@ TEST_CASE("a custom op's failure names its node") {
   const auto reshape = [](const api::Node& node) { node.set_output_shape(0, {}); };
   api::Interpreter interpreter(with_custom_op(), {.custom_ops = {{"Twice", {}, reshape}}});
   CHECK(interpreter.output(0).shape().size() == 2);
-  CHECK_THROWS_WITH(interpreter.run(), Contains("Twice") && Contains("only an op's infer"));
+  CHECK_THROWS_WITH(interpreter.run(), contains("Twice") && contains("only an op's infer"));
 }
 
 TEST_CASE("bad arguments give a message") {
-  CHECK_THROWS_WITH(api::Model::from_file("missing.tflite"), Contains("missing.tflite"));
+  CHECK_THROWS_WITH(api::Model::from_file("missing.tflite"), contains("missing.tflite"));
   const Buffer file = map_file(kFolder + "model.tflite");
   CHECK_THROWS_AS(api::Model::from_memory(file.as<std::byte>().first(999)), api::Error);
   const api::Model model = api::Model::from_memory(file.as<std::byte>());
-  CHECK_THROWS_WITH(api::Interpreter(model, {"gpu"}), Contains("Choose from auto"));
-  CHECK_THROWS_WITH(api::Interpreter(model, {.threads = 0}), Contains("0 threads"));
-  CHECK_THROWS_WITH(api::Interpreter(model).input(1), Contains("no tensor 1"));
+  CHECK_THROWS_WITH(api::Interpreter(model, {"gpu"}), contains("Choose from auto"));
+  CHECK_THROWS_WITH(api::Interpreter(model, {.threads = 0}), contains("0 threads"));
+  CHECK_THROWS_WITH(api::Interpreter(model).input(1), contains("no tensor 1"));
 }
 
 TEST_CASE("the -1 of a failed call is no size") {
   CHECK(pare_model_from_memory("TFL3", SIZE_MAX) == nullptr);
-  CHECK_THAT(pare_last_error(), Contains("-1 bytes"));
+  CHECK_THAT(pare_last_error(), contains("-1 bytes"));
   const PareShape shape{};
   PareOptions* options = pare_options_create();
   CHECK(pare_options_set_input_shapes(options, &shape, SIZE_MAX) == PARE_ERROR);
@@ -162,7 +159,7 @@ TEST_CASE("the C API takes NULL, and lets no exception out") {
   CHECK(pare_model_from_file(nullptr) == nullptr);
   CHECK(pare_interpreter_create(nullptr, nullptr) == nullptr);
   CHECK(pare_interpreter_run(nullptr) == PARE_ERROR);
-  CHECK_THAT(pare_last_error(), Contains("'interpreter' is NULL"));
+  CHECK_THAT(pare_last_error(), contains("'interpreter' is NULL"));
   CHECK(pare_tensor_data(pare_interpreter_input(nullptr, 0)) == nullptr);
 
   Model custom = build([](Builder& b) -> Wires { return {-float_input(b, {2})}; });
@@ -178,7 +175,7 @@ TEST_CASE("the C API takes NULL, and lets no exception out") {
   pare_options_free(options);
   pare_model_free(model);
   CHECK(pare_interpreter_run(interpreter) == PARE_ERROR);
-  CHECK_THAT(pare_last_error(), Contains("threw"));
+  CHECK_THAT(pare_last_error(), contains("threw"));
   pare_interpreter_free(interpreter);
 }
 

@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "runtime/delegates/hexagon/hexagon_delegate.h"
 #include "runtime/ops/window.h"
 #include "tests/runtime/delegates/hexagon/random_case.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {

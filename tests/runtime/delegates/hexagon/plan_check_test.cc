@@ -1,8 +1,8 @@
 // Hands the skel plans that the delegate would never make.
-#include <catch2/catch.hpp>
 
 #include "runtime/delegates/hexagon/dsp_session.h"
 #include "tests/runtime/delegates/hexagon/random_case.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {
@@ -143,11 +143,11 @@ TEST_CASE("nothing of a bad request runs") {
   Instruction fill = valid(Opcode::kFill);
   fill.with.fill = 7;
   CHECK(dsp.run({fill, Instruction{}}) == "unsafe");
-  CHECK_THAT(dsp.run({fill}, kPlanVersion + 1), Catch::Contains("another version"));
+  CHECK_THAT(dsp.run({fill}, kPlanVersion + 1), contains("another version"));
   CHECK(dsp.request({kPlanVersion, {0, sizeof fill - 4}}) == "unsafe");
   CHECK(dsp.request({kPlanVersion, {kSpaceBytes - 4, sizeof fill}}) == "unsafe");
   --dsp.spaces[kScratch].size;
-  CHECK_THAT(dsp.run({fill}), Catch::Contains("FastRPC error 0xe"));
+  CHECK_THAT(dsp.run({fill}), contains("FastRPC error 0xe"));
   ++dsp.spaces[kScratch].size;
   CHECK(*dsp.spaces[kOutputs].memory == 0);
   CHECK(dsp.run({fill}) == "ran");

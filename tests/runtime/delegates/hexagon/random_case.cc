@@ -1,11 +1,11 @@
 #include "tests/runtime/delegates/hexagon/random_case.h"
 
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <cstdlib>
 
 #include "runtime/base/text.h"
 #include "runtime/delegates/hexagon/hexagon_delegate.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "runtime/delegates/simd/simd_delegate.h"
 #include "tests/runtime/delegates/simd/network.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {

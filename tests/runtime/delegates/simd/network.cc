@@ -1,10 +1,10 @@
 #include "tests/runtime/delegates/simd/network.h"
 
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "runtime/delegates/simd/simd_delegate.h"
 #include "runtime/ops/registry.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 
 #include "runtime/delegates/simd/simd_delegate.h"
 #include "runtime/delegates/xnnpack/xnnpack_delegate.h"
 #include "tests/runtime/delegates/simd/network.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {
@@ -117,7 +117,7 @@ TEST_CASE("XNNPACK is right on a sparse network, and when it is profiled") {
 }
 
 TEST_CASE("An instruction set that the CPU lacks is an error") {
-  CHECK_THROWS_WITH(on_simd("mmx"), Catch::Contains("no instruction set 'mmx'"));
+  CHECK_THROWS_WITH(on_simd("mmx"), contains("no instruction set 'mmx'"));
 }
 
 }  // namespace

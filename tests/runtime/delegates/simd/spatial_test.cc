@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 
 #include "tests/runtime/delegates/simd/network.h"
+#include "tests/support/catch.h"
 
 namespace pare::testing {
 namespace {
