@@ -51,6 +51,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 include(scripts/cmake/headers.cmake)
+include(scripts/cmake/pinned.cmake)
 
 add_subdirectory(schema)
 add_subdirectory(runtime)

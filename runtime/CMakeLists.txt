@@ -28,12 +28,11 @@ set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc
   ops/reduction.cc ops/weighted_layer.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 pare_module(pare_interpreter
   SOURCES interpreter/arena_planner.cc interpreter/delegate.cc interpreter/executor.cc
           interpreter/inferred_graph.cc interpreter/interpreter.cc interpreter/partitioner.cc
           interpreter/thread_pool.cc
-  LINKS pare_ops ${PTHREADPOOL_LIBRARY}
+  LINKS pare_ops pare_pinned_pthreadpool
   HEADERS_FROM pare_model)
 
 add_subdirectory(delegates/simd)

@@ -9,17 +9,6 @@
 namespace pare::xnnpack {
 namespace {
 
-using UnaryDefinition = xnn_status (*)(xnn_subgraph_t, uint32_t, uint32_t, uint32_t);
-using BinaryDefinition = xnn_status (*)(xnn_subgraph_t, uint32_t, uint32_t, uint32_t, uint32_t);
-using ClampedDefinition = xnn_status (*)(xnn_subgraph_t, float, float, uint32_t, uint32_t, uint32_t,
-                                         uint32_t);
-
-#ifdef XNN_FLAG_KEEP_DIMS
-constexpr uint32_t kKeepDims = XNN_FLAG_KEEP_DIMS;
-#else
-constexpr uint32_t kKeepDims = 0;  // older versions always keep them
-#endif
-
 void require_ratio(double ratio, double lowest, std::string_view what) {
   constexpr double kHighest = 256;
   require(ratio >= lowest && ratio < kHighest, "{} is out of its range", what);
@@ -53,44 +42,44 @@ class Planner {
       case Op::MEAN:
         return mean();
       case Op::ADD:
-        return clamped_binary(xnn_define_add2);
+        return binary(xnn_binary_add);
       case Op::SUB:
-        return clamped_binary(xnn_define_subtract);
+        return binary(xnn_binary_subtract);
       case Op::MUL:
-        return clamped_binary(xnn_define_multiply2);
+        return binary(xnn_binary_multiply);
       case Op::DIV:
-        return clamped_binary(xnn_define_divide);
+        return binary(xnn_binary_divide);
       case Op::MAXIMUM:
-        return binary(xnn_define_maximum2);
+        return binary(xnn_binary_maximum);
       case Op::MINIMUM:
-        return binary(xnn_define_minimum2);
+        return binary(xnn_binary_minimum);
       case Op::SQUARED_DIFFERENCE:
-        return binary(xnn_define_squared_difference);
+        return binary(xnn_binary_squared_difference);
       case Op::ABS:
-        return unary(xnn_define_abs);
+        return elementwise(xnn_unary_abs);
       case Op::CEIL:
-        return unary(xnn_define_ceiling);
+        return elementwise(xnn_unary_ceiling);
       case Op::FLOOR:
-        return unary(xnn_define_floor);
+        return elementwise(xnn_unary_floor);
       case Op::ROUND:
-        return unary(xnn_define_bankers_rounding);
+        return elementwise(xnn_unary_bankers_rounding);
       case Op::HARD_SWISH:
-        return unary(xnn_define_hardswish);
+        return elementwise(xnn_unary_hardswish);
       case Op::LOGISTIC:
-        return unary(xnn_define_sigmoid);
+        return elementwise(xnn_unary_sigmoid);
       case Op::NEG:
-        return unary(xnn_define_negate);
+        return elementwise(xnn_unary_negate);
       case Op::SQUARE:
-        return unary(xnn_define_square);
+        return elementwise(xnn_unary_square);
       case Op::SQRT:
-        return unary(xnn_define_square_root);
+        return elementwise(xnn_unary_square_root);
       case Op::SOFTMAX:
         require(context_.options<fb::SoftmaxOptions>().beta() == 1, "beta is not 1");
         return unary(xnn_define_softmax);
       case Op::ELU:
-        return with_slope(xnn_define_elu, 1);
+        return elementwise(xnn_unary_elu, {.elu = {.alpha = 1}});
       case Op::LEAKY_RELU:
-        return with_slope(xnn_define_leaky_relu, context_.options<fb::LeakyReluOptions>().alpha());
+        return leaky_relu();
       case Op::RELU:
         return clamp(Clamp::of(Activation::RELU));
       case Op::RELU6:
@@ -100,7 +89,7 @@ class Planner {
       case Op::RELU_0_TO_1:
         return clamp({0, 1});
       case Op::PRELU:
-        return prelu();
+        return binary(xnn_binary_prelu);
       case Op::QUANTIZE:
       case Op::DEQUANTIZE:
         return conversion();
@@ -210,24 +199,26 @@ class Planner {
     };
   }
 
-  // As a 1x1 convolution, since that takes per-channel weights in every version of XNNPACK.
   Definition fully_connected() const {
     check_layer(0, 2);
     return [*this, io = ends(true), limit = activation()](SubgraphBuilder& b) {
+      const Value& input = context_.in();
       const Value& filter = context_.in(1);
       const int32_t channels = filter.dim(0);
-      const int32_t depth = filter.dim(1);
-      const int32_t rows = to_dimension(context_.in().size() / depth);
-      const uint32_t input = b.temporary(context_.in(), {1, 1, rows, depth});
-      const uint32_t output = b.temporary(context_.out(), {1, 1, rows, channels});
-      const uint32_t weights = b.weights(node_.inputs[1], {channels, 1, 1, depth}, 0);
-      const uint32_t bias = b.bias(node_.input(2), context_.in(), filter, channels);
-      check(define_reshape(b, b.value(io.first), input, {1, 1, rows, depth}), "reshape");
-      check(
-          xnn_define_convolution_2d(b.subgraph(), 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, depth, channels,
-                                    limit.min, limit.max, input, weights, bias, output, 0),
-          "define a dense layer");
-      return define_reshape(b, output, b.value(io.second), context_.out().shape);
+      const uint32_t weights = b.weights(node_.inputs[1], filter.shape, 0);
+      const uint32_t bias = b.bias(node_.input(2), input, filter, channels);
+      // XNNPACK keeps the leading axes, where the op may flatten them.
+      uint32_t rows = b.value(io.first);
+      Shape shape = context_.out().shape;
+      shape.back() = filter.dim(1);
+      if (shape != input.shape) {
+        rows = b.temporary(input, shape);
+        check(xnn_define_static_reshape(b.subgraph(), shape.size(), dimensions_of(shape).data(),
+                                        b.value(io.first), rows, 0),
+              "reshape");
+      }
+      return xnn_define_fully_connected(b.subgraph(), limit.min, limit.max, rows, weights, bias,
+                                        b.value(io.second), 0);
     };
   }
 
@@ -237,7 +228,8 @@ class Planner {
     const Window w = g.width;
     const bool takes_max = node_.op == Op::MAX_POOL_2D;
     const auto io = ends(takes_max);
-    if (!takes_max && g.is_global()) return global_average(activation());
+    if (!takes_max && g.is_global() && node_.activation() == Activation::NONE)
+      return global_average();
     require(h.size > 1 || w.size > 1, "it has no 1x1 pooling");
     require(h.stride <= h.size && w.stride <= w.size, "the stride is larger than the window");
     return [=, limit = activation()](SubgraphBuilder& b) {
@@ -253,20 +245,24 @@ class Planner {
 
   Definition mean() const {
     require_spatial_mean(context_);
-    return global_average(Clamp::of(Activation::NONE));
+    return global_average();
   }
 
-  Definition global_average(Clamp limit) const {
-    return [io = ends(false), limit,
-            flags = context_.out().rank() == 4 ? kKeepDims : 0](SubgraphBuilder& b) {
-      return xnn_define_global_average_pooling_2d(b.subgraph(), limit.min, limit.max,
-                                                  b.value(io.first), b.value(io.second), flags);
+  Definition global_average() const {
+    const uint32_t flags = context_.out().rank() == 4 ? XNN_FLAG_KEEP_DIMS : 0;
+    return [io = ends(false), flags](SubgraphBuilder& b) {
+      constexpr std::array<size_t, 2> kHeightAndWidth = {1, 2};
+      return xnn_define_static_reduce(b.subgraph(), xnn_reduce_mean, kHeightAndWidth.size(),
+                                      kHeightAndWidth.data(), b.value(io.first), b.value(io.second),
+                                      flags);
     };
   }
 
-  Definition clamped_binary(ClampedDefinition define) const {
-    const auto io = ends(node_.op != Op::DIV);
-    const TensorId second = ends(true, 1).first;
+  Definition binary(xnn_binary_operator kind) const {
+    const bool has_8bit_kernel =
+        kind == xnn_binary_add || kind == xnn_binary_subtract || kind == xnn_binary_multiply;
+    const auto io = ends(has_8bit_kernel);
+    const TensorId second = ends(has_8bit_kernel, 1).first;
     if (context_.out().is_quantized()) {
       const double a = context_.in(0).scale() / context_.out().scale();
       const double b = context_.in(1).scale() / context_.out().scale();
@@ -277,18 +273,13 @@ class Planner {
       }
     }
     return [=, limit = activation()](SubgraphBuilder& b) {
-      return define(b.subgraph(), limit.min, limit.max, b.value(io.first), b.value(second),
-                    b.value(io.second), 0);
+      const xnn_binary_params range{limit.min, limit.max};
+      return xnn_define_binary(b.subgraph(), kind, &range, b.value(io.first), b.value(second),
+                               b.value(io.second), 0);
     };
   }
 
-  Definition binary(BinaryDefinition define) const {
-    return [define, io = ends(false), second = ends(false, 1).first](SubgraphBuilder& b) {
-      return define(b.subgraph(), b.value(io.first), b.value(second), b.value(io.second), 0);
-    };
-  }
-
-  // `define` is called as XNNPACK's unary functions are.
+  // `define` is called with the subgraph, the input, the output and flags.
   template <typename Define>
   Definition unary(Define define, bool quantized_too = false) const {
     require(context_.in().rank() > 0, "its input is a scalar");
@@ -297,37 +288,28 @@ class Planner {
     };
   }
 
-  Definition with_slope(xnn_status (*define)(xnn_subgraph_t, float, uint32_t, uint32_t, uint32_t),
-                        float slope) const {
+  Definition elementwise(xnn_unary_operator kind, xnn_unary_params params = {},
+                         bool quantized_too = false) const {
+    return unary([=](xnn_subgraph_t subgraph,
+                     auto... ids) { return xnn_define_unary(subgraph, kind, &params, ids...); },
+                 quantized_too);
+  }
+
+  Definition leaky_relu() const {
+    const float slope = context_.options<fb::LeakyReluOptions>().alpha();
     require(std::isfinite(slope), "the slope is not finite");
-    return unary(
-        [=](xnn_subgraph_t subgraph, auto... ids) { return define(subgraph, slope, ids...); });
+    return elementwise(xnn_unary_leaky_relu, {.leaky_relu = {slope}});
   }
 
   Definition clamp(Clamp limit) const {
-    return unary([=](xnn_subgraph_t subgraph, auto... ids) {
-      return xnn_define_clamp(subgraph, limit.min, limit.max, ids...);
-    });
+    return elementwise(xnn_unary_clamp, {.clamp = {limit.min, limit.max}});
   }
 
   Definition conversion() const {
     require(
         (context_.in().type == DataType::kFloat32) != (context_.out().type == DataType::kFloat32),
         "it converts only to and from float");
-    return unary(UnaryDefinition{xnn_define_convert}, true);
-  }
-
-  Definition prelu() const {
-    const Value& slope = context_.in(1);
-    require(context_.in().rank() == 4 && graph_.is_constant(node_.inputs[1]) && slope.rank() > 0 &&
-                slope.size() == slope.dim(-1) && slope.size() == context_.in().dim(3) &&
-                context_.in().shape == context_.out().shape,
-            "it needs an image and one constant slope per channel");
-    return
-        [io = ends(false), slopes = node_.inputs[1], channels = slope.dim(-1)](SubgraphBuilder& b) {
-          return xnn_define_prelu(b.subgraph(), b.value(io.first), b.weights(slopes, {channels}, 0),
-                                  b.value(io.second), 0);
-        };
+    return elementwise(xnn_unary_convert, {}, true);
   }
 
   Definition pad() const {
@@ -338,12 +320,6 @@ class Planner {
     return moving([=](xnn_subgraph_t subgraph, auto... ids) {
       return xnn_define_static_constant_pad(subgraph, sides[0].data(), sides[1].data(), 0, ids...);
     });
-  }
-
-  static xnn_status define_reshape(SubgraphBuilder& b, uint32_t input, uint32_t output,
-                                   const Shape& shape) {
-    return xnn_define_static_reshape(b.subgraph(), shape.size(), dimensions_of(shape).data(), input,
-                                     output, 0);
   }
 
   Definition reshape() const {
@@ -369,8 +345,8 @@ class Planner {
   Definition depth_to_space() const {
     const int32_t block = context_.options<fb::DepthToSpaceOptions>().block();
     require(block > 1, "the block size is 1");
-    return unary([=](xnn_subgraph_t subgraph, uint32_t input, uint32_t output, uint32_t flags) {
-      return xnn_define_depth_to_space(subgraph, input, output, block, flags);
+    return unary([=](xnn_subgraph_t subgraph, auto... ids) {
+      return xnn_define_depth_to_space_2d(subgraph, block, ids...);
     });
   }
 

@@ -23,7 +23,9 @@ class SubgraphBuilder {
 
   // A tensor that XNNPACK reads or writes on each run, be it a constant or not.
   uint32_t value(TensorId tensor);
-  // A constant that XNNPACK packs at once, seen under `shape`. Its scales lie along `channel_axis`.
+  // A layer's weights, seen under `shape`. Its scales lie along `channel_axis`. XNNPACK packs them
+  // as it makes the runtime, and they are then freed. It only points to other ops' constants, such
+  // as PRELU's slopes, so those must come from `value`.
   uint32_t weights(TensorId tensor, const Shape& shape, size_t channel_axis);
   // The bias of a layer, made of zeros if it has none.
   uint32_t bias(TensorId tensor, const Value& input, const Value& weights, int32_t channels);

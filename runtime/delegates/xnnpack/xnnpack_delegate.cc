@@ -76,7 +76,7 @@ class XnnpackPartition final : public CompiledPartition {
     }
   }
 
-  // Older versions cannot time their operators, so each node gets a runtime of its own.
+  // XNNPACK fuses and adds operators, so to be timed each node gets a runtime of its own.
   void profile(std::span<NodeReport> reports) override {
     for (size_t i = 0; i < reports.size(); ++i) {
       if (i == single_nodes_.size()) add_single_node(reports[i].node);
