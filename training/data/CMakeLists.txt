@@ -19,6 +19,3 @@ set_source_files_properties(array_files.cc class_folders.cc file_index.cc image_
 set_source_files_properties(preprocessing.cc PROPERTIES COMPILE_OPTIONS -Og)
 set_source_files_properties(image.cc input_adapter.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-# stb lets integers wrap on a damaged file, and declares functions that are not compiled in.
-set_source_files_properties(bmp.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS "-fwrapv;-fno-sanitize=undefined;-Wno-unused-function")

@@ -1,63 +1,59 @@
-#define STB_IMAGE_IMPLEMENTATION
-#define STB_IMAGE_STATIC
-#define STBI_ONLY_BMP
-#define STBI_NO_LINEAR
-#define STBI_NO_STDIO
-// Its assertions are about damaged files, which it then refuses by itself.
-#define STBI_ASSERT(condition)
-#include <stb/stb_image.h>
-
-#include <algorithm>
-#include <memory>
-
 #include "runtime/base/error.h"
+#include "training/data/bytes.h"
 #include "training/data/image_formats.h"
 
 namespace pare {
 namespace {
 
-constexpr int kChannels = 3;
+constexpr size_t kFileHeaderBytes = 14;
+constexpr size_t kInfoHeaderBytes = 40;
+constexpr uint32_t kUncompressed = 0;
+constexpr uint32_t kBitFields = 3;
 
-// stb fills up a file that is cut short with black, so its reads are watched.
-struct Reader {
-  std::string_view rest;
-  bool ran_out = false;
+// Which bits of a pixel hold red, green and blue.
+std::array<uint32_t, 3> colour_masks(const Buffer& file, uint32_t compression, int bits) {
+  constexpr size_t kMasks = kFileHeaderBytes + kInfoHeaderBytes;
+  if (compression == kBitFields) return read_field<std::array<uint32_t, 3>>(file, kMasks);
+  if (bits == 16) return {0x7C00, 0x3E0, 0x1F};
+  return {0xFF0000, 0xFF00, 0xFF};
+}
 
-  static int read(void* self, char* target, int count) {
-    auto& reader = *static_cast<Reader*>(self);
-    const size_t copied = reader.rest.copy(target, count);
-    reader.rest.remove_prefix(copied);
-    if (copied == 0) reader.ran_out = true;
-    return static_cast<int>(copied);
-  }
-  static void skip(void* self, int count) {
-    std::string_view& rest = static_cast<Reader*>(self)->rest;
-    rest.remove_prefix(std::min<size_t>(count, rest.size()));
-  }
-  static int is_at_end(void* self) { return static_cast<Reader*>(self)->rest.empty() ? 1 : 0; }
-};
-
-constexpr stbi_io_callbacks kCallbacks = {Reader::read, Reader::skip, Reader::is_at_end};
-constexpr std::string_view kDamaged = "this BMP image is damaged, cut short or compressed";
+uint32_t pixel_at(const uint8_t* row, size_t x, int bits) {
+  const uint8_t* first = row + x * bits / 8;
+  if (bits < 8) return *first >> (8 - bits - x * bits % 8) & ((1U << bits) - 1);
+  uint32_t pixel = 0;
+  std::memcpy(&pixel, first, bits / 8);
+  return pixel;
+}
 
 }  // namespace
 
 Image decode_bmp(const Buffer& file) {
-  int width = 0;
-  int height = 0;
-  Reader header{file.text()};
-  require(stbi_info_from_callbacks(&kCallbacks, &header, &width, &height, nullptr) != 0, "{}",
-          kDamaged);
-  // The height is negative if the top row comes first. A pixel takes at least a bit.
-  const int64_t rows = std::abs(int64_t{height});
-  require(rows * width / CHAR_BIT <= std::ssize(file.text()), "{}", kDamaged);
-  Image image = Image::blank(rows, width, kChannels);
-  Reader whole{file.text()};
-  const std::unique_ptr<uint8_t, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_callbacks(&kCallbacks, &whole, &width, &height, nullptr, kChannels),
-      stbi_image_free);
-  require(pixels && !whole.ran_out, "{}", kDamaged);
-  std::copy_n(pixels.get(), image.pixels.size(), image.pixels.begin());
+  const size_t header_bytes = read_field<uint32_t>(file, kFileHeaderBytes);
+  const int64_t width = read_field<int32_t>(file, 18);
+  const int64_t signed_height = read_field<int32_t>(file, 22);  // positive: bottom row first
+  const int bits = read_field<uint16_t>(file, 28);
+  const auto compression = read_field<uint32_t>(file, 30);
+  require(header_bytes >= kInfoHeaderBytes && width > 0 && bits <= 32 &&
+              (bits == 24 || std::has_single_bit(static_cast<unsigned>(bits))) &&
+              (compression == kUncompressed || compression == kBitFields),
+          "this BMP image is damaged, compressed or of the OS/2 kind");
+  const size_t row_bytes = (width * bits + 31) / 32 * 4;
+  const Buffer rows =
+      file.slice(read_field<uint32_t>(file, 10), row_bytes * std::abs(signed_height));
+  Image image = Image::blank(std::abs(signed_height), width, 3);
+  const std::array<uint32_t, 3> masks = colour_masks(file, compression, bits);
+  uint8_t* target = image.pixels.data();
+  for (int y = 0; y < image.height; ++y) {
+    const uint8_t* row =
+        &rows.as<uint8_t>()[(signed_height > 0 ? image.height - 1 - y : y) * row_bytes];
+    for (int x = 0; x < image.width; ++x) {
+      uint32_t pixel = pixel_at(row, x, bits);
+      if (bits <= 8)
+        pixel = read_field<uint32_t>(file, kFileHeaderBytes + header_bytes + size_t{4} * pixel);
+      for (const uint64_t mask : masks) *target++ = mask == 0 ? 0 : (pixel & mask) * 255 / mask;
+    }
+  }
   return image;
 }
 
