@@ -15,7 +15,11 @@ class SparseStock:
     def __init__(self):
         emulator = ["qemu-x86_64", "-cpu", "Nehalem"] if platform.machine() == "x86_64" else []
         self.process = subprocess.Popen(
-            [*emulator, sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [*emulator, sys.executable, __file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # The environment may tell NumPy's BLAS to use kernels for the real CPU.
+            env=os.environ | {"OPENBLAS_CORETYPE": "Nehalem"},
         )
 
     def run(self, model, inputs):
