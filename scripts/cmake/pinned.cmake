@@ -58,7 +58,7 @@ set(pinned_settings
   -DCMAKE_POLICY_DEFAULT_CMP0063=NEW -DCMAKE_C_FLAGS=-w -DCMAKE_CXX_FLAGS=-w)
 if(CMAKE_CROSSCOMPILING)
   foreach(name CMAKE_TOOLCHAIN_FILE CMAKE_SYSTEM_NAME CMAKE_SYSTEM_PROCESSOR ANDROID_ABI
-               ANDROID_PLATFORM PARE_ZIG_TARGET)
+               ANDROID_PLATFORM)
     if(${name})
       list(APPEND pinned_settings -D${name}=${${name}})
     endif()
