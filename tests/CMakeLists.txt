@@ -29,6 +29,8 @@ endforeach()
 # Each file of command-line tests is one CTest test.
 set(PARE_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python CACHE FILEPATH
     "A Python with the packages in tests/requirements.txt")
+add_test(NAME structure COMMAND ${PARE_PYTHON} -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/test_structure.py)
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file IN LISTS cli_tests)
   get_filename_component(name ${file} NAME_WE)

@@ -18,8 +18,6 @@ ARCHITECTURES = ["v60", "v62", "v65", "v66"]
 SOURCE = [FASHION / "model.ckpt.meta", "--input", "images=-1,28,28,1"]
 DATA = ["--data", FASHION_DATA / "t10k-images-idx3-ubyte.gz", "--range=0,1"]
 
-pytestmark = pytest.mark.skipif(not FILES.is_dir(), reason="built without clang and lld")
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -1,6 +1,7 @@
 """An installed and then moved copy serves the tool, the DSP files and the docs' programs."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -54,8 +55,8 @@ def test_only_the_c_api_is_offered(prefix):
     symbols = run("nm", "-D", "--defined-only", "--just-symbols", library).split()
     assert "pare_interpreter_run" in symbols
     assert [symbol for symbol in symbols if not symbol.startswith("pare_")] == []
-    assert "protobuf" not in run("ldd", library)
-    assert SANITIZERS or library.stat().st_size < 3_000_000
+    assert not re.search("protobuf|XNNPACK|pthreadpool|cpuinfo", run("ldd", library))
+    assert SANITIZERS or library.stat().st_size < 5_000_000  # with XNNPACK in it
 
 
 def test_the_c_example_builds_with_pkg_config(prefix, project):

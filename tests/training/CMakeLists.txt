@@ -1,3 +1,6 @@
 pare_suite(training
   SOURCES drawing_test.cc gradients_test.cc kernels_test.cc
   LINKS pare_training)
+
+pare_suite(data
+  SOURCES data/readers_test.cc data/search_test.cc)

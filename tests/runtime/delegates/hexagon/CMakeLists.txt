@@ -1,5 +1,5 @@
 if(NOT TARGET pare_skels)
-  return()
+  message(FATAL_ERROR "The tests need clang and lld for the DSP. Install them, or set PARE_TESTS=OFF")
 endif()
 
 # qemu forgives misaligned loads, and a DSP does not. In this build of the skel they trap.

@@ -92,6 +92,52 @@ TEST_CASE("The cost rule takes all sparse layers, and leaves a lone sum to XNNPA
   CHECK(count_backends(sum) == std::map<std::string, int>{{"xnnpack", 1}});
 }
 
+TEST_CASE("On dense layers the cost rule gives a wide window to XNNPACK, and stays right") {
+  const std::string instruction_set = GENERATE(from_range(simd_instruction_sets()));
+  CAPTURE(instruction_set);
+  Network wide(DataType::kFloat32);
+  Interpreter layer(wide.model({wide.conv(wide.input({1, 12, 12, 64}), 16, {3, 3})}),
+                    on_auto(instruction_set));
+  CHECK(count_backends(layer) == std::map<std::string, int>{{"xnnpack", 1}});
+
+  Network dense(DataType::kFloat32);
+  const auto model = dense.model({mobilenet(dense, {1, 32, 32, 3}, 48, {})[0]});
+  Interpreter network(model, on_auto(instruction_set));
+  Interpreter reference(model);
+  CHECK(!count_backends(network).contains("reference"));
+  CHECK(largest_difference(run(network), run(reference)) < 2e-5);
+}
+
+// Weights that are stored as float16 exist in float32 only while a backend prepares. Under
+// AddressSanitizer they are then overwritten.
+TEST_CASE("A backend keeps what it needs of each constant") {
+  Network n(DataType::kFloat32);
+  const auto unpacked = [&](const Shape& shape) {
+    const TensorId stored = n.constant(shape);
+    Tensor& tensor = n.tensor(stored);
+    tensor.data = tensor.values().cast(DataType::kFloat16).data;
+    tensor.type = DataType::kFloat16;
+    return n.compute(Op::DEQUANTIZE, {stored});
+  };
+  const TensorId x = n.input({1, 6, 5, 8});
+  const Options conv =
+      Options::make(fb::CreateConv2DOptions, Padding::SAME, 1, 1, Activation::NONE, 1, 1, 0);
+  const Options depthwise =
+      Options::make(fb::CreateDepthwiseOptions, Padding::SAME, 1, 1, 1, Activation::NONE, 1, 1);
+  std::vector<TensorId> outputs = {
+      n.compute(Op::CONV_2D, {x, unpacked({4, 3, 3, 8}), unpacked({4})}, conv),
+      n.compute(Op::DEPTHWISE_CONV_2D, {x, unpacked({1, 3, 3, 8}), unpacked({8})}, depthwise),
+      n.compute(Op::FULLY_CONNECTED, {x, unpacked({3, 240}), unpacked({3})})};
+  for (const Op op : {Op::PRELU, Op::ADD, Op::MUL, Op::MAXIMUM})
+    outputs.push_back(n.compute(op, {x, unpacked({8})}));
+  const auto model = n.model(outputs);
+  Interpreter reference(model);
+  Interpreter on_xnnpack(model, {{make_xnnpack_delegate(std::make_shared<ThreadPool>(1))}});
+  CHECK(count_backends(on_xnnpack) == std::map<std::string, int>{{"xnnpack", 7}});
+  CHECK(largest_difference(run(on_xnnpack), run(reference)) < 2e-5);
+  check(model);
+}
+
 TEST_CASE("A refused node parts a region, and is told why") {
   Network n(DataType::kFloat32);
   const TensorId x = n.conv(n.input({1, 9, 5, 6}), 7);
