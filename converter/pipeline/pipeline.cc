@@ -56,8 +56,7 @@ SourceOptions with_ends_of(const Model& model, Source& source, SourceOptions opt
 
 }  // namespace
 
-Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
-  Model model = lower(freeze(std::move(source), options), options.allow_custom_ops);
+Model finish_conversion(Model model, Rewrites rewrites) {
   model.description = "Converted by Pare";
   if (rewrites == Rewrites::kAll) optimize(model);
   legalize(model);
@@ -66,6 +65,11 @@ Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
   require_stock_runs(model);
   require_runnable(model);
   return model;
+}
+
+Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
+  return finish_conversion(lower(freeze(std::move(source), options), options.allow_custom_ops),
+                           rewrites);
 }
 
 Model load_model(const std::string& path, const SourceOptions& options, Rewrites rewrites) {

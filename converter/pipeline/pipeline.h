@@ -11,6 +11,10 @@ struct Source;
 
 enum class Rewrites { kAll, kNone };
 
+// All that follows any front end: rewrites `model`, and fits it to stock LiteRT. It has one
+// signature, which names the main graph's inputs and outputs in their order.
+Model finish_conversion(Model model, Rewrites rewrites = Rewrites::kAll);
+
 // Freezes, lowers and rewrites a TensorFlow model.
 Model convert(Source source, const SourceOptions& options, Rewrites rewrites = Rewrites::kAll);
 
