@@ -1,3 +1,5 @@
+// Debian's stb_image is not used. It refuses files with a gap before their pixels, fills up those
+// that are cut short, and takes a colour that the palette lacks from memory that nothing wrote.
 #include "runtime/base/error.h"
 #include "training/data/bytes.h"
 #include "training/data/image_formats.h"
