@@ -1,14 +1,17 @@
 """The docs' code blocks, and the files that they speak of."""
 
 import gzip
+import os
 import re
 import shutil
+import subprocess
 
 import numpy as np
-from harness import FASHION, FASHION_DATA, ROOT, pare
+from harness import FASHION, FASHION_DATA, PARE, ROOT, TESTDATA, pare
 from PIL import Image
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = TESTDATA / "released/e2fa8ab"
 
 
 def blocks(page, language):
@@ -30,3 +33,23 @@ def make_project(folder, count=120):
         Image.fromarray(images[i]).save(folder / f"photos/{i}.png")
     (folder / "labels.txt").write_text("".join(f"{i}.png {labels[i]}\n" for i in range(count)))
     return folder
+
+
+def script_of(page):
+    """Training is cut short, to keep the test quick, so its result may be poor."""
+    return re.sub(r"--steps \d+", "--steps 10 --max-drop 100", "".join(blocks(page, "sh")))
+
+
+def run_script(script, page, folder):
+    """In a new project, which has the page's recipe."""
+    make_project(folder)
+    for recipe in blocks(page, "toml"):
+        (folder / "recipe.toml").write_text(recipe)
+    done = subprocess.run(
+        ["bash", "-euxc", script],
+        cwd=folder,
+        env=os.environ | {"PATH": f"{PARE.parent}:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]

@@ -1,30 +1,16 @@
 """The docs' examples work, their links lead somewhere, and they name every flag."""
 
-import os
 import re
-import subprocess
 
 import pytest
-from examples import PAGES, blocks, make_project
-from harness import COMMANDS, LEGACY_COMMANDS, PARE, pare
+from examples import PAGES, blocks, run_script, script_of
+from harness import COMMANDS, LEGACY_COMMANDS, pare
 
 
 # Blocks marked `console` install, build or benchmark, and are not run.
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
-    make_project(tmp_path)
-    for recipe in blocks(page, "toml"):
-        (tmp_path / "recipe.toml").write_text(recipe)
-    # Training is cut short, to keep the test quick, so its result may be poor.
-    script = re.sub(r"--steps \d+", "--steps 10 --max-drop 100", "".join(blocks(page, "sh")))
-    done = subprocess.run(
-        ["bash", "-euxc", script],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": f"{PARE.parent}:{os.environ['PATH']}"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    run_script(script_of(page), page, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

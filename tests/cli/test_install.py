@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from examples import blocks, make_project
+from examples import RELEASED, blocks, make_project
 from harness import PARE, ROOT, SANITIZERS, run_stock
 
 USER_PROJECT = """
@@ -18,6 +18,11 @@ target_compile_features(example PRIVATE cxx_std_20)
 target_link_libraries(example PRIVATE pare::runtime)
 """
 FLAGS = ["-Wall", "-Wextra", "-Werror", *([f"-fsanitize={SANITIZERS}"] if SANITIZERS else [])]
+PAGES = pytest.mark.parametrize(
+    "page",
+    [ROOT / "docs/runtime.md", RELEASED / "examples/runtime.md"],
+    ids=["current", "released"],
+)
 
 
 def run(*command, **environment):
@@ -59,8 +64,9 @@ def test_only_the_c_api_is_offered(prefix):
     assert SANITIZERS or library.stat().st_size < 5_000_000  # with XNNPACK in it
 
 
-def test_the_c_example_builds_with_pkg_config(prefix, project):
-    (project / "example.c").write_text(blocks(ROOT / "docs/runtime.md", "c")[0])
+@PAGES
+def test_the_c_example_builds_with_pkg_config(page, prefix, project):
+    (project / "example.c").write_text(blocks(page, "c")[0])
     found = run(
         "pkg-config", "--cflags", "--libs", "pare", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
     )
@@ -71,8 +77,9 @@ def test_the_c_example_builds_with_pkg_config(prefix, project):
     assert float(printed.split()[2]) == pytest.approx(scores.max(), abs=1e-3)
 
 
-def test_the_cpp_example_builds_with_cmake_and_runs_on_the_dsp(prefix, project):
-    (project / "example.cc").write_text(blocks(ROOT / "docs/runtime.md", "cpp")[0])
+@PAGES
+def test_the_cpp_example_builds_with_cmake_and_runs_on_the_dsp(page, prefix, project):
+    (project / "example.cc").write_text(blocks(page, "cpp")[0])
     (project / "CMakeLists.txt").write_text(USER_PROJECT)
     settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={' '.join(FLAGS)}"]
     run("cmake", "-S", project, "-B", project / "build", "-G", "Ninja", *settings)

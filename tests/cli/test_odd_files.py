@@ -1,4 +1,4 @@
-"""Valid .tflite files that converters seldom write give stock's results, on the backends that take them."""
+"""Valid .tflite files that converters seldom write give what stock gives."""
 
 import numpy as np
 import pytest

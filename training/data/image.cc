@@ -2,7 +2,9 @@
 
 #include <libexif/exif-data.h>
 
+#include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "runtime/base/error.h"
 #include "training/data/image_formats.h"
