@@ -8,6 +8,7 @@
 #include "quantizer/fine_tuning.h"
 #include "quantizer/float_search.h"
 #include "quantizer/frontier.h"
+#include "quantizer/log_softmax.h"
 #include "quantizer/preparation.h"
 #include "quantizer/weight_only.h"
 #include "training/data/bisection.h"
@@ -102,6 +103,8 @@ class Run {
 
   void prepare_activations() {
     prepared_ = float_;
+    if (options_.samples)
+      spell_out_wide_log_softmaxes(prepared_, *gate_.fitting(), options_.threads);
     prepare_for_8_bits(prepared_);
     if (options_.target) options_.rules().rewrite(prepared_);
     if (options_.samples && options_.training.steps > 0)

@@ -92,3 +92,10 @@ def test_a_layer_on_an_input_of_unknown_rank_loads_in_stock(tmp_path):
     y = g.op("FULLY_CONNECTED", [rows, FIRST, -1], [], options("FullyConnected", keepNumDims=True))
     model = g.save(tmp_path / "m.tflite", y)
     assert 0 < stock_error(quantize(model, "dynamic")[0], model, ROWS) < 0.03
+
+
+@pytest.mark.parametrize("scheme", ["int8", "uint8"])
+def test_a_log_softmax_far_below_its_fixed_grid(scheme, tmp_path):
+    rows, g = np.random.default_rng(0).normal(0, 40, (60, WIDTH)).astype("f4"), Graph()
+    model = g.save(tmp_path / "m.tflite", g.op("LOG_SOFTMAX", [g.input([1, WIDTH])], [1, WIDTH]))
+    assert stock_error(quantize(model, scheme, samples=rows)[0], model, rows) < 0.05
