@@ -19,7 +19,8 @@ class Sweep {
  private:
   void visit(NodeId id, int depth) {
     const Node* node = builder_.node(id);
-    if (!node || node->outputs.empty()) return;
+    // A node with side effects would stay beside its replacement.
+    if (!node || node->outputs.empty() || node->has_side_effects()) return;
     const Wire first(builder_, node->outputs[0]);
     if (options_.selects && !options_.selects(first)) return;
     const auto describe = [&] {
@@ -45,6 +46,9 @@ class Sweep {
     const TensorId first_new_tensor = builder_.tensor_count();
     const std::vector<TensorId> outputs = first.producer()->outputs;
     const Wires replacements = rewrite.apply(first);
+    require(replacements.empty() || replacements.size() == outputs.size(),
+            "{}: internal error: it gave {} outputs. Please report this", rewrite.name,
+            replacements.size());
     for (size_t i = 0; i < replacements.size(); ++i) {
       const Wire old(builder_, outputs[i]);
       if (replacements[i].id() >= first_new_tensor) {

@@ -57,6 +57,7 @@ SourceOptions with_ends_of(const Model& model, Source& source, SourceOptions opt
 }  // namespace
 
 Model finish_conversion(Model model, Rewrites rewrites) {
+  require(model.signatures.size() == 1, "internal error: a front end must give one signature");
   model.description = "Converted by Pare";
   if (rewrites == Rewrites::kAll) optimize(model);
   legalize(model);

@@ -19,6 +19,10 @@ class Outline {
       if (find_op(node) && node.op != Op::WHILE && node.op != Op::IF) continue;
       node.op = Op::CUSTOM;
       node.custom_name = kName;
+      // Strings and handles of variables have no size, which inference refuses.
+      std::erase_if(node.inputs, [&](TensorId id) {
+        return id != kAbsent && size_of(graph_.tensors[id].type) == 0;
+      });
     }
   }
 
@@ -76,6 +80,7 @@ Delegation Delegation::of(const Subgraph& graph, const DelegateRules& rules) {
   const InferredGraph inferred = outline.infer();
   const auto refusal_for = [&](NodeId id) -> Refusal {
     if (inferred.timing(id) == Timing::kDynamic) return "its shapes depend on the data";
+    if (!outline.is_opaque(id) && !inferred.can_delegate(id)) return "it reads state";
     return rules.refusal_for({graph, id, outline.is_opaque(id) ? nullptr : &inferred});
   };
   Delegation delegation;

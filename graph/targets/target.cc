@@ -25,6 +25,8 @@ const Target& target_named(const std::string& name) {
   const auto found = std::ranges::find(all_targets(), name, &Target::name);
   require(found != all_targets().end(), "there is no target '{}'. Choose from {}", name,
           join(target_names()));
+  require(found->delegate || found->sparse_kernels,
+          "internal error: the target {} has nothing to inspect", name);
   return *found;
 }
 

@@ -42,6 +42,7 @@ function(pare_pinned_source name version hash)
     if(NOT found STREQUAL hash)
       message(FATAL_ERROR "${PARE_ARCHIVES}/${archive} is damaged. Remove it, and configure again")
     endif()
+    file(REMOVE_RECURSE ${PARE_PINNED}/${name})  # the build of another version
     file(ARCHIVE_EXTRACT INPUT ${PARE_ARCHIVES}/${archive} DESTINATION ${folder})
     file(TOUCH ${folder}.unpacked)
   endif()
@@ -57,8 +58,8 @@ set(pinned_settings
   -DCMAKE_C_VISIBILITY_PRESET=hidden -DCMAKE_CXX_VISIBILITY_PRESET=hidden
   -DCMAKE_POLICY_DEFAULT_CMP0063=NEW -DCMAKE_C_FLAGS=-w -DCMAKE_CXX_FLAGS=-w)
 if(CMAKE_CROSSCOMPILING)
-  foreach(name CMAKE_TOOLCHAIN_FILE CMAKE_SYSTEM_NAME CMAKE_SYSTEM_PROCESSOR ANDROID_ABI
-               ANDROID_PLATFORM)
+  foreach(name CMAKE_TOOLCHAIN_FILE CMAKE_SYSTEM_NAME CMAKE_SYSTEM_PROCESSOR CMAKE_SYSROOT
+               ANDROID_ABI ANDROID_PLATFORM)
     if(${name})
       list(APPEND pinned_settings -D${name}=${${name}})
     endif()
@@ -66,7 +67,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 # g++ 12 spills a register in XNNPACK's inner loop, which then runs at 0.4 of its speed.
 find_program(PARE_CLANG clang NO_CMAKE_FIND_ROOT_PATH DOC "Builds XNNPACK")
-if(PARE_CLANG AND NOT CMAKE_TOOLCHAIN_FILE)
+if(PARE_CLANG AND NOT (CMAKE_CROSSCOMPILING AND CMAKE_TOOLCHAIN_FILE))
   list(APPEND pinned_settings -DCMAKE_C_COMPILER=${PARE_CLANG} -DCMAKE_CXX_COMPILER=${PARE_CLANG}++)
   if(CMAKE_CROSSCOMPILING)
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -dumpmachine
@@ -75,6 +76,10 @@ if(PARE_CLANG AND NOT CMAKE_TOOLCHAIN_FILE)
       list(APPEND pinned_settings -DCMAKE_${language}_COMPILER_TARGET=${machine})
     endforeach()
   endif()
+else()
+  enable_language(C)
+  list(APPEND pinned_settings -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}
+       -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER})
 endif()
 
 # Makes the target pare_pinned_<name>. ARCHIVES are the libraries that its build gives.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as fb
 from flatbuffers import flexbuffers
-from harness import pare, refused, run_pare, run_stock
+from harness import pare, pare_json, refused, run_pare, run_stock
 from several_graphs import Program, calls_in_stock, relative_error
 from small_models import Stored, options
 
@@ -54,6 +54,11 @@ def running_sum(path):
     g.node("ASSIGN_VARIABLE", [g.variable("total"), np.ones((1, 64))], [])
     g.add_metadata("model_control_dependencies", bytes([1, 3, 1, 10, 12, 0, 0]))
     return g.write(path)
+
+
+def test_a_target_lists_the_nodes_of_variables(tmp_path):
+    report = pare_json("inspect", running_sum(tmp_path / "m.tflite"), "--target", "hexagon")
+    assert {"READ_VARIABLE", "ASSIGN_VARIABLE"} <= {node["op"] for node in report["on_cpu"]}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "runtime/base/error.h"
 #include "tests/support/catch.h"
 #include "tools/commands/recipe_file.h"

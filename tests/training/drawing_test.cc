@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tests/support/catch.h"
+
 namespace pare::testing {
 namespace {
 

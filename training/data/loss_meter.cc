@@ -116,7 +116,7 @@ Estimate lost_response(const ValueErrors::Part& part, double factor) {
 const char* name_of(Measure measure) {
   constexpr std::array kNames = {"top-1",    "agreement", "detections",      "relative error",
                                  "variance", "response",  "constant answer", "NaN or infinity"};
-  return kNames[static_cast<size_t>(measure)];
+  return kNames.at(static_cast<size_t>(measure));
 }
 
 std::string OutputLoss::describe() const {
