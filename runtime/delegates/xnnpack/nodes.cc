@@ -180,6 +180,10 @@ class Planner {
     check_layer(op.input_operand, op.bias_operand);
     require(!op.layer.weights.quantization->per_channel(),
             "it lacks this op for per-channel weights");
+    // XNNPACK subtracts an offset within the stride from the output's size, and overruns a buffer.
+    require(context_.out().dim(1) >= op.geometry.height.stride &&
+                context_.out().dim(2) >= op.geometry.width.stride,
+            "the output is smaller than the stride");
     // Output positions beyond those that the last window reaches.
     const auto extra = [](const Window& w) {
       return w.input + w.pad_before + w.pad_after - (w.output - 1) * w.stride - w.size;

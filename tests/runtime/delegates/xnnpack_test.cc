@@ -51,6 +51,26 @@ TEST_CASE("XNNPACK runs pooling, elementwise ops and dense layers") {
   }));
 }
 
+TEST_CASE("a transposed convolution is right at every small size, on XNNPACK where it is safe") {
+  for (const int32_t size : {1, 2, 3, 4, 5}) {
+    for (const int32_t stride : {1, 2, 3, 4}) {
+      for (const int32_t width : {1, 2, 3, 4, 5, 7}) {
+        CAPTURE(size, stride, width);
+        const Model model = build([&](Builder& b) -> Wires {
+          const Wire x = float_input(b, {1, 2, (width + stride - 1) / stride, 4});
+          return {
+              emit(Op::TRANSPOSE_CONV,
+                   {ints(x, {1, 2 * stride, width, 3}), random_weights(x, {3, size, size, 4}), x},
+                   Options::make(fb::CreateTransposeConvOptions, Padding::SAME, stride, stride,
+                                 Activation::NONE, 0))};
+        });
+        CHECK(backends_of(model, "xnnpack")[0] == (width < stride ? "reference" : "xnnpack"));
+        require_close(run_seeded(model, "xnnpack"), run_seeded(model), 1e-4);
+      }
+    }
+  }
+}
+
 TEST_CASE("XNNPACK takes float16 weights") {
   require_delegated_and_right(build([](Builder& b) -> Wires {
     const Wire x = float_input(b, {1, 5, 5, 3});
