@@ -160,11 +160,13 @@ Wire gelu(Wire x, bool approximate) {
 // x * rsqrt(max(sum(x^2), epsilon)) along the last axis
 bool is_inverse_norm(Wire gate, Wire x) {
   const Wire sum = gate.is(Op::RSQRT) ? apart_from(gate.in(0), Op::MAXIMUM, 1e-12) : Wire();
-  if (!sum.is(Op::SUM) || !sum.in(1).is_constant() || sum.rank() != x.rank() || x.rank() > 4)
-    return false;
-  const Wire squares = sum.in(0);
-  return ints_of(sum.in(1)) == Ints{x.rank() - 1} &&
-         ((squares.is(Op::SQUARE) && squares.in(0) == x) || Product(squares).equals(1, {x, x}));
+  if (!sum || sum.rank() != x.rank() || x.rank() == 0 || x.rank() > 4) return false;
+  const bool sums_last_axis =
+      sum.is(Op::SUM) && sum.in(1).is_constant() && ints_of(sum.in(1)) == Ints{x.rank() - 1};
+  // A sum of one value has been removed by now.
+  if (!sums_last_axis && x.dim(-1) != 1) return false;
+  const Wire squares = sums_last_axis ? sum.in(0) : sum;
+  return (squares.is(Op::SQUARE) && squares.in(0) == x) || Product(squares).equals(1, {x, x});
 }
 
 // x times a function of x: hard swish, GELU or L2 normalization.

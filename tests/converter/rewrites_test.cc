@@ -165,6 +165,10 @@ TEST_CASE("recognize_activation") {
     });
   };
   CHECK(normalized(-1) == "L2_NORMALIZATION");
+  CHECK(rewritten([](Wire x) -> Wires {
+          const Wire column = reshape(x, {-1, 1});
+          return {column * unary(Op::RSQRT, maximum(unary(Op::SQUARE, column), 1e-12))};
+        }) == "RESHAPE L2_NORMALIZATION");
   const auto selected = [](Op test, double bound) {
     return rewritten([&](Wire x) -> Wires {
       return {
