@@ -288,6 +288,22 @@ class Planner {
     for (TensorId id = 0; id < std::ssize(stored); ++id) {
       if (stored[id]) plan_.grids[group(id)] = pin(id).value_or(Grid::covering(spans[group(id)]));
     }
+    for_quantized([&](const Node& node, const OpRule&) {
+      if (node.op == Op::MEAN) make_room_for_rounded_input(node);
+    });
+  }
+
+  // The mean of values that are all clipped to one bound is that bound as the input's grid has it.
+  // A much finer output grid would cut that off, and x - mean(x) would no longer be zero.
+  void make_room_for_rounded_input(const Node& mean) {
+    constexpr float kMuchFiner = 4;
+    const TensorId output = mean.outputs[0];
+    std::optional<Grid>& grid = plan_.grids[group(output)];
+    const float step = scale_of(mean.inputs[0]);
+    if (!grid || pin(output) || step < kMuchFiner * grid->scale) return;
+    Range range = grid->range();
+    for (const float end : {range.min, range.max}) range.include(step * std::round(end / step));
+    grid = Grid::covering(range);
   }
 
   float scale_of(TensorId id) {

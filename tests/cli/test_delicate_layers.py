@@ -99,3 +99,12 @@ def test_a_log_softmax_far_below_its_fixed_grid(scheme, tmp_path):
     rows, g = np.random.default_rng(0).normal(0, 40, (60, WIDTH)).astype("f4"), Graph()
     model = g.save(tmp_path / "m.tflite", g.op("LOG_SOFTMAX", [g.input([1, WIDTH])], [1, WIDTH]))
     assert stock_error(quantize(model, scheme, samples=rows)[0], model, rows) < 0.05
+
+
+def test_clipped_values_less_their_mean_are_zero(tmp_path):
+    rows, g = np.random.default_rng(0).uniform(9, 11.6, (60, WIDTH)).astype("f4"), Graph()
+    clipped = g.op("MINIMUM", [g.input([1, WIDTH]), [0.4]], [1, WIDTH])
+    mean = g.op("MEAN", [clipped, [1]], [1, 1], options("Reducer", keepDims=True))
+    model = g.save(tmp_path / "m.tflite", g.op("SUB", [clipped, mean], [1, WIDTH], options("Sub")))
+    result = quantize(model, "int8", "--plain", "--max-drop=100", samples=rows)[0]
+    assert np.abs(real_outputs(result, rows)[0]).max() < 0.002
