@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from harness import run_pare
 from quantized import quantize, real_outputs, stock_error
 from small_models import Graph, Stored, options
 
@@ -108,3 +109,10 @@ def test_clipped_values_less_their_mean_are_zero(tmp_path):
     model = g.save(tmp_path / "m.tflite", g.op("SUB", [clipped, mean], [1, WIDTH], options("Sub")))
     result = quantize(model, "int8", "--plain", "--max-drop=100", samples=rows)[0]
     assert np.abs(real_outputs(result, rows)[0]).max() < 0.002
+
+
+def test_run_takes_floats_within_half_a_step_of_the_grid(tmp_path):
+    rows, g = np.random.default_rng(0).uniform(0, 600, (60, WIDTH)).astype("f4"), Graph()
+    model = g.save(tmp_path / "m.tflite", g.op("RELU", [g.input([1, WIDTH])], [1, WIDTH]))
+    result = quantize(model, "uint8", samples=rows)[0]
+    assert not run_pare(result, [np.full((1, WIDTH), -0.8, "f4")], tmp_path)[0].any()

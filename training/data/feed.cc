@@ -93,8 +93,10 @@ void require_within_grid(const Array& values, const Tensor& input) {
     if (!std::isfinite(value) || value <= kHighestMask) continue;
     const double excess = value - std::clamp(value, low, high);
     energy += double{value} * value;
+    // Within half a step, it is only rounded.
+    if (std::abs(excess) <= input.quantization.scale() / 2) continue;
     clipped_energy += excess * excess;
-    clipped += excess != 0 ? 1 : 0;
+    ++clipped;
   }
   const double share = static_cast<double>(clipped) / static_cast<double>(numbers.size());
   if (clipped <= kMostOutliers || share <= kMostOutlierShare ||
