@@ -38,8 +38,10 @@ step convert $out/frozen.pb -o $out/dense.tflite --range=0,1 --verify
 step verify $out/dense.tflite --expect testdata/fashion_mnist
 step prune $out/dense.tflite -o $out/pruned.tflite --sparsity 0.8 --steps 2000 "${train[@]}"
 step quantize $out/pruned.tflite -o $out/uint8.tflite --type uint8 --target hexagon "${train[@]}"
-step verify $out/uint8.tflite --backend xnnpack "${test[@]}" --samples 1000 --min-agreement 0.98
-step verify $out/uint8.tflite --backend hexagon --strict "${test[@]}" --samples 50
+step verify $out/uint8.tflite --backend xnnpack "${test[@]}" --samples 1000 --min-agreement 0.98 \
+  --min-top1 0.88
+step verify $out/uint8.tflite --backend hexagon --strict --data "$data/t10k-images-idx3-ubyte.gz" \
+  --samples 50
 
 printf '\n%-16s %10s %8s %12s\n' stage bytes top-1 'latency, ms'
 row frozen $out/frozen.pb
