@@ -112,3 +112,8 @@ class Stored:
 
     def types(self):
         return {DTYPES[tensor.type].name for tensor in self.tensors}
+
+
+def metadata_of(path):
+    model = Stored(path).model
+    return {e.name.decode(): bytes(model.buffers[e.buffer].data) for e in model.metadata}

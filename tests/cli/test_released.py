@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from examples import RELEASED, blocks, make_project, run_script, script_of
 from harness import assert_close, pare, pare_json, run_pare, run_stock
-from small_models import Stored
+from small_models import Stored, metadata_of
 
 STOCK = np.load(RELEASED / "stock.npz")
 PAGES = [page for page in sorted(RELEASED.glob("examples/*.md")) if blocks(page, "sh")]
@@ -17,11 +17,6 @@ UPGRADES = {"performance.md": ("--block 4x1", "--block 4x1 --max-drop 100")}
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     return make_project(tmp_path_factory.mktemp("project"))
-
-
-def metadata_of(path):
-    model = Stored(path).model
-    return {m.name.decode(): bytes(model.buffers[m.buffer].data) for m in model.metadata}
 
 
 @pytest.mark.parametrize("name", ["sparse", "uint8", "zero_signs"])

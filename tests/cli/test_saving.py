@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as fb
 from flatbuffers import flexbuffers
 from harness import pare, pare_json, refused, run_pare, run_stock
 from several_graphs import Program, calls_in_stock, relative_error
-from small_models import Stored, options
+from small_models import Stored, metadata_of, options
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = RANDOM.normal(size=(64, 64)) / 8
@@ -30,11 +30,6 @@ def one_layer():
     g = Program()
     g.sign("call", y=g.dense(g.input([1, 64]), WEIGHTS))
     return g
-
-
-def metadata_of(path):
-    model = Stored(path).model
-    return {e.name.decode(): bytes(model.buffers[e.buffer].data) for e in model.metadata}
 
 
 def running_sum(path):
