@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "converter/lowering/faithful.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -117,6 +118,32 @@ void track_wide_integers(const Call& call, Wire result) {
   wide.insert(result.id());
 }
 
+// Whether it holds elements of a float64 or integer input, whose last digits float32 drops.
+bool is_wide_input(const Frame& frame, Wire x) {
+  while (!frame.widened.contains(x.id()) && x.producer() &&
+         (only_moves(x.producer()->op) || x.producer()->op == Op::CAST))
+    x = x.in(0);
+  return !frame.widened.contains(x.id()) && !x.producer() && !x.is_constant();
+}
+
+// A graph that subtracts its inputs in float64 and then narrows the result, as with timestamps,
+// shows that the order matters.
+void track_differences(const Call& call, Wire result) {
+  Frame& frame = call.frame;
+  const bool is_cast = call.op() == "Cast";
+  if (is_cast && has_type(call, "SrcT", tf::DT_FLOAT) && has_type(call, "DstT", tf::DT_DOUBLE))
+    frame.widened.insert(result.id());
+  if (!has_type(call, is_cast ? "SrcT" : "T", tf::DT_DOUBLE)) return;
+  const bool follows = std::ranges::any_of(call.symbols, [&](const Symbol& operand) {
+    return frame.differences.contains(operand.wire.id());
+  });
+  if (follows && is_cast && has_type(call, "DstT", tf::DT_FLOAT))
+    refuse("it subtracts its inputs before it narrows them");
+  if (follows ||
+      (call.op() == "Sub" && is_wide_input(frame, call[0]) && is_wide_input(frame, call[1])))
+    frame.differences.insert(result.id());
+}
+
 }  // namespace
 
 void require_fits_float32(const Array& values) {
@@ -144,6 +171,7 @@ void track_lost_digits(const Call& call, const Symbols& results) {
   if (hands_on(call) || results.empty() || !results[0].wire) return;
   const Wire result = results[0].wire;
   track_wide_integers(call, result);
+  track_differences(call, result);
   if (call.op() == "Cast" && result == call[0]) return;
   Wire error = scaled_error(call);
   if (!error) {

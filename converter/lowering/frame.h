@@ -45,6 +45,10 @@ class Frame {
   std::map<TensorId, Wire> lost_digits;
   // The float64 values that come from an int64 input.
   std::set<TensorId> wide_integers;
+  // The float64 values that were float32 before, and so have no digits to lose.
+  std::set<TensorId> widened;
+  // The float64 values that come from the difference of two inputs' elements.
+  std::set<TensorId> differences;
 
  private:
   std::vector<Subgraph>& subgraphs_;

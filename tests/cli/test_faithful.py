@@ -278,6 +278,28 @@ def test_an_int64_input_does_not_pass_through_float32(target):
     assert "int64 input" in refusal(target, *nodes)
 
 
+@pytest.mark.parametrize("dtype", ["DT_DOUBLE", "DT_INT32", "DT_FLOAT"])
+def test_inputs_that_are_subtracted_before_they_are_narrowed(dtype, target):
+    nodes = [node("d", "Sub", "wide_a", "wide_b", T=DOUBLE)]
+    nodes += [node("y", "Cast", "d", SrcT=DOUBLE, DstT=FLOAT)]
+    for name in "ab":
+        nodes += [placeholder(name, 2, dtype=dtype)]
+        nodes += [node(f"wide_{name}", "Cast", name, SrcT=f"type: {dtype}", DstT=DOUBLE)]
+    if dtype == "DT_FLOAT":
+        convert(target, *nodes)
+        assert run_stock(target, [np.float32([3, 4])] * 2)[0].tolist() == [0, 0]
+    else:
+        assert "subtracts its inputs" in refusal(target, *nodes)
+
+
+def test_float64_values_that_float32_would_merge_are_not_fed(target, tmp_path):
+    convert(target, *in_float64(("Mul", 2)))
+    np.save(tmp_path / "times.npy", 1.7e9 + np.array([3.0, 20]))
+    assert "float32" in refused("run", target, tmp_path / "times.npy", "-o", tmp_path / "out")
+    np.save(tmp_path / "sizes.npy", np.array([3.0, 1_700_000_003]))
+    pare("run", target, tmp_path / "sizes.npy", "-o", tmp_path / "out")
+
+
 def test_a_bound_int64_keeps_all_its_digits(target):
     nodes = [placeholder(name, 1, dtype="DT_INT64") for name in "xk"] + [node("y", "Add", "x", "k")]
     convert(target, *nodes, flags=["--set", f"k=[{2**60 + 1}]"])

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace pare {
 namespace {
@@ -15,9 +16,9 @@ Shape without_ones(Shape shape) {
 
 ValueRange range_of_grid(const Tensor& tensor) {
   const IntegerRange stored = range_of(tensor.type);
-  const Array ends =
-      dequantize(Array::vector<int32_t>({stored.min, stored.max}),
-                 tensor.quantization.per_channel() ? Quantization() : tensor.quantization);
+  const Quantization none;
+  const Array ends = dequantize(Array::vector<int32_t>({stored.min, stored.max}),
+                                tensor.quantization.per_channel() ? none : tensor.quantization);
   return {ends.as<float>()[0], ends.as<float>()[1]};
 }
 
@@ -26,9 +27,29 @@ Shape shape_for_input(const Shape& given, const Tensor& input) {
   return without_ones(given) == without_ones(input.shape) ? input.shape : given;
 }
 
+void require_float32_tells_apart(const Array& values) {
+  // The share of the values' spread that rounding may take.
+  constexpr double kLargestError = 0x1p-11;
+  if (values.type != DataType::kFloat64) return;
+  double low = std::numeric_limits<double>::infinity();
+  double high = -low;
+  double error = 0;
+  for (const double value : values.to_vector<double>()) {
+    if (!std::isfinite(value)) continue;
+    low = std::min(low, value);
+    high = std::max(high, value);
+    error = std::max(error, std::abs(value - static_cast<float>(value)));
+  }
+  require(error < 1 || high == low || error <= kLargestError * (high - low),
+          "its float64 values run from {} to {}, and as float32 they would be off by {:.3g}. "
+          "Subtract their offset, or scale them, before the model",
+          low, high, error);
+}
+
 Array fit_to_input(const Array& values, const Tensor& input) {
   Array fitted = {values.type, shape_for_input(values.shape, input), values.data};
   if (fitted.type == input.type) return fitted;
+  require_float32_tells_apart(fitted);
   if (input.is_quantized() && is_float(fitted.type) && !input.quantization.per_channel()) {
     return quantize(fitted.cast(DataType::kFloat32), input.quantization, input.type);
   }

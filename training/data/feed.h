@@ -12,6 +12,9 @@ namespace pare {
 // The input's shape if `given` differs from it only by axes of size 1, and otherwise `given`.
 Shape shape_for_input(const Shape& given, const Tensor& input);
 
+// Fails for float64 values, such as timestamps, whose differences float32 would lose.
+void require_float32_tells_apart(const Array& values);
+
 // Makes values fit a model's input. Floats for a quantized input are quantized; other types are
 // converted if that loses nothing but float precision. Axes of size 1 may be missing or extra.
 Array fit_to_input(const Array& values, const Tensor& input);

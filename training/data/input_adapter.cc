@@ -220,6 +220,7 @@ Array InputAdapter::from_values(const Array& row) const {
     values = fit_to_input(values, input_);
     return fill_batch(input_.is_quantized() ? dequantize(values, input_.quantization) : values);
   }
+  require_float32_tells_apart(values);
   values = takes_reals() ? values.cast(DataType::kFloat32) : fit_to_input(values, input_);
   require(std::ranges::all_of(values.as<float>(), [](float value) { return std::isfinite(value); }),
           "it holds NaN or infinity. Mend or remove this sample");
