@@ -248,7 +248,7 @@ Emitted emit_quantized(const Model& source, const Plan& plan) {
 
 LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   const Node& node = graph.nodes[layer];
-  const TensorId input = node.inputs[quantized_slots(node).value_or(LayerSlots{}).input];
+  const TensorId input = node.inputs[slots_of(node).input];
   float least_share = plan.rules.least_scale_share;
   if (const auto shared = plan.least_scale_shares.find(layer);
       shared != plan.least_scale_shares.end())

@@ -21,7 +21,7 @@ struct TunedLayer {
 // that only pruned weights are exactly zero.
 std::vector<Grid> start_from_quantized(Subgraph& student, const Node& node,
                                        const Subgraph& quantized, const Node& twin) {
-  const LayerSlots slots = quantized_slots(node).value_or(LayerSlots{});
+  const LayerSlots slots = slots_of(node);
   const RealLayer original = RealLayer::read(student, node);
   for (const size_t slot : {slots.weights, slots.bias}) {
     const Tensor& stored = quantized.tensors[twin.inputs[slot]];
@@ -87,8 +87,7 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
   const auto round_weights = [&](TensorId id, std::span<float> weights) {
     if (!by_weights.contains(id)) return;
     const TunedLayer& layer = layers[by_weights.at(id)];
-    layer.round(weights,
-                quantized_slots(source.nodes[layer.node]).value_or(LayerSlots{}).channel_axis);
+    layer.round(weights, slots_of(source.nodes[layer.node]).channel_axis);
   };
   curve = train(student, teacher, samples, options,
                 {.map_weights = round_weights, .identity = "quantize"});

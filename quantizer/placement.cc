@@ -1,9 +1,44 @@
 #include "quantizer/placement.h"
 
+#include <algorithm>
+#include <array>
+
 #include "quantizer/rules.h"
 #include "runtime/base/text.h"
 
 namespace pare {
+namespace {
+
+bool is_step_function(const Subgraph& graph, const Node& node) {
+  constexpr std::array kSteps = {Op::CEIL, Op::FLOOR,     Op::ROUND,
+                                 Op::SIGN, Op::FLOOR_DIV, Op::FLOOR_MOD};
+  return std::ranges::count(kSteps, node.op) > 0 ||
+         (node.op == Op::CAST && !is_float(graph.tensors[node.outputs[0]].type));
+}
+
+// A step function turns the least rounding into a whole step: a square that is rounded to zero
+// loses its CEIL of 1. So the cheap nodes that serve only such functions stay in float with them.
+void keep_float_before_steps(const Subgraph& graph, NodeTypes& nodes) {
+  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
+  std::vector<bool> needs_exact_operands(graph.nodes.size());
+  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    if (!nodes.is_quantized(id)) {
+      needs_exact_operands[id] = is_step_function(graph, node);
+      continue;
+    }
+    if (LayerSlots::of(node.op) || node.op == Op::BATCH_MATMUL || node.op == Op::FAKE_QUANT)
+      continue;
+    needs_exact_operands[id] = std::ranges::all_of(node.outputs, [&](TensorId output) {
+      return !consumers[output].empty() &&
+             std::ranges::all_of(consumers[output],
+                                 [&](NodeId reader) { return needs_exact_operands[reader]; });
+    });
+    if (needs_exact_operands[id]) nodes.keep_float(graph, id, "it feeds a step function");
+  }
+}
+
+}  // namespace
 
 NodeTypes NodeTypes::choose(const Subgraph& graph, const QuantizeOptions& options) {
   NodeTypes chosen{std::vector(graph.nodes.size(), DataType::kFloat32), {}};
@@ -32,6 +67,7 @@ NodeTypes NodeTypes::choose(const Subgraph& graph, const QuantizeOptions& option
       "{} node(s) cannot be quantized:\n  {}\nGive --allow-float to leave them in float, or cut "
       "the graph with --input and --output",
       refused.size(), join(refused, "\n  ", 20));
+  if (options.allow_float) keep_float_before_steps(graph, chosen);
   chosen.spread_float(graph);
   return chosen;
 }

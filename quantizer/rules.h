@@ -21,6 +21,10 @@ bool is_float_by_design(const Node& node);
 
 // Nothing unless the node is a layer with an 8-bit form.
 std::optional<LayerSlots> quantized_slots(const Node& node);
+// For a node that is known to be such a layer.
+inline LayerSlots slots_of(const Node& node) {
+  return quantized_slots(node).value_or(LayerSlots{});
+}
 
 // Those of `ids` that are float32 tensors.
 std::vector<TensorId> float_tensors(const Subgraph& graph, const std::vector<TensorId>& ids);

@@ -10,8 +10,6 @@ constexpr double kMostSum = 0.9 * (1 << 30);
 // XNNPACK refuses to scale a sum down by more than 2^32.
 constexpr double kLeastGain = 0x1p-30;
 
-LayerSlots slots_of(const Node& node) { return quantized_slots(node).value_or(LayerSlots{}); }
-
 std::optional<Grid> trained_grid(const Tensor& weights) {
   const Quantization& recorded = weights.quantization;
   if (recorded.min.size() != 1 || recorded.max.size() != 1) return std::nullopt;

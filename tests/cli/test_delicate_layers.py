@@ -116,3 +116,14 @@ def test_run_takes_floats_within_half_a_step_of_the_grid(tmp_path):
     model = g.save(tmp_path / "m.tflite", g.op("RELU", [g.input([1, WIDTH])], [1, WIDTH]))
     result = quantize(model, "uint8", samples=rows)[0]
     assert not run_pare(result, [np.full((1, WIDTH), -0.8, "f4")], tmp_path)[0].any()
+
+
+def test_small_squares_keep_their_ceiling(tmp_path):
+    g = Graph()
+    x = g.input([1, WIDTH])
+    squares = g.op("MUL", [x, x], [1, WIDTH], options("Mul"))
+    model = g.save(tmp_path / "m.tflite", g.op("CEIL", [squares], [1, WIDTH]))
+    rows = RANDOM.uniform(-1, 1, (50, WIDTH)).astype("f4") ** 3
+    flags = ["--allow-float", "--input-type=float", "--output-type=float"]
+    result, _ = quantize(model, "int8", *flags, samples=rows)
+    assert stock_error(result, model, rows) == 0
