@@ -79,6 +79,13 @@ def test_the_rejected_result_is_kept_as_privately_as_its_source(model, out, tmp_
     assert out.read_bytes() == rejected and not kept.exists()
 
 
+def test_an_earlier_rejected_result_does_not_pass_for_this_run_s(model, out, tmp_path):
+    stale = tmp_path / "out.tflite.rejected"
+    stale.write_bytes(b"earlier")
+    pare("prune", model, "-o", out, "--sparsity", 0.98, code=1)
+    assert not stale.exists() and not out.exists()
+
+
 def test_the_reported_loss_and_its_bound_hold_on_new_samples(model, out, tmp_path):
     report = pare_json("prune", model, "-o", out, "--sparsity", 0.6, *data(tmp_path, 2000))
     loss = losses(report)["logits"]

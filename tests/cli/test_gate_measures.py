@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import ANY_LOSS, pare, pare_json, refused
-from quantized import quantize, real_outputs
+from quantized import quantize, real_outputs, stock_error
 from small_models import Graph, options
 
 RANDOM = np.random.default_rng(0)
@@ -57,6 +57,14 @@ def test_scores_beside_boxes_count_without_samples(tmp_path):
     pare("verify", tmp_path / "half", "--against", tmp_path / "right")
     report = pare_json("verify", tmp_path / "half", "--against", tmp_path / "inverted", code=1)
     assert report["outputs"][0]["rms_error"] < 0.05 and "column" in report["losses"][0]["part"]
+
+
+def test_one_quiet_feature_of_an_embedding_is_no_part(data, tmp_path):
+    weights, g = SECOND.copy(), Graph()
+    weights[20] /= 1000
+    model = g.save(tmp_path / "m.tflite", g.dense(trunk(g), weights))
+    result, _ = quantize(model, "int8", *data)
+    assert stock_error(result, model, ROWS) < 0.03
 
 
 def test_a_constant_regression_fails_without_samples(out, tmp_path):

@@ -29,9 +29,9 @@ CheckedOutput::CheckedOutput(const Model& model, const Check& check, std::string
   const std::string rejected = path_ + ".rejected";
   if (is_stream(path_) || is_same_file(rejected, source)) return;
   std::error_code ignored;
-  if (check.passed()) {
+  if (check.passed() || !keeps_rejected) {
     fs::remove(rejected, ignored);
-  } else if (keeps_rejected) {
+  } else {
     const auto write = is_private(path_) || is_private(source) ? write_private_file : write_file;
     write(rejected, {file.text()});
     rejected_path_ = rejected;

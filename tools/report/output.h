@@ -27,7 +27,7 @@ std::string shortened(const std::string& text, size_t width);
 // One line, or a list as `printable_list` takes it.
 void print_line(std::string_view text = "");
 
-// Such as "1.9 MB", in powers of 1000.
+// Such as "1.90 MB", in powers of 1000.
 std::string format_bytes(size_t bytes);
 // Zero for an empty whole.
 double share_of(int64_t part, int64_t whole);

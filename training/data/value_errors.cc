@@ -39,6 +39,13 @@ int count_runs(std::vector<int> groups) {
   return static_cast<int>(std::unique(groups.begin(), groups.end()) - groups.begin());
 }
 
+// One quiet column amid others of one kind is a seldom-active feature, and no part of its own.
+void absorb_lone_quiet_columns(std::vector<int>& groups) {
+  for (size_t i = 1; i + 1 < groups.size(); ++i) {
+    if (groups[i - 1] == groups[i + 1] && groups[i] < groups[i - 1]) groups[i] = groups[i - 1];
+  }
+}
+
 std::string describe_columns(const std::vector<int>& groups, int group) {
   const size_t first = std::ranges::find(groups, group) - groups.begin();
   const size_t last = groups.rend() - std::find(groups.rbegin(), groups.rend(), group) - 1;
@@ -122,9 +129,11 @@ std::vector<int> ValueErrors::group_columns() const {
     if (starts_part) ++group;
     groups[others[k]] = group;
   }
-  if (!is_narrow && count_runs(groups) > kMostRuns) {
+  if (is_narrow) return groups;
+  if (count_runs(groups) > kMostRuns) {
     for (const size_t i : others) groups[i] = kScoreGroup + 1;
   }
+  absorb_lone_quiet_columns(groups);
   return groups;
 }
 
