@@ -29,6 +29,11 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # Designated initializers leave fields to their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Left to follow -O, these would make a precompiled header unfit for files with another -O.
+  add_compile_options(-munroll-only-small-loops -mvzeroupper)
+endif()
 if(PARE_WERROR)
   add_compile_options(-Werror)
 endif()

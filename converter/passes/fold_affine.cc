@@ -172,7 +172,8 @@ Wire into_layer_after(Wire result) {
 // Not if one offset would vanish beside the other, as an epsilon does, or is large.
 bool can_add(Wire a, Wire b) {
   constexpr float kWidestRatio = 4096;
-  for (const Wire& ratio : {a / b, b / a}) {
+  const Wires ratios = {a / b, b / a};
+  for (const Wire& ratio : ratios) {
     if (!ratio.is_constant() ||
         !std::ranges::all_of(ratio.values().to_vector<float>(), [](float value) {
           return !std::isfinite(value) || std::abs(value) <= kWidestRatio;

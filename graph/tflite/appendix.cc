@@ -23,8 +23,8 @@ bool is_foreign(const Node& node) {
 
 void move_bytecode(Node& node, const Model& model, size_t new_offset) {
   const std::span<const uint8_t> stored = node.custom_options.as<uint8_t>();
-  std::vector<uint8_t> bytes(stored.size() + 1);  // the verifier lets a key lack its final zero
-  std::ranges::copy(stored, bytes.begin());
+  std::vector<uint8_t> bytes(stored.begin(), stored.end());
+  bytes.push_back(0);  // the verifier lets a key lack its final zero
   std::vector<uint8_t> visited;
   require(!stored.empty() && flexbuffers::VerifyBuffer(bytes.data(), stored.size(), &visited),
           "the options of {} are damaged. Compile the model again", kDispatchOp);

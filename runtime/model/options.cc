@@ -48,11 +48,14 @@ Offset<void> copy_referenced(FlatBufferBuilder& builder, const Table& table, vof
   }
   if (!code.is_repeating) return {};
   const auto* items = table.GetPointer<const flatbuffers::Vector<uint8_t>*>(field);
-  uint8_t* target = nullptr;
+  const auto copy_as = [&]<typename T>(T) {
+    std::vector<T> values(items->size());
+    copy_bytes(values.data(), items->Data(), values.size() * sizeof(T));
+    return builder.CreateVector(values).Union();
+  };
   const size_t width = scalar_size(code);
-  const Offset<void> copy(builder.CreateUninitializedVector(items->size(), width, &target));
-  copy_bytes(target, items->Data(), items->size() * width);
-  return copy;
+  if (width == 1) return copy_as(uint8_t{});
+  return width == 4 ? copy_as(uint32_t{}) : copy_as(uint64_t{});
 }
 
 void copy_scalar(FlatBufferBuilder& builder, const Table& table, voffset_t field, size_t width) {
