@@ -46,7 +46,7 @@ set(CMAKE_CXX_COMPILER \${CMAKE_CURRENT_LIST_DIR}/bin/c++)
 set(CMAKE_AR \${CMAKE_CURRENT_LIST_DIR}/bin/ar CACHE FILEPATH "")
 set(CMAKE_RANLIB \${CMAKE_CURRENT_LIST_DIR}/bin/ranlib CACHE FILEPATH "")
 # CMake asks for this on macOS, but only installing would run it.
-set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")
+set(CMAKE_INSTALL_NAME_TOOL true CACHE FILEPATH "")
 EOF
   cmake -S tests/runtime/standalone -B "$build" -G Ninja --toolchain "$build/toolchain.cmake" \
     --log-level=WARNING -DPARE_XNNPACK=OFF -DPARE_HEXAGON=OFF -DPARE_ARCHIVES="$PWD/build/archives"

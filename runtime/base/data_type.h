@@ -22,6 +22,8 @@ enum class DataType : int8_t {
   kComplex64 = 8,
   kInt8 = 9,
   kFloat64 = 10,
+  // Two to a byte, low half first. Only constants have it, and they run as int8.
+  kInt4 = 17,
 };
 
 // Zero for types whose elements have no fixed size in bytes, or that Pare does not know.

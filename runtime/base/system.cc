@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include <latch>
+#include <memory>
 #include <vector>
 #endif
 
@@ -13,7 +14,10 @@ namespace pare {
 
 #ifdef __linux__
 
-void advise_huge_pages(void* start, size_t bytes) { madvise(start, bytes, MADV_HUGEPAGE); }
+void advise_huge_pages(void* start, size_t bytes) {
+  if (std::align(kHugePage, kHugePage, start, bytes))
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 bool has_arm_dot_product() {
 #ifdef __aarch64__

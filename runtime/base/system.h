@@ -6,7 +6,9 @@
 // exception: it exists only on Linux and Android.
 namespace pare {
 
-// A hint that the memory would gain from large pages.
+inline constexpr size_t kHugePage = 2 << 20;
+
+// A hint that the memory would gain from huge pages, where whole ones fit into it.
 void advise_huge_pages(void* start, size_t bytes);
 
 // Whether this is a 64-bit Arm CPU with the 8-bit dot product instructions.

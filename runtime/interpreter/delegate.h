@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/interpreter/weight_cache.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/op.h"
 
@@ -25,6 +26,8 @@ class GraphView {
   // is done anew on each call, so that a delegate's packed copy is the only one that stays.
   virtual bool is_constant(TensorId tensor) const = 0;
   virtual Array constant(TensorId tensor) const = 0;
+  // It outlasts a resize of the inputs, unless a constant of the node was computed from shapes.
+  virtual WeightCache& cache_for(NodeId node) const = 0;
 };
 
 // Nodes that run as one step, in an order in which they can run.
@@ -68,6 +71,9 @@ class CompiledPartition {
 // Why a backend cannot run a node, or nothing if it can.
 using Refusal = std::optional<std::string>;
 
+// Nodes that a backend runs only as a whole. Only the last one's result is needed outside.
+using Fusion = std::vector<NodeId>;
+
 class Delegate {
  public:
   virtual ~Delegate() = default;
@@ -80,6 +86,11 @@ class Delegate {
   // One answer per candidate. Candidates have static shapes, and no earlier delegate took them.
   virtual std::vector<Refusal> judge(const GraphView& graph,
                                      std::span<const NodeId> candidates) = 0;
+  // Among the nodes that it took. No partition cuts through one.
+  virtual std::vector<Fusion> fusions(const GraphView& /*graph*/,
+                                      std::span<const NodeId> /*taken*/) {
+    return {};
+  }
   // `graph` outlives the result, and so does this delegate.
   virtual std::unique_ptr<CompiledPartition> compile(const GraphView& graph,
                                                      const Partition& partition) = 0;

@@ -32,6 +32,10 @@ Executor::Executor(const Model& model, int32_t index, const InterpreterOptions& 
   outermost->nested_nodes_ +=
       model.subgraphs[index].nodes.size() + model.subgraphs[index].tensors.size() + 1;
   require(outermost->nested_nodes_ <= 4 * limits::kNodes, "its subgraphs expand to too many nodes");
+  const Subgraph& graph = model.subgraphs[index];
+  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
+  for (const TensorId id : graph.inputs)
+    reads_input_.push_back(!consumers[id].empty() || std::ranges::count(graph.outputs, id) > 0);
 }
 
 SubgraphRunner& Executor::callee(NodeId node, int32_t index) {
@@ -46,10 +50,12 @@ void Executor::plan(const std::vector<Shape>& input_shapes) {
   steps_.clear();
   inputs_.clear();
   outputs_.clear();
-  graph_ = std::make_unique<InferredGraph>(subgraph, input_shapes, options_.custom_ops,
-                                           std::bind_front(&Executor::callee, this));
+  graph_ =
+      std::make_unique<InferredGraph>(subgraph, input_shapes, options_.custom_ops,
+                                      std::bind_front(&Executor::callee, this), &weight_cache_);
+  const std::vector<int> owners = choose_owners();
   // Reference kernels are prepared before tensors have addresses, so only constants have data.
-  for (OwnedPartition& plan : partition_graph(*graph_, choose_owners())) {
+  for (OwnedPartition& plan : partition_graph(*graph_, owners, fusions_of(owners))) {
     Step& step = steps_.emplace_back(Step{std::move(plan)});
     if (step.plan.owner != kReferenceOwner) continue;
     step.compiled =
@@ -95,6 +101,19 @@ std::vector<int> Executor::choose_owners() {
     std::erase_if(candidates, [&](NodeId id) { return owners[id] == owner; });
   }
   return owners;
+}
+
+std::vector<Fusion> Executor::fusions_of(const std::vector<int>& owners) const {
+  std::vector<Fusion> fusions;
+  for (int owner = 0; owner < std::ssize(options_.delegates); ++owner) {
+    std::vector<NodeId> taken;
+    for (NodeId id = 0; id < std::ssize(owners); ++id) {
+      if (owners[id] == owner) taken.push_back(id);
+    }
+    std::ranges::move(options_.delegates[owner]->fusions(*graph_, taken),
+                      std::back_inserter(fusions));
+  }
+  return fusions;
 }
 
 void Executor::place_tensors() {

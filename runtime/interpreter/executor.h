@@ -31,6 +31,7 @@ class Executor final : public SubgraphRunner {
   std::span<Value* const> inputs() override { return inputs_; }
   std::span<Value* const> outputs() override { return outputs_; }
   bool has_static_outputs() const override;
+  bool reads(size_t input) const override { return reads_input_[input]; }
   void run() override;
   void reset_variables();
 
@@ -47,6 +48,7 @@ class Executor final : public SubgraphRunner {
 
   SubgraphRunner& callee(NodeId node, int32_t index);
   std::vector<int> choose_owners();
+  std::vector<Fusion> fusions_of(const std::vector<int>& owners) const;
   void place_tensors();
 
   const Model& model_;
@@ -56,6 +58,8 @@ class Executor final : public SubgraphRunner {
   // Counted in the outermost executor, since subgraphs that call each other twice multiply.
   size_t nested_nodes_ = 0;
   bool planned_ = false;
+  std::vector<bool> reads_input_;
+  WeightCache weight_cache_;
   std::map<std::pair<NodeId, int32_t>, std::unique_ptr<Executor>> callees_;
   std::unique_ptr<InferredGraph> graph_;
   std::vector<std::vector<std::string>> refusals_;

@@ -16,8 +16,12 @@ const OpDef* resolve(const Node& node, const std::vector<OpDef>& custom_ops) {
 }  // namespace
 
 InferredGraph::InferredGraph(const Subgraph& graph, const std::vector<Shape>& input_shapes,
-                             const std::vector<OpDef>& custom_ops, const RunnerSource& runners)
-    : graph_(graph), constants_(graph), is_dynamic_(graph.tensors.size()) {
+                             const std::vector<OpDef>& custom_ops, const RunnerSource& runners,
+                             WeightCache* lasting_cache)
+    : graph_(graph),
+      constants_(graph),
+      lasting_cache_(lasting_cache),
+      is_dynamic_(graph.tensors.size()) {
   describe_tensors(input_shapes);
   contexts_.reserve(graph.nodes.size());
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
@@ -48,6 +52,8 @@ void InferredGraph::describe_tensors(const std::vector<Shape>& input_shapes) {
     if (tensor.is_variable) {
       value.allocate();
       fill_with_zero(value);
+    } else if (tensor.is_constant() && tensor.type == DataType::kInt4) {
+      value.type = DataType::kInt8;
     } else if (tensor.is_constant() && !tensor.sparsity) {
       value.view(tensor.data);
     }
@@ -120,6 +126,12 @@ bool InferredGraph::can_delegate(NodeId id) const {
 
 Array InferredGraph::constant(TensorId tensor) const {
   return constants_.contains(tensor) ? constants_.value(tensor) : values_[tensor].to_array();
+}
+
+WeightCache& InferredGraph::cache_for(NodeId node) const {
+  const auto is_computed = [&](TensorId id) { return is_constant(id) && !constants_.contains(id); };
+  const bool lasts = lasting_cache_ && std::ranges::none_of(graph_.nodes[node].inputs, is_computed);
+  return lasts ? *lasting_cache_ : own_cache_;
 }
 
 void InferredGraph::unpack(TensorId tensor) {

@@ -19,9 +19,10 @@ class InferredGraph final : public GraphView {
  public:
   using RunnerSource = std::function<SubgraphRunner&(NodeId node, int32_t subgraph)>;
 
-  // `graph` and `custom_ops` must outlive this.
+  // `graph`, `custom_ops` and `lasting_cache` must outlive this.
   InferredGraph(const Subgraph& graph, const std::vector<Shape>& input_shapes,
-                const std::vector<OpDef>& custom_ops, const RunnerSource& runners);
+                const std::vector<OpDef>& custom_ops, const RunnerSource& runners,
+                WeightCache* lasting_cache = nullptr);
   InferredGraph(const InferredGraph&) = delete;
   InferredGraph& operator=(const InferredGraph&) = delete;
 
@@ -32,6 +33,7 @@ class InferredGraph final : public GraphView {
     return tensor != kAbsent && is_constant_[tensor];
   }
   Array constant(TensorId tensor) const override;
+  WeightCache& cache_for(NodeId node) const override;
 
   Value& mutable_value(TensorId tensor) { return values_[tensor]; }
   Timing timing(NodeId node) const { return timings_[node]; }
@@ -54,6 +56,8 @@ class InferredGraph final : public GraphView {
 
   const Subgraph& graph_;
   Constants constants_;
+  WeightCache* lasting_cache_;
+  mutable WeightCache own_cache_;
   std::vector<Value> values_;
   std::vector<bool> is_constant_;
   std::vector<bool> is_dynamic_;

@@ -7,8 +7,28 @@
 namespace pare {
 namespace {
 
-std::vector<OwnedPartition> group_nodes(const Subgraph& graph, const std::vector<int>& owners) {
+// For each node of a fusion, the nodes outside whose results any part of the fusion reads.
+std::map<NodeId, std::vector<NodeId>> sources_of_fusions(const Subgraph& graph,
+                                                         const std::vector<NodeId>& producers,
+                                                         const std::vector<Fusion>& fusions) {
+  std::map<NodeId, std::vector<NodeId>> sources;
+  for (const Fusion& fusion : fusions) {
+    std::vector<NodeId> outside;
+    for (const NodeId id : fusion) {
+      for (const TensorId input : graph.nodes[id].inputs) {
+        if (input != kAbsent && std::ranges::count(fusion, producers[input]) == 0)
+          outside.push_back(producers[input]);
+      }
+    }
+    for (const NodeId id : fusion) sources[id] = outside;
+  }
+  return sources;
+}
+
+std::vector<OwnedPartition> group_nodes(const Subgraph& graph, const std::vector<int>& owners,
+                                        const std::vector<Fusion>& fusions) {
   const std::vector<NodeId> producers = graph.producers();
+  const auto fused = sources_of_fusions(graph, producers, fusions);
   std::vector<int> waiting_for(graph.nodes.size());
   std::vector<std::vector<NodeId>> followers(graph.nodes.size());
   std::set<std::pair<int, NodeId>> ready;  // by owner, then by position
@@ -16,13 +36,14 @@ std::vector<OwnedPartition> group_nodes(const Subgraph& graph, const std::vector
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (owners[id] == kRunsAtLoad) continue;
     const auto follow = [&](NodeId earlier) {
-      if (earlier == kAbsent || earlier >= id || owners[earlier] == kRunsAtLoad) return;
+      if (earlier == kAbsent || owners[earlier] == kRunsAtLoad) return;
       followers[earlier].push_back(id);
       ++waiting_for[id];
     };
     for (const TensorId input : graph.nodes[id].inputs) {
-      if (input != kAbsent) follow(producers[input]);
+      if (input != kAbsent && producers[input] < id) follow(producers[input]);
     }
+    if (fused.contains(id)) std::ranges::for_each(fused.at(id), follow);
     if (owners[id] == kReferenceOwner) follow(std::exchange(last_reference, id));
     if (waiting_for[id] == 0) ready.emplace(owners[id], id);
   }
@@ -47,9 +68,10 @@ std::vector<OwnedPartition> group_nodes(const Subgraph& graph, const std::vector
 
 }  // namespace
 
-std::vector<OwnedPartition> partition_graph(const GraphView& view, const std::vector<int>& owners) {
+std::vector<OwnedPartition> partition_graph(const GraphView& view, const std::vector<int>& owners,
+                                            const std::vector<Fusion>& fusions) {
   const Subgraph& graph = view.subgraph();
-  std::vector<OwnedPartition> steps = group_nodes(graph, owners);
+  std::vector<OwnedPartition> steps = group_nodes(graph, owners, fusions);
   std::vector<int> written_in(graph.tensors.size(), -1);
   std::vector<int> listed_in(graph.tensors.size(), -1);
   std::vector<bool> read(graph.tensors.size());

@@ -17,6 +17,7 @@ struct OwnedPartition {
 
 // Orders the nodes into steps. Each reference node is a step, and they keep their order; a
 // delegate's step takes all of its nodes that can run by then.
-std::vector<OwnedPartition> partition_graph(const GraphView& graph, const std::vector<int>& owners);
+std::vector<OwnedPartition> partition_graph(const GraphView& graph, const std::vector<int>& owners,
+                                            const std::vector<Fusion>& fusions = {});
 
 }  // namespace pare

@@ -35,6 +35,9 @@ void validate_tensor(const Tensor& tensor) {
   if (tensor.sparsity) {
     require(tensor.is_constant() && width > 0, "only a constant of whole bytes can be sparse");
     validate_sparsity(*tensor.sparsity, tensor.shape, tensor.data.size() / width);
+  } else if (tensor.is_constant() && tensor.type == DataType::kInt4) {
+    require(static_cast<int64_t>(tensor.data.size()) >= (element_count(tensor.shape) + 1) / 2,
+            "it holds {} bytes, too few for its shape", tensor.data.size());
   } else if (tensor.is_constant() && width > 0) {
     require(tensor.data.size() == bytes, "it holds {} bytes, but its shape needs {}",
             tensor.data.size(), bytes);

@@ -5,6 +5,22 @@
 #include "runtime/ops/registry.h"
 
 namespace pare {
+namespace {
+
+Tensor widened_to_int8(Tensor tensor) {
+  if (tensor.type != DataType::kInt4) return tensor;
+  const std::span<const uint8_t> pairs = tensor.data.as<uint8_t>();
+  std::vector<int8_t> values(element_count(tensor.shape));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int half = (pairs[i / 2] >> (4 * (i % 2))) & 0xF;
+    values[i] = static_cast<int8_t>(half < 8 ? half : half - 16);
+  }
+  tensor.type = DataType::kInt8;
+  tensor.data = Buffer::adopt(std::move(values));
+  return tensor;
+}
+
+}  // namespace
 
 bool is_storage_op(Op op) {
   return op == Op::DENSIFY || op == Op::DEQUANTIZE || op == Op::QUANTIZE;
@@ -30,7 +46,7 @@ Array Constants::value(TensorId id) const {
   for (; id != stored_[id]; id = steps.back()->inputs[0]) {
     steps.push_back(&graph_.nodes[producers_[id]]);
   }
-  Tensor current = graph_.tensors[id];
+  Tensor current = widened_to_int8(graph_.tensors[id]);
   for (; !steps.empty(); steps.pop_back()) {
     Tensor next = graph_.tensors[steps.back()->outputs[0]];
     const Array result = evaluate(*steps.back(), std::array<const Tensor*, 1>{&current},

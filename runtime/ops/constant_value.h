@@ -24,7 +24,7 @@ class Constants {
   // The constant in the file from which the tensor is unpacked, which may be the tensor itself.
   TensorId stored_as(TensorId id) const { return stored_[id]; }
 
-  // Dense values of the tensor's own type. Unpacks anew on each call.
+  // Dense values of the tensor's own type, or int8 for int4. Unpacks anew on each call.
   Array value(TensorId id) const;
   // The same as float32, dequantized if need be.
   Array real_value(TensorId id) const;

@@ -16,7 +16,10 @@ bool is_true(const Value& condition) {
 
 void run_on(SubgraphRunner& runner, Values arguments) {
   runner.fit_inputs(arguments);
-  for (size_t i = 0; i < arguments.size(); ++i) runner.inputs()[i]->assign(*arguments[i], false);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (runner.reads(i) && runner.inputs()[i] != arguments[i])
+      runner.inputs()[i]->assign(*arguments[i], false);
+  }
   runner.run();
 }
 
@@ -52,19 +55,34 @@ void infer_while(const OpContext& context) {
               body.has_static_outputs() && have_same_shapes(body.outputs(), context.inputs));
 }
 
-// The node's outputs hold the loop's state between iterations.
+// Whether it gives one of its inputs back in another's place.
+bool swaps_inputs(SubgraphRunner& body) {
+  for (size_t i = 0; i < body.inputs().size(); ++i) {
+    Value* const output = body.outputs()[i];
+    if (output != body.inputs()[i] && std::ranges::count(body.inputs(), output) > 0) return true;
+  }
+  return false;
+}
+
+// The loop's state goes straight from the body's outputs to its inputs, so what the body only hands
+// on is never copied. The node's outputs hold it only where that would overwrite it.
 Kernel prepare_while(const OpContext& context) {
   const auto& options = context.options<fb::WhileOptions>();
-  return [&context, &condition = context.subgraph(options.condition()),
-          &body = context.subgraph(options.body()), resizable = has_dynamic_outputs(context)] {
-    assign_all(context.outputs, context.inputs, resizable);
+  SubgraphRunner& body = context.subgraph(options.body());
+  return [&context, &condition = context.subgraph(options.condition()), &body,
+          resizable = has_dynamic_outputs(context), swaps = swaps_inputs(body)] {
+    Values state = context.inputs;
     for (int64_t iteration = 0;; ++iteration) {
-      run_on(condition, context.outputs);
-      if (!is_true(*condition.outputs()[0])) return;
+      run_on(condition, state);
+      if (!is_true(*condition.outputs()[0])) return assign_all(context.outputs, state, resizable);
       require(iteration < limits::kLoopIterations, "the loop did not end within {} iterations",
               iteration);
-      run_on(body, context.outputs);
-      assign_all(context.outputs, body.outputs(), resizable);
+      if (swaps || !have_same_shapes(body.inputs(), state)) {
+        assign_all(context.outputs, state, resizable);
+        state = context.outputs;
+      }
+      run_on(body, state);
+      state = body.outputs();
     }
   };
 }

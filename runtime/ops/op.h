@@ -71,6 +71,8 @@ class SubgraphRunner {
   // Shapes that depend on the data hold kDynamic from `fit_inputs` until `run`.
   virtual std::span<Value* const> outputs() = 0;
   virtual bool has_static_outputs() const = 0;
+  // Whether an input's values matter. Inputs keep their values until they are fitted to new shapes.
+  virtual bool reads(size_t input) const = 0;
   virtual void run() = 0;
 };
 

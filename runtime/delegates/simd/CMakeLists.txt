@@ -9,11 +9,14 @@ target_link_libraries(pare_simd_kernels PRIVATE pare_highway)
 target_compile_definitions(pare_simd_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(${skipped})" HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
 
+file(GLOB simd_sources CONFIGURE_DEPENDS *.cc)
+list(FILTER simd_sources EXCLUDE REGEX "/kernels\\.cc$")
 pare_module(pare_simd
-  SOURCES cost_rule.cc elementwise_nodes.cc lowering.cc matrix.cc memory.cc moving_nodes.cc
-          program.cc rival_cycles.cc schedule.cc simd_delegate.cc spatial_nodes.cc
-          weighted_nodes.cc
+  SOURCES ${simd_sources}
   LINKS pare_interpreter pare_simd_kernels
   HEADERS_FROM pare_model)
-set_source_files_properties(matrix.cc weighted_nodes.cc
+set_source_files_properties(matrix.cc parameters.cc winograd.cc
                             PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# These only look over the graph, so optimizing them would mainly slow the build.
+set_source_files_properties(attention_search.cc cost_rule.cc lookup_nodes.cc normalization_nodes.cc
+                            rival_cycles.cc simd_delegate.cc wiring.cc PROPERTIES COMPILE_OPTIONS -O1)

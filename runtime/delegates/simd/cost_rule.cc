@@ -1,8 +1,10 @@
 #include "runtime/delegates/simd/cost_rule.h"
 
+#include <numeric>
 #include <set>
 #include <utility>
 
+#include "runtime/delegates/simd/attention.h"
 #include "runtime/delegates/simd/rival_cycles.h"
 
 namespace pare::simd {
@@ -13,6 +15,7 @@ class CostRule {
   CostRule(Delegate& rival, const Wiring& wiring, const Kernels& kernels,
            std::span<const NodeId> nodes)
       : wiring_(wiring) {
+    find_waiting_tensors(nodes);
     const std::vector<Refusal> refusals = rival.judge(wiring.graph, nodes);
     for (size_t i = 0; i < nodes.size(); ++i) {
       const OpContext& context = wiring.graph.context(nodes[i]);
@@ -37,6 +40,13 @@ class CostRule {
     return gain;
   }
 
+  // Leaving one node to the rival parts its region, so what waits for a later node is converted
+  // too.
+  double cycles_to_cut_out(NodeId node) const {
+    return edge_cycles(std::span(&node, 1)) + waiting_cycles_[node];
+  }
+
+ private:
   double edge_cycles(std::span<const NodeId> nodes) const {
     const Partition edges = edges_of(nodes);
     double cycles = 0;
@@ -46,7 +56,21 @@ class CostRule {
     return cycles;
   }
 
- private:
+  void find_waiting_tensors(std::span<const NodeId> nodes) {
+    const Subgraph& graph = wiring_.graph.subgraph();
+    waiting_cycles_.resize(graph.nodes.size() + 1);
+    for (const NodeId id : nodes) {
+      for (const TensorId output : graph.nodes[id].outputs) {
+        const std::vector<NodeId>& readers = wiring_.consumers[output];
+        if (readers.empty() || readers.back() <= id) continue;
+        const double out_and_in = 2 * conversion_cycles(wiring_.graph.value(output));
+        waiting_cycles_[id + 1] += out_and_in;
+        waiting_cycles_[readers.back()] -= out_and_in;
+      }
+    }
+    std::partial_sum(waiting_cycles_.begin(), waiting_cycles_.end(), waiting_cycles_.begin());
+  }
+
   Partition edges_of(std::span<const NodeId> nodes) const {
     const std::set<NodeId> inside(nodes.begin(), nodes.end());
     const auto is_inside = [&](NodeId id) { return inside.contains(id); };
@@ -69,6 +93,7 @@ class CostRule {
 
   const Wiring& wiring_;
   std::map<NodeId, double> gains_;
+  std::vector<double> waiting_cycles_;
 };
 
 }  // namespace
@@ -78,9 +103,12 @@ std::vector<NodeId> better_left_to(Delegate& rival, const Wiring& wiring, const 
   const CostRule rule(rival, wiring, kernels, nodes);
   std::vector<NodeId> kept;
   std::vector<NodeId> left;
+  std::set<NodeId> fused;
+  for (const Attention& attention : find_attentions(wiring, nodes))
+    fused.insert(attention.nodes.begin(), attention.nodes.end());
   // First the nodes that are worth cutting a region open for, and then whole regions.
   for (const NodeId id : nodes) {
-    if (-rule.gain_of(id) > rule.edge_cycles(std::span(&id, 1))) {
+    if (!fused.contains(id) && -rule.gain_of(id) > rule.cycles_to_cut_out(id)) {
       left.push_back(id);
     } else {
       kept.push_back(id);

@@ -2,6 +2,8 @@
 #include "runtime/delegates/simd/kernels.h"
 
 #include <bit>
+#include <numbers>
+#include <utility>
 
 #include "runtime/base/system.h"
 
@@ -27,42 +29,73 @@ namespace pare::simd::HWY_NAMESPACE {
 namespace {
 
 #include "runtime/delegates/simd/vector-inl.h"
-// These use the helpers above.
+// These use the helpers above,
+#include "runtime/delegates/simd/curves-inl.h"
+#include "runtime/delegates/simd/tile-inl.h"
+// and these use them in turn.
+#include "runtime/delegates/simd/channels-inl.h"
+#include "runtime/delegates/simd/dense-inl.h"
+#include "runtime/delegates/simd/grid-inl.h"
 #include "runtime/delegates/simd/layout-inl.h"
+#include "runtime/delegates/simd/lookup-inl.h"
 #include "runtime/delegates/simd/map-inl.h"
 #include "runtime/delegates/simd/product-inl.h"
 #include "runtime/delegates/simd/sweep-inl.h"
+// These use the windows of sweep-inl.h.
+#include "runtime/delegates/simd/pooling-inl.h"
+#include "runtime/delegates/simd/unfold-inl.h"
+#include "runtime/delegates/simd/winograd-inl.h"
 
 template <class Product, class Small, class Large>
-CellKernels cell_kernels() {
+CellKernels cell_kernels(decltype(CellKernels::sum_channels) sum_channels) {
   using Cells = typename Product::Cells;
-  return {
-      all_block_kernels<Product>(),
-      {{{depthwise<Small, 1>, depthwise<Small, 2>}, {depthwise<Large, 1>, depthwise<Large, 2>}}},
-      fold_windows<Cells, Fold::kWeightedSum>,
-      fold_windows<Cells, Fold::kAverage>,
-      fold_windows<Cells, Fold::kMaximum>,
-      map<Cells>,
-      resize<Cells>,
-      sum_planes<Cells>};
+  return {.blocks = all_block_kernels<Product>(),
+          .dense = dense_kernels<Product, OutputOf<Product>>(),
+          .depthwise = {{{depthwise<Small, 1>, depthwise<Small, 2>},
+                         {depthwise<Large, 1>, depthwise<Large, 2>}}},
+          .weighted_sum = fold_windows<Cells, Fold::kWeightedSum>,
+          .average = average<Cells>,
+          .maximum = maximum<Cells>,
+          .map = map<Cells>,
+          .resize = resize<Cells>,
+          .sum_planes = sum_planes<Cells>,
+          .sum_channels = sum_channels};
 }
 
 template <bool kHasDotProduct>
 Kernels kernels(const char* name) {
   using Dot = std::conditional_t<kHasDotProduct, NativeDot, WideningDot>;
-  return {name,
-          kLanes,
-          kHasDotProduct,
-          kInputOffset,
-          cell_kernels<FloatProduct, FloatFilter<3>, FloatFilter<5>>(),
-          cell_kernels<Dot, ByteFilter<Dot, 3, 1>, ByteFilter<Dot, 5, 1>>(),
-          {depthwise<ByteFilter<Dot, 3, 2>, 1>, depthwise<ByteFilter<Dot, 3, 2>, 2>},
-          narrow_depthwise,
-          unfold,
-          to_planes,
-          from_planes,
-          extent,
-          fake_quantize};
+  Kernels all{
+      .name = name,
+      .lanes = kLanes,
+      .has_dot_product = kHasDotProduct,
+      .input_offset = kInputOffset,
+      .floats = cell_kernels<FloatProduct, FloatFilter<3>, FloatFilter<5>>(sum_float_channels),
+      .bytes =
+          cell_kernels<Dot, ByteFilter<Dot, 3, 1>, ByteFilter<Dot, 5, 1>>(sum_byte_channels<Dot>),
+      .hybrid = dense_kernels<Dot, HybridOutput>(),
+      .two_term_depthwise = {depthwise<ByteFilter<Dot, 3, 2>, 1>,
+                             depthwise<ByteFilter<Dot, 3, 2>, 2>},
+      .narrow_depthwise = narrow_depthwise,
+      .tall_depthwise = tall_depthwise,
+      .unfold = unfold,
+      .weave = weave,
+      .to_winograd = to_winograd,
+      .from_winograd = from_winograd,
+      .to_planes = to_planes,
+      .from_planes = from_planes,
+      .extent = extent,
+      .fake_quantize = fake_quantize,
+      .quantize = quantize,
+      .quantize_pixels = quantize_pixels,
+      .dequantize = dequantize,
+      .look_up = look_up<ShuffledTable>,
+      .normalize = normalize,
+      .exponentiate = {exponentiate<1>, exponentiate<2>, exponentiate<kDenseVectors>}};
+#if HWY_TARGET == HWY_AVX3
+  if (kHasDotProduct && __builtin_cpu_supports("avx512vbmi")) all.look_up = look_up<PermutedTable>;
+#endif
+  return all;
 }
 
 }  // namespace

@@ -49,23 +49,48 @@ struct Finish {
   Clamp clamp = {-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity()};
 };
 
-// Some rows of a packed matrix, times a few vectors of pixels.
+// The 8-bit grids of some pixels: real = scale * (byte + first).
+struct Grids {
+  const Cell* scales = nullptr;
+  const Cell* firsts = nullptr;
+  // Whether one grid stands for all pixels.
+  bool uniform = true;
+
+  Grids from(ptrdiff_t pixel) const {
+    return uniform ? *this : Grids{scales + pixel, firsts + pixel, false};
+  }
+};
+
+// Some rows of a matrix, times a few vectors of pixels. Each column belongs to one input plane.
 struct Tile {
-  // Block b has the entries from starts[b] up to starts[b + 1]. An entry is the index of an input
-  // plane, and one cell of weights for each row of the block.
-  const uint32_t* starts;
-  const uint16_t* columns;
-  const Cell* weights;
-  // One per row. 8-bit layers keep an int32 in each cell; float layers may have none.
-  const Cell* bias;
-  const float* scales;
-  int32_t rows;
+  const Cell* weights = nullptr;
+  int32_t rows = 0;
   // Of the last vector.
-  int32_t last_pixels;
-  // Whether every block has every column, once.
-  bool is_full;
+  int32_t last_pixels = 0;
+
+  // In a packed matrix, block b has the entries from starts[b] up to starts[b + 1]. An entry is the
+  // index of a column, and one cell of weights for each row of the block.
+  const uint32_t* starts = nullptr;
+  const uint16_t* entry_columns = nullptr;
+
+  // A dense matrix is read where it lies. Its columns go over the planes once for each tap, which
+  // reads them `tap_step` cells further on than the last.
+  ptrdiff_t row_step = 0;
+  ptrdiff_t column_step = 1;
+  int32_t planes = 0;
+  int32_t taps = 1;
+  ptrdiff_t tap_step = 0;
+
+  // One per row, and a cache line more. 8-bit layers keep an int32 in each cell of the bias, and
+  // float layers may have none.
+  const Cell* bias = nullptr;
+  const float* scales = nullptr;
+  // For hybrid layers, with the sum of each row's weights.
+  Grids grids;
+  const float* weight_sums = nullptr;
+
   View input;
-  // Float only, and may be absent.
+  // For float results, and may be absent.
   View addend;
   View output;
   Finish finish;
@@ -85,6 +110,22 @@ struct BlockKernels {
   TileKernel quad = nullptr;
   // For planes of one pixel, with the block's rows in the lanes.
   TileKernel one_pixel = nullptr;
+};
+
+// The kernels for a dense matrix and one kind of input and output.
+struct DenseKernels {
+  int32_t lanes = 0;
+  int32_t rows = 0;
+  int32_t rows_per_plane = 1;
+  int32_t most_vectors = 0;
+  // By the number of vectors, less one.
+  std::array<TileKernel, kMostVectors> vectors{};
+  // For one pixel whose inputs lie side by side and fill at least a vector.
+  TileKernel one_pixel = nullptr;
+  // For one pixel and a panel: up to two vectors of rows, stored as [column][row].
+  TileKernel panel = nullptr;
+
+  int32_t panel_rows() const { return 2 * lanes; }
 };
 
 // A window that slides over each plane on its own.
@@ -121,6 +162,7 @@ enum class Function {
   kNegate,
   kSquare,
   kSqrt,
+  kReciprocalSqrt,
   kFloor,
   kCeil,
   kRound,
@@ -128,7 +170,10 @@ enum class Function {
   kLogistic,
   kTanh,
   kElu,
-  // The first operand, rounded to a multiple of the second.
+  kSwish,
+  kGelu,
+  kApproximateGelu,
+  // The product of the operands, rounded to a whole number and multiplied by `Map::factor`.
   kRoundToStep
 };
 
@@ -145,7 +190,7 @@ struct Map {
   Function function;
   std::array<Operand, 2> operands;
   View output;
-  // For 8-bit cells: output steps per real unit.
+  // For 8-bit cells: output steps per real unit. Floats use it only under kRoundToStep.
   float factor = 1;
   Finish finish;
 };
@@ -163,10 +208,25 @@ struct Resize {
   bool nearest = false;
 };
 
+// Layer normalization over the planes of each pixel.
+struct Normalization {
+  int32_t channels;
+  // Root mean square normalization does not.
+  bool subtracts_mean;
+  float epsilon;
+  const float* gains;
+  const float* offsets;
+};
+
+// Takes scores[key][pixel], in whole vectors, to exp(beta * (score - the pixel's greatest)), and
+// gives one over each pixel's sum of those.
+using ExponentKernel = void (*)(Cell* scores, int32_t keys, float beta, Cell* reciprocals);
+
 // What float cells and 8-bit cells each have.
 struct CellKernels {
-  // Shortest blocks first. The last suit dense matrices.
+  // Shortest blocks first.
   std::vector<BlockKernels> blocks;
+  DenseKernels dense;
   // For 3x3 and 5x5 windows, each at stride 1 and 2. Only stride 1 may be dilated. Float weights
   // are [plane][row][column]. 8-bit ones are [plane][row][quad][channel], a quad being four
   // columns.
@@ -180,6 +240,8 @@ struct CellKernels {
   // Each plane becomes one cell: its sum times `factor`.
   void (*sum_planes)(const View& input, int32_t pixels, float factor, const Finish&,
                      const View& output, Range planes);
+  // Each pixel becomes one channel: the sum of its channels times `factor`.
+  void (*sum_channels)(View input, int32_t channels, float factor, Finish, View output, Range rows);
 };
 
 // How NHWC pixels map to cells.
@@ -199,19 +261,41 @@ struct Kernels {
   int32_t input_offset;
   CellKernels floats;
   CellKernels bytes;
+  // 8-bit cells in, and floats out.
+  DenseKernels hybrid;
   // As bytes.depthwise for 3x3, with each weight as the sum of two: [plane][term][row][channel].
   std::array<SweepKernel, 2> two_term_depthwise;
   // As floats.depthwise for 3x3 at stride 1, undilated and padded by 1, for rows under half a
   // vector. May be null.
   SweepKernel narrow_depthwise;
+  // As floats.weighted_sum, for windows of seven rows at stride 1, undilated.
+  SweepKernel tall_depthwise;
   // Copies each tap of the window to planes of its own: output plane = tap * planes + input plane.
   // The part counts input planes, and `multiplier` is their number.
   SweepKernel unfold;
+  // Weaves the phases of a transposed convolution into one image. Output position p is position
+  // (p + pad_before) / stride of phase (p + pad_before) % stride. The stride along a row must be 2,
+  // and each phase has `multiplier` planes.
+  SweepKernel weave;
+  // Between an image and the 16 terms of each of its 2x2 tiles, which have `multiplier` planes
+  // each. On the way in, the window is the tiles' own: 4x4 at stride 2.
+  SweepKernel to_winograd;
+  SweepKernel from_winograd;
   void (*to_planes)(const Interleaving&, const std::byte* pixels, const View&, Range rows);
   void (*from_planes)(const Interleaving&, const View&, Range rows, std::byte* pixels);
-  // The least and the greatest of zero and all float cells.
+  // The least and the greatest of zero and all float cells. Both are NaN unless all are finite.
   Clamp (*extent)(const View& input, int32_t planes, int32_t pixels);
   void (*fake_quantize)(FakeQuantGrid, View input, View output, Part);
+  // Floats times `factor` become bytes. The part counts planes of the output.
+  void (*quantize)(View input, int32_t channels, float factor, Finish, View output, Part);
+  // Gives each pixel the grid that a hybrid layer would, in two more planes: scales, then firsts.
+  void (*quantize_pixels)(View input, int32_t channels, bool asymmetric, View output, Range rows);
+  // The grids start at the part's first row. The part counts planes of the output.
+  void (*dequantize)(View input, Grids, View output, Part);
+  void (*look_up)(const ByteTable&, View input, View output, Part);
+  void (*normalize)(const Normalization&, View input, View output, Range rows);
+  // By the number of vectors, less one. There are as many as floats.dense has.
+  std::array<ExponentKernel, kMostVectors> exponentiate;
 };
 
 // One for each instruction set that this CPU has, best first. Empty below SSE4.

@@ -3,6 +3,14 @@
 // to[column][row] = from[row][column] ^ flip, in blocks of 4x4 cells.
 void transpose_cells(const Cell* from, ptrdiff_t from_stride, Cell* to, ptrdiff_t to_stride,
                      int rows, int columns, uint32_t flip) {
+  if ((rows == 1 && to_stride == 1) || (columns == 1 && from_stride == 1)) {
+    const int count = rows * columns;
+    int i = 0;
+    for (const Vector mask = splat(std::bit_cast<Cell>(flip)); i + kLanes <= count; i += kLanes)
+      hn::StoreU(hn::Xor(load(from + i), mask), Floats(), to + i);
+    for (; i < count; ++i) to[i] = std::bit_cast<Cell>(std::bit_cast<uint32_t>(from[i]) ^ flip);
+    return;
+  }
   const hn::Full128<float> d;
   const auto flips = hn::Set(d, std::bit_cast<Cell>(flip));
   const auto move_cell = [&](ptrdiff_t row, ptrdiff_t column) {

@@ -31,6 +31,8 @@ HWY_INLINE Vector apply(Function function, Vector a, Vector b) {
       return a * a;
     case Function::kSqrt:
       return hn::Sqrt(a);
+    case Function::kReciprocalSqrt:
+      return splat(1) / hn::Sqrt(a);
     case Function::kFloor:
       return hn::Floor(a);
     case Function::kCeil:
@@ -38,19 +40,24 @@ HWY_INLINE Vector apply(Function function, Vector a, Vector b) {
     case Function::kRound:
       return hn::Round(a);
     case Function::kRoundToStep:
-      return hn::Round(a / b) * b;
+      return hn::Round(a * b);
     case Function::kHardSwish:
       return a * clamped(hn::MulAdd(a, splat(1.0F / 6), splat(0.5F)), zero, splat(1));
     case Function::kLogistic:
+      return times_logistic(splat(1), a);
+    case Function::kSwish:
+      return times_logistic(a, a);
+    case Function::kGelu:
+      return gelu(a);
+    case Function::kApproximateGelu:
+      return approximate_gelu(a);
     case Function::kTanh:
     case Function::kElu: {
-      const Vector x = function == Function::kLogistic ? hn::Neg(a)
-                       : function == Function::kTanh   ? a + a
-                                                       : a;
+      const Vector x = function == Function::kTanh ? a + a : a;
       const Vector bounded = clamped(x, splat(-kLargestExponent), splat(kLargestExponent));
       const Vector grown = hn::IfThenElse(hn::IsNaN(a), a, hn::Expm1(d, bounded));
       if (function == Function::kElu) return hn::IfThenElse(a < zero, grown, a);
-      return (function == Function::kTanh ? grown : splat(1)) / (grown + splat(2));
+      return grown / (grown + splat(2));
     }
   }
   return a;
@@ -83,13 +90,13 @@ void map_with(const Map& shared, const Part& part) {
       Vector values[kChannels];
       const auto compute = [&](int c) PARE_INLINE_LAMBDA {
         values[c] = cells.scale(apply(function, operands[c][0], operands[c][1]), splat(map.factor));
+        if constexpr (kFixed == Function::kRoundToStep) values[c] *= splat(map.factor);
+        // x86 would round an overflow, such as a quotient by zero, to the least integer.
+        if constexpr (kChannels > 1 && kFixed != Function::kAdd && kFixed != Function::kSubtract)
+          values[c] = hn::Min(values[c], splat(UINT8_MAX));
       };
       if constexpr (kFixed == Function::kIdentity) {
-        for (int c = 0; c < kChannels; ++c) {
-          compute(c);
-          // x86 would round an overflow, such as a quotient by zero, to the least integer.
-          if (kChannels > 1) values[c] = hn::Min(values[c], splat(UINT8_MAX));
-        }
+        for (int c = 0; c < kChannels; ++c) compute(c);
       } else {
         PARE_UNROLL for (int c = 0; c < kChannels; ++c) compute(c);
       }
@@ -98,28 +105,24 @@ void map_with(const Map& shared, const Part& part) {
   }
 }
 
-template <class Cells>
-void map(const Map& map, const Part& part) {
-  if (map.function == Function::kAdd) return map_with<Cells, Function::kAdd>(map, part);
-  if constexpr (Cells::kChannels == 1) {
-    if (map.function == Function::kRoundToStep)
-      return map_with<Cells, Function::kRoundToStep>(map, part);
+// Only the functions that take much of some models' time get a loop of their own.
+template <class Cells, Function kFirst, Function... kRest>
+void map_among(const Map& map, const Part& part) {
+  if (map.function == kFirst) return map_with<Cells, kFirst>(map, part);
+  if constexpr (sizeof...(kRest) > 0) {
+    map_among<Cells, kRest...>(map, part);
+  } else {
+    map_with<Cells, Function::kIdentity>(map, part);
   }
-  map_with<Cells, Function::kIdentity>(map, part);
 }
 
-void fake_quantize(const FakeQuantGrid grid, const View input, const View output, const Part part) {
-  const Vector low = splat(grid.min);
-  const int pixels = part.rows.size() * output.width;
-  for (int plane = part.planes.begin; plane < part.planes.end; ++plane) {
-    const Cell* x = input.at(plane, part.rows.begin);
-    Cell* y = output.at(plane, part.rows.begin);
-    for (int pixel = 0; pixel < pixels; pixel += kLanes) {
-      const Vector above = clamped(load(x + pixel), low, splat(grid.max)) - low;
-      const Vector steps = hn::Floor(rounded_product(above, splat(1 / grid.scale)) + splat(0.5F));
-      store_first(rounded_product(steps, splat(grid.scale)) + low, y + pixel,
-                  std::min(kLanes, pixels - pixel));
-    }
+template <class Cells>
+void map(const Map& map, const Part& part) {
+  using enum Function;
+  if constexpr (Cells::kChannels == 1) {
+    map_among<Cells, kAdd, kMultiply, kRoundToStep, kHardSwish, kSwish, kGelu>(map, part);
+  } else {
+    map_among<Cells, kAdd, kSubtract, kMultiply, kSquaredDifference>(map, part);
   }
 }
 
@@ -206,22 +209,4 @@ void sum_planes(const View& input, int32_t pixels, float factor, const Finish& f
         cells.scale(hn::SumOfLanes(Floats(), sum) * splat(factor), splat(1));
     *output.at(plane, 0) = hn::GetLane(cells.pack(sums));
   }
-}
-
-Clamp extent(const View& input, int32_t planes, int32_t pixels) {
-  Vector least = hn::Zero(Floats());
-  Vector greatest = least;
-  for (int plane = 0; plane < planes; ++plane) {
-    Vector low = hn::Zero(Floats());  // of this plane alone, so that planes overlap in the pipeline
-    Vector high = low;
-    for (int pixel = 0; pixel < pixels; pixel += kLanes) {
-      const Vector x = load_up_to(input.at(plane, 0) + pixel, pixels - pixel);
-      low = hn::Min(x, low);
-      high = hn::Max(x, high);
-    }
-    least = hn::Min(low, least);
-    greatest = hn::Max(high, greatest);
-  }
-  return {hn::GetLane(hn::MinOfLanes(Floats(), least)),
-          hn::GetLane(hn::MaxOfLanes(Floats(), greatest))};
 }

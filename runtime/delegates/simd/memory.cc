@@ -6,7 +6,6 @@
 namespace pare::simd {
 
 std::byte* Memory::allocate_bytes(size_t bytes) {
-  constexpr size_t kHugePage = 2 << 20;
   bytes = round_up(bytes, AlignedBytes::kAlignment) + AlignedBytes::kAlignment;
   total_ += bytes;
   if (total_ < kHugePage / 4) return blocks_.emplace_back(bytes).data();

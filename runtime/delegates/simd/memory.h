@@ -7,7 +7,7 @@
 
 namespace pare::simd {
 
-// Zeroed memory for a region's weights and planes. Once there is much of it, it comes in huge
+// Zeroed memory for packed weights or for planes. Once there is much of it, it comes in huge
 // pages: kernels stride across many small ones, and miss the TLB on each.
 class Memory {
  public:

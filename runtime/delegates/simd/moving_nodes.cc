@@ -43,6 +43,8 @@ LayerId arrange_channels(Lowering& lowering, const Value& output,
     for (int32_t plane = job.part.planes.begin; plane < job.part.planes.end; ++plane) {
       if (const Origin& origin = origins[plane]; origin.input < 0) {
         std::fill_n(job.output.at(plane, row), cells, zero);
+      } else if (job.inputs[origin.input].at(origin.plane, row) == job.output.at(plane, row)) {
+        plane += origin.following - 1;  // they were written in place
       } else if (job.output.stride == 1 && job.inputs[origin.input].stride == 1) {
         const int32_t count = std::min(origin.following, job.part.planes.end - plane);
         std::copy_n(job.inputs[origin.input].at(origin.plane, row), count,
@@ -61,7 +63,7 @@ LayerId arrange_channels(Lowering& lowering, const Value& output,
 LayerId moved_input(Lowering& lowering, size_t operand, const Value& output) {
   const LayerId source = lowering.input(operand);
   const Value& input = lowering.context().in(operand);
-  require(lowering.image_of(output).is_8bit == is_8bit(input.type) &&
+  require(output.type == input.type &&
               (!input.is_quantized() || input.quantization->same_grid(*output.quantization)),
           "its input and output are quantized differently");
   return source;
@@ -80,7 +82,8 @@ void lower_shift(Lowering& lowering, const std::array<Window, 4>& axes, bool pad
   LayerId result = moved_input(lowering, 0, output);
   if (!is_plain(height) || !is_plain(width)) {
     const bool is_first_padding = pads && !lowering.layer(result).padding;
-    result = lowering.unfold(result, height, width);
+    const Sweep sweep = lowering.sweep_through_padding(result, height, width);
+    result = lowering.unfold(result, sweep);
     if (is_first_padding) lowering.layer(result).padding = {height, width};
   }
   if (!is_plain(channels) || (is_plain(height) && is_plain(width))) {
@@ -109,7 +112,10 @@ void lower_concatenation(Lowering& lowering) {
   int32_t next = 0;
   for (size_t i = 0; i < context.inputs.size(); next += context.in(i++).dim(-1))
     pieces.push_back({moved_input(lowering, i, context.out()), 0, next, context.in(i).dim(-1)});
-  lowering.set_output(arrange_channels(lowering, context.out(), pieces), "copy");
+  const LayerId joined = arrange_channels(lowering, context.out(), pieces);
+  lowering.layer(joined).joins_inputs = true;
+  lowering.layer(joined).cycles = 0;
+  lowering.set_output(joined, "in place");
 }
 
 void lower_split(Lowering& lowering) {
@@ -148,8 +154,22 @@ void lower_reshape(Lowering& lowering) {
   const Value& output = lowering.context().out();
   const LayerId source = moved_input(lowering, 0, output);
   const Image image = lowering.layer(source).image;
-  require(lowering.image_of(output) == image, "it changes the pixels or the channels");
-  lowering.set_output(arrange_channels(lowering, output, {{source, 0, 0, image.channels}}), "copy");
+  const Image reshaped = lowering.output_image();
+  require(reshaped.channels == image.channels, "it changes the channels");
+  if (reshaped == image) return lowering.set_output(source, "fused");
+  const auto run = [](const Job& job, int32_t) {
+    const ptrdiff_t first = ptrdiff_t{job.part.rows.begin} * job.output.width;
+    for (int32_t plane = job.part.planes.begin; plane < job.part.planes.end; ++plane) {
+      std::copy_n(job.inputs[0].at(plane, 0) + first, job.part.rows.size() * job.output.width,
+                  job.output.at(plane, job.part.rows.begin));
+    }
+  };
+  lowering.set_output(lowering.add({.inputs = {source},
+                                    .image = reshaped,
+                                    .cycles = lowering.cycles_for(image, 2),
+                                    .run = run,
+                                    .rows = std::nullopt}),
+                      "copy");
 }
 
 }  // namespace pare::simd

@@ -18,6 +18,11 @@ constexpr T round_up(T value, std::type_identity_t<T> unit) {
   return divide_up(value, unit) * unit;
 }
 
+// Planes lie an odd number of cache lines apart, so that they spread over the cache's sets.
+inline ptrdiff_t plane_stride(int64_t cells) {
+  return cells <= kQuad ? cells : (divide_up(cells, kCellsPerLine) | 1) * kCellsPerLine;
+}
+
 struct Image {
   int32_t height = 1;
   int32_t width = 1;
@@ -32,15 +37,28 @@ struct Image {
   int64_t bytes() const { return row_bytes() * height; }
 };
 
+// Planes of one cell lie side by side, and can pass for one row.
+inline View as_one_row(const View& view, Range planes) {
+  return {view.at(planes.begin, 0), 0, 0, planes.size()};
+}
+
 // One call of a layer.
 struct Job {
   std::vector<View> inputs;
   View output;
   Part part;
   Finish finish;
+  // As many cells as the layer asks for, which no other thread uses meanwhile.
+  Cell* scratch = nullptr;
 };
 
 using LayerId = int32_t;
+
+// Each byte of one layer as a function of the same byte of another.
+struct Lookup {
+  LayerId source;
+  ByteTable table;
+};
 
 struct Layer {
   enum class Storage {
@@ -60,17 +78,25 @@ struct Layer {
   std::optional<Window> rows = Window{};
   // Threads may share its planes in multiples of this, or not at all if it is 0.
   int32_t plane_step = 1;
+  // Jobs start at multiples of this many rows.
+  int32_t row_step = 1;
   // Whether a job may cover only some of its rows.
   bool splits_rows = true;
   Storage storage = Storage::kAny;
   // What it is charged to.
   NodeId node = kAbsent;
+  int64_t scratch_cells = 0;
+  // What each job reads, however few rows it has.
+  int64_t weight_bytes = 0;
 
   // What later nodes can fold into it, or see through.
   bool applies_finish = false;
   bool takes_addend = false;
   // Set if it only puts zeros around its input.
   std::optional<std::array<Window, 2>> padding;
+  std::optional<Lookup> lookup;
+  // Whether its planes are just those of its inputs, in order. They may then be written in place.
+  bool joins_inputs = false;
 
   bool converts_layout() const { return inputs.empty() || storage == Storage::kNone; }
 };
@@ -79,7 +105,7 @@ struct Program {
   std::vector<Layer> layers;
   Memory memory;
   // Cells that kernels may read before or after an image.
-  int64_t slack = 2 * kCellsPerLine;
+  int64_t slack = 4 * kCellsPerLine;
   int32_t batch = 1;
 
   // The layers that the region's outputs need, in an order in which they can run. Where it can,

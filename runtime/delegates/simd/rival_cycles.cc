@@ -16,7 +16,15 @@ double size_of_all(const OpContext& context) {
 double terms_of(const OpContext& context) {
   const Op op = context.node->op;
   if (is_patch_layer(op)) return static_cast<double>(context.in(1).size()) / context.out().dim(-1);
-  if (op == Op::MEAN) return static_cast<double>(context.in().size()) / size_of_all(context);
+  if (op == Op::TRANSPOSE_CONV) {
+    const Value& input = context.in(2);
+    return static_cast<double>(context.in(1).size()) * static_cast<double>(input.size()) /
+           input.dim(-1) / size_of_all(context);
+  }
+  if (op == Op::BATCH_MATMUL)
+    return context.in().dim(context.options<fb::BatchMatMulOptions>().transpose_a() ? -2 : -1);
+  if (op == Op::MEAN || op == Op::SUM)
+    return static_cast<double>(context.in().size()) / size_of_all(context);
   if (op != Op::AVERAGE_POOL_2D && op != Op::MAX_POOL_2D) return 1;
   const Geometry g = pooling_geometry(*context.node, context.in().shape);
   return 1.0 * g.height.size * g.width.size;
@@ -30,28 +38,30 @@ double vectors_of(const OpContext& context, const Kernels& kernels) {
 
 // For one vector of products. The peak is 0.5.
 double cycles_per_term(const OpContext& context, const Kernels& kernels) {
-  constexpr double kNearPeak = 0.55;
-  // Its AVX-512 kernels are one vector wide, and reach 3/4 of the peak. A window over weights that
-  // fit in the second-level cache comes closer.
+  constexpr double kNearPeak = 0.57;
+  // A dot product instruction does four terms at once. On x86 it uses those only with AVX-512.
+  constexpr double kWithDotProduct = 0.18;
   constexpr int kAvx512Lanes = 16;
-  constexpr double kOnAvx512 = 0.68;
-  constexpr double kCachedOnAvx512 = 0.62;
-  constexpr size_t kCachedBytes = 200 << 10;
-  // A dot product instruction does four terms at once. It uses those on Arm only.
-  constexpr double kWithDotProduct = 0.14;
-  if (context.out().is_quantized())
-    return kernels.has_dot_product && kernels.input_offset != 0 ? kWithDotProduct : kNearPeak;
-  if (kernels.lanes < kAvx512Lanes) return kNearPeak;
-  const bool has_window = terms_of(context) > context.in().dim(-1);
-  return has_window && context.in(1).bytes() < kCachedBytes ? kCachedOnAvx512 : kOnAvx512;
+  const bool uses_dot_product =
+      kernels.has_dot_product && (kernels.input_offset != 0 || kernels.lanes == kAvx512Lanes);
+  const bool has_8bit_kernel = LayerSlots::of(context.node->op) && is_8bit(context.in(1).type) &&
+                               (context.in(1).type == DataType::kInt8 || kernels.input_offset != 0);
+  return has_8bit_kernel && uses_dot_product ? kWithDotProduct : kNearPeak;
 }
 
 double product_cycles(const OpContext& context, const Kernels& kernels) {
   // Loading the bias, clamping and storing.
   constexpr double kPerVector = 3;
   // With few pixels, the time goes into fetching the weights.
-  constexpr double kWeightBytesPerCycle = 24;
-  const double per_vector = terms_of(context) * cycles_per_term(context, kernels) + kPerVector;
+  constexpr double kWeightBytesPerCycle = 32;
+  // Its 8-bit kernels take each tap's channels eight at a time.
+  constexpr int32_t kByteChannelsAtOnce = 8;
+  const Value& weights = context.in(1);
+  const double padding =
+      is_8bit(weights.type) ? 1.0 * round_up(weights.dim(-1), kByteChannelsAtOnce) / weights.dim(-1)
+                            : 1;
+  const double per_vector =
+      terms_of(context) * padding * cycles_per_term(context, kernels) + kPerVector;
   return std::max(vectors_of(context, kernels) * per_vector,
                   static_cast<double>(context.in(1).bytes()) / kWeightBytesPerCycle);
 }
@@ -75,11 +85,13 @@ double elementwise_cycles(const OpContext& context, const Kernels& kernels) {
   // A load, an operation and a store; or a polynomial for the exponential.
   constexpr double kPerVector = 3;
   constexpr double kPerCurvedVector = 12;
-  const bool is_curve = context.node->op == Op::LOGISTIC || context.node->op == Op::ELU;
+  const Op op = context.node->op;
+  const bool is_curve =
+      op == Op::LOGISTIC || op == Op::ELU || op == Op::TANH || op == Op::GELU || op == Op::SOFTMAX;
   return size_of_all(context) / kernels.lanes * (is_curve ? kPerCurvedVector : kPerVector);
 }
 
-// Pooling and resizing stop at 128 bits.
+// Pooling, resizing and transposing stop at 128 bits.
 double window_cycles(const OpContext& context) {
   constexpr double kTermsPerCycle = 6;
   constexpr double kTermsToFinish = 2;
@@ -102,10 +114,13 @@ double reference_cycles(const OpContext& context) {
 double xnnpack_cycles(const OpContext& context, const Kernels& kernels) {
   constexpr double kPerNode = 150;
   const Op op = context.node->op;
-  if (op == Op::DEPTHWISE_CONV_2D) return kPerNode + depthwise_cycles(context, kernels);
-  if (is_patch_layer(op)) return kPerNode + product_cycles(context, kernels);
-  return kPerNode +
-         (is_elementwise(op) ? elementwise_cycles(context, kernels) : window_cycles(context));
+  const bool is_depthwise = op == Op::DEPTHWISE_CONV_2D ||
+                            (op == Op::CONV_2D && context.in(1).dim(-1) != context.in().dim(-1));
+  if (is_depthwise) return kPerNode + depthwise_cycles(context, kernels);
+  if (LayerSlots::of(op) || op == Op::BATCH_MATMUL)
+    return kPerNode + product_cycles(context, kernels);
+  const bool has_window = terms_of(context) > 1 || op == Op::RESIZE_BILINEAR || op == Op::TRANSPOSE;
+  return kPerNode + (has_window ? window_cycles(context) : elementwise_cycles(context, kernels));
 }
 
 }  // namespace pare::simd

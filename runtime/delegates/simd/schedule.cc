@@ -22,15 +22,11 @@ constexpr double kCyclesPerPlane = 20;
 // Less work is not worth waking a thread for.
 constexpr double kCyclesPerThread = 6000;
 
-// Planes lie an odd number of cache lines apart, so that they spread over the cache's sets.
-ptrdiff_t plane_stride(int64_t cells) {
-  return cells <= kQuad ? cells : (divide_up(cells, kCellsPerLine) | 1) * kCellsPerLine;
-}
-
-// Bands start at multiples of this many rows, if few enough of them fill whole cache lines.
+// Bands start at multiples of this many rows, if few enough of them fill whole cache lines. The
+// rows of a sequence, which are single pixels, always do.
 int32_t row_step(const Image& image) {
   const int32_t rows = kCellsPerLine / std::gcd(image.width, kCellsPerLine);
-  return rows <= 4 ? rows : 1;
+  return rows <= 4 || image.width == 1 ? rows : 1;
 }
 
 // Piece `index` of `count`, cut at multiples of `step`.
@@ -59,9 +55,11 @@ class Schedule::Planner {
       : program_(program),
         order_(program.order()),
         readers_(program.layers.size()),
-        whole_(program.layers.size(), -1) {
+        whole_(program.layers.size(), -1),
+        hosts_(program.layers.size()) {
     for (const LayerId id : order_) {
       for (const LayerId input : layer(id).inputs) ++readers_[input];
+      if (layer(id).joins_inputs) host_inputs(id);
     }
     const std::vector<size_t> ends = choose_chains();
     for (size_t begin = 0; begin < order_.size(); begin = ends[begin])
@@ -77,12 +75,15 @@ class Schedule::Planner {
     arena = memory.allocate<Cell>(plan.bytes / sizeof(Cell) + 2 * margin);
     for (size_t i = 0; i < buffers_.size(); ++i) {
       buffers_[i].view.data =
-          &arena[margin + plan.offsets[i] / sizeof(Cell) + buffers_[i].kept_cells];
+          &arena[margin + plan.offsets[buffers_[i].lifetime] / sizeof(Cell) + buffers_[i].offset];
     }
     std::vector<Stage> stages;
     for (const std::vector<Task>& tasks : stages_) {
-      Stage& stage = stages.emplace_back();
-      for (const Task& task : tasks) stage.push_back(calls_of(task));
+      // Stages of one task need no meeting of the threads between them.
+      if (stages.empty() || stages.back().size() > 1 || tasks.size() > 1)
+        stages.emplace_back(tasks.size());
+      for (size_t i = 0; i < tasks.size(); ++i)
+        std::ranges::move(calls_of(tasks[i]), std::back_inserter(stages.back()[i]));
     }
     return stages;
   }
@@ -91,8 +92,14 @@ class Schedule::Planner {
   using Chain = std::span<const LayerId>;
   struct Buffer {
     View view;
-    // Before the view's data, in each plane.
-    int64_t kept_cells = 0;
+    // Of the memory that it lies in, and the cells before it there.
+    size_t lifetime;
+    int64_t offset;
+  };
+  // The join among whose planes a layer is written.
+  struct Host {
+    LayerId layer;
+    int32_t plane;
   };
   struct Turn {
     size_t link;
@@ -105,9 +112,18 @@ class Schedule::Planner {
     std::vector<Turn> turns;
     // One per link, or -1 for a layer without storage.
     std::vector<int> buffers;
+    int scratch = -1;
   };
 
   const Layer& layer(LayerId id) const { return program_.layers[id]; }
+
+  void host_inputs(LayerId join) {
+    int32_t plane = 0;
+    for (const LayerId input : layer(join).inputs) {
+      if (!hosts_[input]) hosts_[input] = {join, plane};
+      plane += layer(input).image.planes();
+    }
+  }
 
   // What the links before the last hold, for a band of `rows` of the last.
   int64_t footprint(Chain chain, int64_t rows) const {
@@ -130,11 +146,12 @@ class Schedule::Planner {
   bool can_link(size_t position) const {
     const LayerId last = order_[position - 1];
     const Layer& next = layer(order_[position]);
+    if (hosts_[last] || layer(last).joins_inputs) return false;
     return readers_[last] == 1 && layer(last).splits_rows && next.rows && next.inputs[0] == last;
   }
 
-  // The cycles that a chain loses to memory: on the seams of its bands, and on an image or bands
-  // that outgrow the cache.
+  // The cycles that a chain loses to memory: on the seams of its bands, and on an image, bands
+  // or weights that outgrow the cache.
   double overhead(Chain chain) const {
     const Layer& last = layer(chain.back());
     const auto spill = [](int64_t bytes, int64_t room) {
@@ -142,6 +159,9 @@ class Schedule::Planner {
     };
     const int32_t rows = band_rows(chain, last.image.height);
     double per_band = spill(footprint(chain, rows), kBandBytes);
+    int64_t weight_bytes = 0;
+    for (const LayerId id : chain) weight_bytes += layer(id).weight_bytes;
+    per_band += spill(weight_bytes, kCachedBytes);
     for (size_t link = 1; link < chain.size(); ++link) {
       const Window& window = *layer(chain[link]).rows;
       const Image& image = layer(chain[link - 1]).image;
@@ -206,8 +226,9 @@ class Schedule::Planner {
         const Range needed =
             rows_read(*layer(chain[link + 1]).rows, turns.back().part.rows, image.height);
         if (needed.end <= done[link]) break;
-        const int32_t step =
-            layer(chain[link]).storage == Layer::Storage::kAny ? row_step(image) : 1;
+        const Layer& current = layer(chain[link]);
+        const int32_t step = std::max(current.storage == Layer::Storage::kAny ? row_step(image) : 1,
+                                      current.row_step);
         const Range fresh{std::max(done[link], needed.begin / step * step),
                           std::min(round_up(needed.end, step), image.height)};
         if (fresh.size() == 0) break;
@@ -225,9 +246,23 @@ class Schedule::Planner {
     const int64_t kept_cells = round_up(kept_rows * image.width, kCellsPerLine);
     const ptrdiff_t stride = plane_stride(kept_cells + rows * image.width);
     const int stage = static_cast<int>(stages_.size());
-    buffers_.push_back({{nullptr, stride, 0, image.width}, kept_cells});
+    buffers_.push_back({{nullptr, stride, 0, image.width}, lifetimes_.size(), kept_cells});
     lifetimes_.push_back({image.planes() * stride * sizeof(Cell), stage, stage});
     return static_cast<int>(buffers_.size()) - 1;
+  }
+
+  // The buffer for all of a layer's image, which then lasts at least until this stage.
+  int use_whole(LayerId id) {
+    if (whole_[id] < 0 && hosts_[id]) {
+      const int host = use_whole(hosts_[id]->layer);
+      Buffer part = buffers_[host];
+      part.offset += hosts_[id]->plane * part.view.stride;
+      whole_[id] = static_cast<int>(buffers_.size());
+      buffers_.push_back(part);
+    }
+    if (whole_[id] < 0) whole_[id] = add_buffer(layer(id).image, 0, layer(id).image.height);
+    lifetimes_[buffers_[whole_[id]].lifetime].last = static_cast<int>(stages_.size());
+    return whole_[id];
   }
 
   std::vector<Part> share_out(Chain chain, int threads) const {
@@ -250,7 +285,9 @@ class Schedule::Planner {
         part.planes = share_of(image.planes(), last.plane_step, i, count);
       } else {
         const int32_t step = row_step(image);
-        part.rows = share_of(image.height, image.height >= 8 * step * count ? step : 1, i, count);
+        const bool keeps_step = image.width == 1 || image.height >= 8 * step * count;
+        part.rows =
+            share_of(image.height, std::max(keeps_step ? step : 1, last.row_step), i, count);
       }
       if (part.rows.size() > 0) parts.push_back(part);
     }
@@ -260,12 +297,11 @@ class Schedule::Planner {
   void plan_stage(Chain chain, int threads) {
     for (const LayerId id : chain) {
       for (const LayerId input : layer(id).inputs) {
-        if (whole_[input] >= 0) lifetimes_[whole_[input]].last = static_cast<int>(stages_.size());
+        if (whole_[input] >= 0) use_whole(input);
       }
     }
     const Layer& last = layer(chain.back());
-    if (last.storage != Layer::Storage::kNone)
-      whole_[chain.back()] = add_buffer(last.image, 0, last.image.height);
+    if (last.storage != Layer::Storage::kNone) use_whole(chain.back());
     std::vector<Task> tasks;
     for (const Part& part : share_out(chain, threads)) {
       Task& task = tasks.emplace_back(Task{chain, turns_of(chain, part)});
@@ -280,6 +316,11 @@ class Schedule::Planner {
         task.buffers.push_back(add_buffer(layer(chain[link]).image, kept, rows));
       }
       task.buffers.push_back(whole_[chain.back()]);
+      int64_t scratch_cells = 0;
+      for (const LayerId id : chain)
+        scratch_cells = std::max(scratch_cells, layer(id).scratch_cells);
+      if (scratch_cells > 0)
+        task.scratch = add_buffer({}, 0, round_up(scratch_cells, kCellsPerLine));
     }
     stages_.push_back(std::move(tasks));
   }
@@ -294,6 +335,7 @@ class Schedule::Planner {
       const View previous = views[link];
       if (link + 1 < task.chain.size()) views[link].first_row = part.rows.begin;
       Job job{{}, views[link], part, current.finish};
+      if (task.scratch >= 0) job.scratch = buffers_[task.scratch].view.data;
       for (const LayerId input : current.inputs)
         job.inputs.push_back(whole_[input] >= 0 ? buffers_[whole_[input]].view : views[link - 1]);
       calls.push_back({&current, std::move(job), kept, previous});
@@ -306,6 +348,7 @@ class Schedule::Planner {
   std::vector<int> readers_;
   // For each layer, the buffer that holds all of its image, or -1.
   std::vector<int> whole_;
+  std::vector<std::optional<Host>> hosts_;
   std::vector<Buffer> buffers_;
   std::vector<Lifetime> lifetimes_;
   std::vector<std::vector<Task>> stages_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runtime/base/text.h"
+#include "runtime/delegates/simd/attention.h"
 #include "runtime/delegates/simd/cost_rule.h"
 #include "runtime/delegates/simd/schedule.h"
 
@@ -76,15 +77,25 @@ class SimdDelegate final : public Delegate {
   std::vector<Refusal> judge(const GraphView& graph, std::span<const NodeId> candidates) override {
     const simd::Wiring wiring(graph);
     std::map<NodeId, Refusal> refusals;
-    std::vector<NodeId> accepted;
-    for (const NodeId id : candidates) {
+    const auto refusal_of = [&](std::span<const NodeId> nodes) -> Refusal {
       try {
-        const Lowering trial(wiring, kernels_, std::span(&id, 1), Lowering::Depth::kCheck);
-        accepted.push_back(id);
+        const Lowering trial(wiring, kernels_, nodes, Lowering::Depth::kCheck);
+        return std::nullopt;
       } catch (const Error& reason) {
-        refusals[id] = reason.what();
+        return reason.what();
+      }
+    };
+    for (const NodeId id : candidates) refusals[id] = refusal_of(std::span(&id, 1));
+    for (const simd::Attention& attention : simd::find_attentions(wiring, candidates)) {
+      if (const Refusal refusal = refusal_of(attention.nodes)) {
+        refusals[attention.softmax] = refusal;
+      } else {
+        for (const NodeId id : attention.nodes) refusals[id].reset();
       }
     }
+    std::vector<NodeId> accepted;
+    std::ranges::copy_if(candidates, std::back_inserter(accepted),
+                         [&](NodeId id) { return !refusals[id]; });
     if (rival_) {
       for (const NodeId id : simd::better_left_to(*rival_, wiring, kernels_, accepted))
         refusals[id] = "it would gain nothing, once changes of layout are counted";
@@ -92,6 +103,13 @@ class SimdDelegate final : public Delegate {
     std::vector<Refusal> answers;
     for (const NodeId id : candidates) answers.push_back(refusals[id]);
     return answers;
+  }
+
+  std::vector<Fusion> fusions(const GraphView& graph, std::span<const NodeId> taken) override {
+    std::vector<Fusion> found;
+    for (const simd::Attention& attention : simd::find_attentions(simd::Wiring(graph), taken))
+      found.push_back(attention.nodes);
+    return found;
   }
 
   std::unique_ptr<CompiledPartition> compile(const GraphView& graph,

@@ -65,7 +65,8 @@ void lower_pooling(Lowering& lowering) {
   const Image image = lowering.layer(source).image;
   const Cell lowest = image.is_8bit ? 0 : -std::numeric_limits<float>::infinity();
   const Sweep sweep{g.height, g.width, averages ? zero_cell(input) : lowest};
-  const double per_tap = (image.is_8bit ? 5 : 2) * (g.width.stride > 2 ? 4 : 1);
+  const double per_tap =
+      (averages && image.is_8bit && g.width.size != 3 ? 5 : 1.2) * (g.width.stride > 2 ? 4 : 1);
   Layer layer = lowering.sweeping_layer(source, sweep, image.channels,
                                         4 + per_tap * g.height.size * g.width.size);
   layer.finish = finish_of(lowering.context().out(), lowering.node().activation());
@@ -91,7 +92,7 @@ void lower_mean(Lowering& lowering) {
 
 void lower_resize(Lowering& lowering) {
   const LayerId source = lowering.input(0);
-  const Image image = lowering.image_of(lowering.context().out());
+  const Image image = lowering.output_image();
   const Resize resize{resize_axis(lowering, 1), resize_axis(lowering, 2),
                       lowering.node().op == Op::RESIZE_NEAREST_NEIGHBOR};
   const size_t lanes = lowering.kernels().lanes;

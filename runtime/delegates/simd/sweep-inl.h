@@ -71,7 +71,8 @@ class FloatFilter {
     PARE_UNROLL for (int k = 0; k < kSize; ++k)* sums =
         hn::MulAdd(row[k], weights_[filter_row * kSize + k], *sums);
   }
-  HWY_INLINE Vector finish(const Cells& cells, const Vector* sums) const {
+  HWY_INLINE Vector finish(const Cells& cells, const Vector* sums, int /*row*/,
+                           int /*strip*/) const {
     return cells.pack(sums);
   }
 
@@ -127,7 +128,8 @@ class ByteFilter {
       }
     }
   }
-  HWY_INLINE Vector finish(const Cells& cells, const Vector* sums) const {
+  HWY_INLINE Vector finish(const Cells& cells, const Vector* sums, int /*row*/,
+                           int /*strip*/) const {
     Vector values[4];
     PARE_UNROLL for (int i = 0; i < 4; ++i) values[i] = cells.scale_sum(sums[i], scales_);
     return cells.pack_pixels(values);
@@ -245,7 +247,7 @@ void depthwise(const Sweep& sweep, const View& input, const View& output, const 
         PARE_UNROLL for (int k = 0; k < kSize - kStride; ++k) add_row(k);
         for (int row = first; row < rows.end; row += step, y += output_step) {
           PARE_UNROLL for (int k = kSize - kStride; k < kSize; ++k) add_row(k);
-          store_first(filter.finish(cells, sums[0]), y, pixels);
+          store_first(filter.finish(cells, sums[0], row, strip), y, pixels);
           PARE_UNROLL for (int i = 0; i < kOpen * kSums; ++i) {
             sums[i / kSums][i % kSums] =
                 i / kSums + 1 < kOpen ? sums[i / kSums + 1][i % kSums] : filter.bias;
@@ -256,7 +258,48 @@ void depthwise(const Sweep& sweep, const View& input, const View& output, const 
   }
 }
 
-enum class Fold { kWeightedSum, kAverage, kMaximum };
+// Goes column by column of the window, over as many output rows as it has. Each loaded vector then
+// serves up to seven sums, and all of it fits in 16 registers.
+void tall_depthwise(const Sweep& sweep, const View& input, const View& output, const Part& part) {
+  constexpr int kSize = 7;
+  const FloatCells cells(sweep.finish);
+  const Window height = sweep.height;
+  const Window width = sweep.width;
+  const Range rows = part.rows;
+  const auto end = std::min<ptrdiff_t>(height.input, height.position(rows.end - 1, kSize));
+  for (ptrdiff_t plane = part.planes.begin; plane < part.planes.end; ++plane) {
+    const Cell* const filter = sweep.weights + plane * kSize * width.size;
+    for (int row = rows.begin; row < rows.end; row += kSize) {
+      const ptrdiff_t top = height.position(row, 0);
+      for (int strip = 0; strip < width.output; strip += kLanes) {
+        Vector sums[kSize];
+        PARE_UNROLL for (Vector& sum : sums) sum = splat(sweep.bias[plane]);
+        for (int kx = 0; kx < width.size; ++kx) {
+          const Mask mask = inside(width, strip, kx);
+          Vector weights[kSize];
+          PARE_UNROLL for (int ky = 0; ky < kSize; ++ky) weights[ky] =
+              splat(filter[ky * width.size + kx]);
+          const Cell* x = input.at(plane, top) + width.position(strip, kx);
+          PARE_UNROLL for (int i = 0; i < 2 * kSize - 1; ++i, x += width.input) {
+            if (top + i < 0 || top + i >= end) continue;
+            const Vector tap = hn::IfThenElseZero(mask, load(x));
+            PARE_UNROLL for (int out = 0; out < kSize; ++out) {
+              if (i >= out && i - out < kSize)
+                sums[out] = hn::MulAdd(tap, weights[i - out], sums[out]);
+            }
+          }
+        }
+        PARE_UNROLL for (int out = 0; out < kSize; ++out) {
+          if (row + out < rows.end)
+            store_first(cells.pack(&sums[out]), output.at(plane, row + out) + strip,
+                        std::min(kLanes, width.output - strip));
+        }
+      }
+    }
+  }
+}
+
+enum class Fold { kWeightedSum, kAverage };
 
 // Any window, tap by tap, in float.
 template <class Cells, Fold kFold>
@@ -267,7 +310,7 @@ void fold_windows(const Sweep& shared, const View& input, const View& output, co
   const Window& width = sweep.width;
   const Cells cells(sweep.finish);
   const Vector fill = splat(sweep.fill);
-  const Vector zero = kFold == Fold::kMaximum ? splat(0) : Cells::unpack(fill, 0);
+  const Vector zero = Cells::unpack(fill, 0);
   const ptrdiff_t input_step = ptrdiff_t{height.dilation} * width.input;
   for (ptrdiff_t plane = part.planes.begin; plane < part.planes.end; ++plane) {
     const int source = static_cast<int>(plane) / sweep.multiplier;
@@ -276,8 +319,8 @@ void fold_windows(const Sweep& shared, const View& input, const View& output, co
       for (int strip = 0; strip < width.output; strip += kLanes) {
         Vector totals[kChannels];
         PARE_UNROLL for (int c = 0; c < kChannels; ++c) {
-          totals[c] = kFold == Fold::kWeightedSum ? splat(sweep.bias[plane * kChannels + c])
-                                                  : Cells::unpack(fill, c) - zero;
+          totals[c] =
+              kFold == Fold::kWeightedSum ? splat(sweep.bias[plane * kChannels + c]) : splat(0);
         }
         for (int kx = 0; kx < width.size; ++kx) {
           const Mask mask = inside(width, strip, kx);
@@ -288,8 +331,7 @@ void fold_windows(const Sweep& shared, const View& input, const View& output, co
             const ptrdiff_t weight = ((plane * height.size + ky) * width.size + kx) * kChannels;
             PARE_UNROLL for (int c = 0; c < kChannels; ++c) {
               const Vector value = kChannels == 1 ? tap : Cells::unpack(tap, c) - zero;
-              totals[c] = kFold == Fold::kMaximum ? hn::Max(value, totals[c])
-                          : kFold == Fold::kAverage
+              totals[c] = kFold == Fold::kAverage
                               ? totals[c] + value
                               : hn::MulAdd(value, splat(sweep.weights[weight + c]), totals[c]);
             }
@@ -308,57 +350,4 @@ void fold_windows(const Sweep& shared, const View& input, const View& output, co
       }
     }
   }
-}
-
-// `kStride` is that along a row, or 0 for any.
-template <int kStride>
-void unfold_at_stride(const Sweep& sweep, const View input, const View output, const Part part) {
-  const Window height = sweep.height;
-  const Window width = sweep.width;
-  const Range rows = part.rows;
-  const Vector fill = splat(sweep.fill);
-  const int stride = kStride == 0 ? width.stride : kStride;
-  const ptrdiff_t input_step = ptrdiff_t{height.stride} * width.input;
-  const ptrdiff_t tap_step = sweep.multiplier * output.stride;
-  for (int kx = 0; kx < width.size; ++kx) {
-    // As a rule, only the first strip and the last need masks.
-    const Mask first_mask = inside(width, 0, kx);
-    const int last = (width.output - 1) / kLanes * kLanes;
-    const Mask last_mask = inside(width, last, kx);
-    const bool is_middle_inside =
-        width.position(kLanes, kx) >= 0 && width.position(last - 1, kx) < width.input;
-    for (int plane = part.planes.begin; plane < part.planes.end; ++plane) {
-      for (int ky = 0; ky < height.size; ++ky) {
-        ptrdiff_t input_row = height.position(rows.begin, ky);
-        const Cell* x = input.at(plane, input_row) + width.position(0, kx);
-        Cell* y = output.at(plane, rows.begin) + (ky * width.size + kx) * tap_step;
-        for (int row = rows.begin; row < rows.end;
-             ++row, input_row += height.stride, x += input_step, y += width.output) {
-          if (!is_inside(height, input_row)) {
-            for (int strip = 0; strip < last; strip += kLanes)
-              hn::StoreU(fill, Floats(), y + strip);
-            store_first(fill, y + last, width.output - last);
-            continue;
-          }
-          const auto tap = [&](int strip, Mask mask) PARE_INLINE_LAMBDA {
-            return hn::IfThenElse(mask, load_strided(x + strip * stride, stride), fill);
-          };
-          if (last > 0) hn::StoreU(tap(0, first_mask), Floats(), y);
-          for (int strip = kLanes; strip < last; strip += kLanes) {
-            hn::StoreU(is_middle_inside ? load_strided(x + strip * stride, stride)
-                                        : tap(strip, inside(width, strip, kx)),
-                       Floats(), y + strip);
-          }
-          store_first(tap(last, last_mask), y + last, width.output - last);
-        }
-      }
-    }
-  }
-}
-
-void unfold(const Sweep& sweep, const View& input, const View& output, const Part& part) {
-  const int stride = sweep.width.stride;
-  (stride == 1   ? unfold_at_stride<1>
-   : stride == 2 ? unfold_at_stride<2>
-                 : unfold_at_stride<0>)(sweep, input, output, part);
 }

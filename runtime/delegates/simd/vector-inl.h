@@ -62,13 +62,33 @@ HWY_INLINE void store_first(V v, Cell* cells, int count) {
 #endif
 }
 
-// NaN passes through, as it does in the reference.
-HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) {
+// Kernels that walk across the planes take two vectors from each, which are a cache line on AVX2.
+constexpr int kPair = 2;
+
+// For vector `v` of a run of `pixels`, which may end before that vector starts.
+HWY_INLINE void store_within(Vector cells, Cell* run, int v, int pixels) {
+  if (v * kLanes < pixels)
+    store_first(cells, run + v * kLanes, std::min(kLanes, pixels - v * kLanes));
+}
+
+// Stores a lane of each in turn, and at most `count` cells.
+HWY_INLINE void store_in_turns(Vector even, Vector odd, Cell* cells, int count) {
+  if (count >= 2 * kLanes) return hn::StoreInterleaved2(even, odd, Floats(), cells);
+  Cell both[2 * kLanes];
+  hn::StoreInterleaved2(even, odd, Floats(), both);
+  PARE_UNROLL for (int v = 0; v < 2; ++v) store_within(load(both + v * kLanes), cells, v, count);
+}
+
+// NaN passes through these, as it does in the reference.
 #ifdef PARE_X86
-  return hn::Min(high, hn::Max(low, v));
+HWY_INLINE Vector at_least(Vector v, Vector low) { return hn::Max(low, v); }
+HWY_INLINE Vector at_most(Vector v, Vector high) { return hn::Min(high, v); }
 #else
-  return Vector(vminq_f32(vmaxq_f32(v.raw, low.raw), high.raw));
+HWY_INLINE Vector at_least(Vector v, Vector low) { return Vector(vmaxq_f32(v.raw, low.raw)); }
+HWY_INLINE Vector at_most(Vector v, Vector high) { return Vector(vminq_f32(v.raw, high.raw)); }
 #endif
+HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) {
+  return at_most(at_least(v, low), high);
 }
 
 // A product that the compiler cannot fuse with a sum, for results that must match in every bit.
@@ -111,7 +131,9 @@ class FloatCells {
 
   static HWY_INLINE Vector unpack(Vector cells, int /*channel*/) { return cells; }
   HWY_INLINE Vector scale(Vector value, Vector /*factor*/) const { return value; }
-  HWY_INLINE Vector pack(const Vector* values) const { return clamped(*values, low_, high_); }
+  HWY_INLINE Vector pack(const Vector* values) const { return clamp(*values); }
+  HWY_INLINE Vector clamp(Vector cells) const { return clamped(cells, low_, high_); }
+  static HWY_INLINE Vector greater(Vector a, Vector b) { return hn::Max(a, b); }
 
  private:
   Vector low_;
@@ -144,8 +166,20 @@ class ByteCells {
   }
   // For vectors that each hold the four channels of every fourth pixel.
   HWY_INLINE Vector pack_pixels(const Vector* values) const {
-    const auto bytes = round_to_bytes(values[0], values[1], values[2], values[3]);
-    return as_cells(hn::Min(hn::Max(bytes, low_), high_));
+    return clamp(as_cells(round_to_bytes(values[0], values[1], values[2], values[3])));
+  }
+  // For a vector that holds `count` channels of one pixel.
+  HWY_INLINE void store_channels(Vector channels, int count, Cell* cell, ptrdiff_t stride) const {
+    const Vector values[4] = {channels, channels, channels, channels};
+    Cell packed[kLanes];
+    hn::StoreU(pack_pixels(values), Floats(), packed);
+    for (int c = 0; c < count; c += 4, cell += stride) *cell = packed[c];
+  }
+  HWY_INLINE Vector clamp(Vector cells) const {
+    return as_cells(hn::Min(hn::Max(hn::BitCast(Bytes(), cells), low_), high_));
+  }
+  static HWY_INLINE Vector greater(Vector a, Vector b) {
+    return as_cells(hn::Max(hn::BitCast(Bytes(), a), hn::BitCast(Bytes(), b)));
   }
 
  private:

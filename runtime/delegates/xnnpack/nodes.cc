@@ -1,7 +1,9 @@
 #include "runtime/delegates/xnnpack/nodes.h"
 
 #include <cmath>
+#include <set>
 
+#include "runtime/delegates/xnnpack/operands.h"
 #include "runtime/ops/arithmetic.h"
 #include "runtime/ops/resize.h"
 #include "runtime/ops/transposed_and_3d.h"
@@ -9,15 +11,9 @@
 namespace pare::xnnpack {
 namespace {
 
-void require_ratio(double ratio, double lowest, std::string_view what) {
-  constexpr double kHighest = 256;
-  require(ratio >= lowest && ratio < kHighest, "{} is out of its range", what);
-}
-
-class Planner {
+class Planner : Operands {
  public:
-  Planner(const GraphView& graph, NodeId id)
-      : graph_(graph), context_(graph.context(id)), node_(*context_.node) {}
+  using Operands::Operands;
 
   Definition plan() const {
     // Each gets a value in XNNPACK's graph, also one that the op never reads.
@@ -31,16 +27,17 @@ class Planner {
     switch (node_.op) {
       case Op::CONV_2D:
       case Op::DEPTHWISE_CONV_2D:
-        return convolution();
       case Op::TRANSPOSE_CONV:
-        return transposed_convolution();
       case Op::FULLY_CONNECTED:
-        return fully_connected();
+        return plan_layer(graph_, id_);
+      case Op::BATCH_MATMUL:
+        return batched_product();
       case Op::AVERAGE_POOL_2D:
       case Op::MAX_POOL_2D:
         return pooling();
       case Op::MEAN:
-        return mean();
+      case Op::SUM:
+        return reduction();
       case Op::ADD:
         return binary(xnn_binary_add);
       case Op::SUB:
@@ -64,9 +61,16 @@ class Planner {
       case Op::ROUND:
         return elementwise(xnn_unary_bankers_rounding);
       case Op::HARD_SWISH:
-        return elementwise(xnn_unary_hardswish);
+        return elementwise(xnn_unary_hardswish, {}, true);
       case Op::LOGISTIC:
-        return elementwise(xnn_unary_sigmoid);
+        return elementwise(xnn_unary_sigmoid, {}, true);
+      case Op::TANH:
+        return elementwise(xnn_unary_tanh, {}, true);
+      case Op::GELU:
+        require(!context_.options<fb::GeluOptions>().approximate(), "it has only the exact GELU");
+        return elementwise(xnn_unary_gelu, {}, true);
+      case Op::RSQRT:
+        return elementwise(xnn_unary_reciprocal_square_root);
       case Op::NEG:
         return elementwise(xnn_unary_negate);
       case Op::SQUARE:
@@ -74,8 +78,7 @@ class Planner {
       case Op::SQRT:
         return elementwise(xnn_unary_square_root);
       case Op::SOFTMAX:
-        require(context_.options<fb::SoftmaxOptions>().beta() == 1, "beta is not 1");
-        return unary(xnn_define_softmax);
+        return softmax();
       case Op::ELU:
         return elementwise(xnn_unary_elu, {.elu = {.alpha = 1}});
       case Op::LEAKY_RELU:
@@ -99,6 +102,8 @@ class Planner {
       case Op::SQUEEZE:
       case Op::EXPAND_DIMS:
         return reshape();
+      case Op::TRANSPOSE:
+        return transpose();
       case Op::RESIZE_BILINEAR:
         return resize();
       case Op::DEPTH_TO_SPACE:
@@ -106,124 +111,42 @@ class Planner {
       default:
         require(node_.op == Op::CUSTOM && node_.custom_name == kMediaPipeTransposedConvolution,
                 "it has no such op");
-        return transposed_convolution();
+        return plan_layer(graph_, id_);
     }
   }
 
  private:
-  // Checks the output and an activation operand. `quantized_too` allows 8-bit tensors.
-  std::pair<TensorId, TensorId> ends(bool quantized_too, size_t operand = 0) const {
-    for (const Value* value : {&context_.in(operand), static_cast<const Value*>(&context_.out())}) {
-      if (value->type != DataType::kFloat32 && !(quantized_too && value->is_quantized())) {
-        fail("it lacks this op for {}", name_of(value->type));
-      }
-      require(value->type == DataType::kFloat32 || std::isnormal(value->scale()),
-              "a scale is too small");
-      require(value->size() > 0 && value->rank() <= XNN_MAX_TENSOR_DIMS,
-              "a tensor is empty or has too many axes");
-    }
-    return {node_.inputs[operand], node_.outputs[0]};
-  }
-
-  Clamp activation() const {
-    if (context_.out().is_quantized()) {
-      const IntegerRange range = stored_range(node_.activation(), context_.out());
-      require(range.min < range.max, "the activation leaves only one value");
-    }
-    return Clamp::of(node_.activation());
-  }
-
-  void check_layer(size_t input_operand, size_t bias_operand) const {
-    const Value& input = context_.in(input_operand);
-    const Value& weights = context_.in(1);
-    require(graph_.is_constant(node_.inputs[1]) && (node_.input(bias_operand) == kAbsent ||
-                                                    graph_.is_constant(node_.input(bias_operand))),
-            "the weights or the bias are not constant");
-    require(weights.type == input.type && weights.size() > 0,
-            "it has no kernel for 8-bit weights on float activations");
-    if (input.type == DataType::kFloat32) return;
-    const Quantization& q = *weights.quantization;
-    require(weights.type == DataType::kInt8 ? q.zero_point() == 0 : !q.per_channel(),
-            "the weights' quantization is unusual");
-    for (const float scale : q.scales) {
-      require(std::isnormal(scale), "a scale is too small");
-      require_ratio(input.scale() * scale / context_.out().scale(), 0x1p-32,
-                    "the requantization factor");
-    }
-  }
-
-  Definition convolution() const {
-    check_layer(0, 2);
-    const Value& filter = context_.in(1);
-    return [*this, io = ends(true), &filter, limit = activation(),
-            g = convolution_geometry(node_, context_.in().shape, filter.shape)](
-               SubgraphBuilder& b) {
-      const bool depthwise = node_.op == Op::DEPTHWISE_CONV_2D;
-      const uint32_t weights = b.weights(node_.inputs[1], filter.shape, depthwise ? 3 : 0);
-      const uint32_t bias = b.bias(node_.input(2), context_.in(), filter, g.out_channels);
-      const auto define = [&](auto function, auto... channels) {
-        const Window& h = g.height;
-        const Window& w = g.width;
-        return function(b.subgraph(), h.pad_before, w.pad_after, h.pad_after, w.pad_before, h.size,
-                        w.size, h.stride, w.stride, h.dilation, w.dilation, channels..., limit.min,
-                        limit.max, b.value(io.first), weights, bias, b.value(io.second), 0);
-      };
-      return depthwise ? define(xnn_define_depthwise_convolution_2d, g.out_channels / g.groups,
-                                g.in_channels)
-                       : define(xnn_define_convolution_2d, g.groups, g.in_channels / g.groups,
-                                g.out_channels / g.groups);
+  // For ops that XNNPACK has only in float, which 8-bit tensors then pass through. `define` is
+  // called with the subgraph, the inputs and the output.
+  template <size_t kInputs = 1, typename Define>
+  Definition in_float(Define define) const {
+    for (size_t i = 0; i < kInputs; ++i) ends(true, i);
+    return [define, &node = node_](SubgraphBuilder& b) {
+      std::array<uint32_t, kInputs> inputs{};
+      for (size_t i = 0; i < kInputs; ++i) inputs[i] = b.real_value(node.inputs[i]);
+      const uint32_t result = b.real_result(node.outputs[0]);
+      const xnn_status status = define(b.subgraph(), inputs, result);
+      return status == xnn_status_success ? b.store_real(result, node.outputs[0]) : status;
     };
   }
 
-  Definition transposed_convolution() const {
-    const TransposedConvolution op = TransposedConvolution::of(context_);
-    check_layer(op.input_operand, op.bias_operand);
-    require(!op.layer.weights.quantization->per_channel(),
-            "it lacks this op for per-channel weights");
-    // XNNPACK subtracts an offset within the stride from the output's size, and overruns a buffer.
-    require(context_.out().dim(1) >= op.geometry.height.stride &&
-                context_.out().dim(2) >= op.geometry.width.stride,
-            "the output is smaller than the stride");
-    // Output positions beyond those that the last window reaches.
-    const auto extra = [](const Window& w) {
-      return w.input + w.pad_before + w.pad_after - (w.output - 1) * w.stride - w.size;
-    };
-    return [*this, op, extra, io = ends(true, op.input_operand),
-            limit = activation()](SubgraphBuilder& b) {
-      const Window& h = op.geometry.height;
-      const Window& w = op.geometry.width;
-      const LayerOperands& layer = op.layer;
-      const uint32_t weights = b.weights(node_.inputs[1], layer.weights.shape, 0);
-      const uint32_t bias =
-          b.bias(node_.input(op.bias_operand), layer.input, layer.weights, layer.channels);
-      return xnn_define_deconvolution_2d(
-          b.subgraph(), h.pad_before, w.pad_after, h.pad_after, w.pad_before, extra(h), extra(w),
-          h.size, w.size, h.stride, w.stride, 1, 1, 1, layer.input.dim(3), layer.channels,
-          limit.min, limit.max, b.value(io.first), weights, bias, b.value(io.second), 0);
-    };
+  Definition batched_product() const {
+    const auto& options = context_.options<fb::BatchMatMulOptions>();
+    require(!options.transpose_a(), "it cannot transpose the first operand");
+    require(
+        context_.in(0).type == context_.in(1).type && !context_.in(1).quantization->per_channel(),
+        "it lacks this op for hybrid and per-channel weights");
+    const uint32_t flags = options.transpose_b() ? XNN_FLAG_TRANSPOSE_B : 0;
+    return in_float<2>([=](xnn_subgraph_t subgraph, const auto& inputs, uint32_t output) {
+      return xnn_define_batch_matrix_multiply(subgraph, inputs[0], inputs[1], output, flags);
+    });
   }
 
-  Definition fully_connected() const {
-    check_layer(0, 2);
-    return [*this, io = ends(true), limit = activation()](SubgraphBuilder& b) {
-      const Value& input = context_.in();
-      const Value& filter = context_.in(1);
-      const int32_t channels = filter.dim(0);
-      const uint32_t weights = b.weights(node_.inputs[1], filter.shape, 0);
-      const uint32_t bias = b.bias(node_.input(2), input, filter, channels);
-      // XNNPACK keeps the leading axes, where the op may flatten them.
-      uint32_t rows = b.value(io.first);
-      Shape shape = context_.out().shape;
-      shape.back() = filter.dim(1);
-      if (shape != input.shape) {
-        rows = b.temporary(input, shape);
-        check(xnn_define_static_reshape(b.subgraph(), shape.size(), dimensions_of(shape).data(),
-                                        b.value(io.first), rows, 0),
-              "reshape");
-      }
-      return xnn_define_fully_connected(b.subgraph(), limit.min, limit.max, rows, weights, bias,
-                                        b.value(io.second), 0);
-    };
+  Definition softmax() const {
+    require(context_.options<fb::SoftmaxOptions>().beta() == 1, "beta is not 1");
+    return in_float([](xnn_subgraph_t subgraph, const auto& inputs, uint32_t output) {
+      return xnn_define_softmax(subgraph, inputs[0], output, 0);
+    });
   }
 
   Definition pooling() const {
@@ -231,40 +154,53 @@ class Planner {
     const Window h = g.height;
     const Window w = g.width;
     const bool takes_max = node_.op == Op::MAX_POOL_2D;
-    const auto io = ends(takes_max);
+    const auto io = ends(true);
     if (!takes_max && g.is_global() && node_.activation() == Activation::NONE)
-      return global_average();
+      return reduction_over({1, 2});
     require(h.size > 1 || w.size > 1, "it has no 1x1 pooling");
     require(h.stride <= h.size && w.stride <= w.size, "the stride is larger than the window");
-    return [=, limit = activation()](SubgraphBuilder& b) {
-      const auto define = [&](auto function, auto... dilation) {
-        return function(b.subgraph(), h.pad_before, w.pad_after, h.pad_after, w.pad_before, h.size,
-                        w.size, h.stride, w.stride, dilation..., limit.min, limit.max,
-                        b.value(io.first), b.value(io.second), 0);
+    const Clamp limit = activation();
+    if (takes_max) {
+      return [=](SubgraphBuilder& b) {
+        return xnn_define_max_pooling_2d(b.subgraph(), h.pad_before, w.pad_after, h.pad_after,
+                                         w.pad_before, h.size, w.size, h.stride, w.stride, 1, 1,
+                                         limit.min, limit.max, b.value(io.first),
+                                         b.value(io.second), 0);
       };
-      return takes_max ? define(xnn_define_max_pooling_2d, 1, 1)
-                       : define(xnn_define_average_pooling_2d);
-    };
+    }
+    return in_float([=](xnn_subgraph_t subgraph, const auto& inputs, uint32_t output) {
+      return xnn_define_average_pooling_2d(subgraph, h.pad_before, w.pad_after, h.pad_after,
+                                           w.pad_before, h.size, w.size, h.stride, w.stride,
+                                           limit.min, limit.max, inputs[0], output, 0);
+    });
   }
 
-  Definition mean() const {
-    require_spatial_mean(context_);
-    return global_average();
+  Definition reduction() const {
+    require(context_.in().rank() > 0, "its input is a scalar");
+    std::set<size_t> axes;
+    for (const int64_t axis : context_.ints(1))
+      axes.insert(normalize_axis(axis, context_.in().rank()));
+    require(!axes.empty(), "it reduces no axis");
+    return reduction_over({axes.begin(), axes.end()});
   }
 
-  Definition global_average() const {
-    const uint32_t flags = context_.out().rank() == 4 ? XNN_FLAG_KEEP_DIMS : 0;
-    return [io = ends(false), flags](SubgraphBuilder& b) {
-      constexpr std::array<size_t, 2> kHeightAndWidth = {1, 2};
-      return xnn_define_static_reduce(b.subgraph(), xnn_reduce_mean, kHeightAndWidth.size(),
-                                      kHeightAndWidth.data(), b.value(io.first), b.value(io.second),
+  Definition reduction_over(const std::vector<size_t>& axes) const {
+    const xnn_reduce_operator kind = node_.op == Op::SUM ? xnn_reduce_sum : xnn_reduce_mean;
+    const uint32_t flags = context_.out().rank() == context_.in().rank() ? XNN_FLAG_KEEP_DIMS : 0;
+    return in_float([=](xnn_subgraph_t subgraph, const auto& inputs, uint32_t output) {
+      return xnn_define_static_reduce(subgraph, kind, axes.size(), axes.data(), inputs[0], output,
                                       flags);
-    };
+    });
   }
 
   Definition binary(xnn_binary_operator kind) const {
     const bool has_8bit_kernel =
         kind == xnn_binary_add || kind == xnn_binary_subtract || kind == xnn_binary_multiply;
+    if (kind == xnn_binary_squared_difference) {
+      return in_float<2>([=](xnn_subgraph_t subgraph, const auto& inputs, uint32_t output) {
+        return xnn_define_binary(subgraph, kind, nullptr, inputs[0], inputs[1], output, 0);
+      });
+    }
     const auto io = ends(has_8bit_kernel);
     const TensorId second = ends(has_8bit_kernel, 1).first;
     if (context_.out().is_quantized()) {
@@ -333,6 +269,15 @@ class Planner {
         });
   }
 
+  Definition transpose() const {
+    std::vector<size_t> axes;
+    for (const int64_t axis : context_.ints(1))
+      axes.push_back(normalize_axis(axis, context_.in().rank()));
+    return moving([axes](xnn_subgraph_t subgraph, auto... ids) {
+      return xnn_define_static_transpose(subgraph, axes.size(), axes.data(), ids...);
+    });
+  }
+
   Definition resize() const {
     const Shape& shape = context_.out().shape;
     const ResizeAxis mode = ResizeAxis::of(node_, context_.in().shape, shape, 1);
@@ -362,10 +307,6 @@ class Planner {
             "its input and output are quantized differently");
     return unary(define, true);
   }
-
-  const GraphView& graph_;
-  const OpContext& context_;
-  const Node& node_;
 };
 
 }  // namespace

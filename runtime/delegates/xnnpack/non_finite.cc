@@ -11,7 +11,7 @@
 namespace pare::xnnpack {
 namespace {
 
-bool makes_nan(Op op) { return op == Op::DIV || op == Op::SQRT; }
+bool makes_nan(Op op) { return op == Op::DIV || op == Op::SQRT || op == Op::RSQRT; }
 
 bool contains(const std::vector<TensorId>& ids, TensorId id) {
   return std::ranges::find(ids, id) != ids.end();

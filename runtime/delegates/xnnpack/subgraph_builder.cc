@@ -1,8 +1,24 @@
 #include "runtime/delegates/xnnpack/subgraph_builder.h"
 
 #include "runtime/delegates/xnnpack/non_finite.h"
+#include "runtime/ops/hybrid_grid.h"
 
 namespace pare::xnnpack {
+namespace {
+
+// XNNPACK's 4-bit weights are unsigned.
+constexpr int kHalfByteZero = 8;
+
+Buffer as_half_bytes(const Array& weights) {
+  const std::span<const int8_t> values = weights.as<int8_t>();
+  std::vector<uint8_t> pairs(values.size() / 2);
+  for (size_t i = 0; i < pairs.size(); ++i)
+    pairs[i] = static_cast<uint8_t>((values[2 * i] + kHalfByteZero) |
+                                    (values[2 * i + 1] + kHalfByteZero) << 4);
+  return Buffer::adopt(std::move(pairs));
+}
+
+}  // namespace
 
 void check(xnn_status status, std::string_view action) {
   require(status == xnn_status_success,
@@ -12,8 +28,9 @@ void check(xnn_status status, std::string_view action) {
 
 std::vector<size_t> dimensions_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
-SubgraphBuilder::SubgraphBuilder(const GraphView& graph, const Partition& partition)
-    : graph_(graph), subgraph_(nullptr, xnn_delete_subgraph) {
+SubgraphBuilder::SubgraphBuilder(const GraphView& graph, const Partition& partition,
+                                 PackedWeights& packed)
+    : graph_(graph), packed_(packed), subgraph_(nullptr, xnn_delete_subgraph) {
   xnn_subgraph_t created = nullptr;
   check(xnn_create_subgraph(partition.inputs.size() + partition.outputs.size(), 0, &created),
         "create a subgraph");
@@ -67,28 +84,88 @@ uint32_t SubgraphBuilder::value(TensorId tensor) {
   return ids_[tensor] = define(v.type, v.shape, *v.quantization, data);
 }
 
-uint32_t SubgraphBuilder::weights(TensorId tensor, const Shape& shape, size_t channel_axis) {
+uint32_t SubgraphBuilder::weights(TensorId tensor, int channel_axis, WeightForm form) {
   const Value& v = graph_.value(tensor);
+  const Array stored = graph_.constant(tensor);
+  if (form == WeightForm::kFloat) {
+    std::vector<float> real(v.size());
+    HybridGrid::dequantize_weights(stored.data.data(), v, real.data());
+    return define(DataType::kFloat32, v.shape, {},
+                  until_packed_.emplace_back(Buffer::adopt(std::move(real))).data());
+  }
   Quantization quantization = *v.quantization;
-  quantization.axis = static_cast<int32_t>(channel_axis);
-  const std::byte* data = until_packed_.emplace_back(graph_.constant(tensor).data).data();
-  return define(v.type, shape, quantization, data);
+  quantization.axis = channel_axis;
+  if (form == WeightForm::kAsStored)
+    return define(v.type, v.shape, quantization, until_packed_.emplace_back(stored.data).data());
+  std::vector<float> scales;
+  for (int32_t channel = 0; channel < v.dim(channel_axis); ++channel)
+    scales.push_back(quantization.scale(channel));
+  const bool halves = form == WeightForm::kHalfBytes;
+  const std::byte* data =
+      until_packed_.emplace_back(halves ? as_half_bytes(stored) : stored.data).data();
+  const float* kept =
+      until_packed_.emplace_back(Buffer::adopt(std::move(scales))).as<float>().data();
+  uint32_t id = 0;
+  check(xnn_define_channelwise_quantized_tensor_value_v2(
+            subgraph(), halves ? xnn_datatype_qcint4 : xnn_datatype_qcint8,
+            halves ? kHalfByteZero : 0, kept, v.shape.size(), channel_axis,
+            dimensions_of(v.shape).data(), data, XNN_INVALID_VALUE_ID, 0, &id),
+        "define weights");
+  return id;
 }
 
-uint32_t SubgraphBuilder::bias(TensorId tensor, const Value& input, const Value& weights,
-                               int32_t channels) {
-  const DataType type = input.type == DataType::kFloat32 ? input.type : DataType::kInt32;
-  const Array values =
-      tensor == kAbsent ? Array::filled(type, {channels}, 0) : graph_.constant(tensor);
+uint32_t SubgraphBuilder::bias(NodeId layer, TensorId tensor, int32_t channels, size_t scales) {
+  const DataType type =
+      is_8bit(graph_.context(layer).out().type) ? DataType::kInt32 : DataType::kFloat32;
+  const Buffer values =
+      (tensor == kAbsent ? Array::filled(type, {channels}, 0) : graph_.constant(tensor)).data;
+  const std::byte* data =
+      until_packed_.emplace_back(Buffer::copy_of(values.data(), values.size())).data();
+  packed_.add_layer(data, graph_, layer);
   // Only the number of scales matters to XNNPACK: it takes the bias in the accumulator's units.
-  const size_t scales = weights.quantization->scales.size();
-  const Quantization unit{std::vector<float>(scales, 1), std::vector<int64_t>(scales, 0)};
-  const std::byte* data = until_packed_.emplace_back(values.data).data();
-  return define(type, {channels}, unit, data);
+  return define(type, {channels}, {std::vector<float>(scales, 1), std::vector<int64_t>(scales, 0)},
+                data);
 }
 
 uint32_t SubgraphBuilder::temporary(const Value& model, const Shape& shape) {
   return define(model.type, shape, *model.quantization, nullptr);
+}
+
+uint32_t SubgraphBuilder::reshaped(uint32_t source, const Value& model, const Shape& shape) {
+  const uint32_t result = temporary(model, shape);
+  check(xnn_define_static_reshape(subgraph(), shape.size(), dimensions_of(shape).data(), source,
+                                  result, 0),
+        "reshape");
+  return result;
+}
+
+uint32_t SubgraphBuilder::converted(uint32_t source, uint32_t target) {
+  check(xnn_define_unary(subgraph(), xnn_unary_convert, nullptr, source, target, 0), "convert");
+  return target;
+}
+
+uint32_t SubgraphBuilder::rounded(uint32_t source, const Shape& shape, size_t axes) {
+  uint32_t result = 0;
+  check(xnn_define_dynamically_quantized_tensor_value(subgraph(), xnn_datatype_qdint8, shape.size(),
+                                                      axes, dimensions_of(shape).data(),
+                                                      XNN_INVALID_VALUE_ID, 0, &result),
+        "define a tensor");
+  return converted(source, result);
+}
+
+uint32_t SubgraphBuilder::real_value(TensorId tensor) {
+  if (!is_8bit(graph_.value(tensor).type)) return value(tensor);
+  return converted(value(tensor), real_result(tensor));
+}
+
+uint32_t SubgraphBuilder::real_result(TensorId tensor) {
+  const Value& v = graph_.value(tensor);
+  return is_8bit(v.type) ? define(DataType::kFloat32, v.shape, {}, nullptr) : value(tensor);
+}
+
+xnn_status SubgraphBuilder::store_real(uint32_t result, TensorId tensor) {
+  if (result == value(tensor)) return xnn_status_success;
+  return xnn_define_unary(subgraph(), xnn_unary_convert, nullptr, result, value(tensor), 0);
 }
 
 }  // namespace pare::xnnpack

@@ -23,13 +23,14 @@ class Runtime {
   // `memory` gives the place of each input and output.
   Runtime(const GraphView& graph, const Partition& partition, const ThreadPool& pool,
           const std::function<std::byte*(TensorId)>& memory) {
-    xnnpack::SubgraphBuilder builder(graph, partition);
+    xnnpack::SubgraphBuilder builder(graph, partition, *packed_);
     for (const NodeId id : partition.nodes) {
       check(xnnpack::plan_node(graph, id)(builder),
             "add " + graph.subgraph().describe(graph.subgraph().nodes[id]));
     }
     xnn_runtime_t created = nullptr;
-    check(xnn_create_runtime_v2(builder.subgraph(), pool.handle(), kSparseHint, &created),
+    check(xnn_create_runtime_v3(builder.subgraph(), packed_->provider(), pool.handle(), kSparseHint,
+                                &created),
           "create a runtime");
     runtime_.reset(created);
     operands_ = builder.take_operands();
@@ -49,6 +50,7 @@ class Runtime {
  private:
   bool has_finite_weights_ = true;
   std::vector<AlignedBytes> operands_;
+  std::unique_ptr<xnnpack::PackedWeights> packed_ = std::make_unique<xnnpack::PackedWeights>();
   std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_{nullptr, xnn_delete_runtime};
 };
 

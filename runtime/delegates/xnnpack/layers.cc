@@ -1,0 +1,138 @@
+// Convolutions and dense layers, in float, in 8 bits and hybrid.
+#include <cmath>
+
+#include "runtime/delegates/xnnpack/operands.h"
+#include "runtime/ops/hybrid_grid.h"
+#include "runtime/ops/transposed_and_3d.h"
+
+namespace pare::xnnpack {
+namespace {
+
+class LayerPlanner : Operands {
+ public:
+  using Operands::Operands;
+
+  Definition convolution() const {
+    const WeightForm form = weight_form(0, 2);
+    return [*this, form, io = ends(true), limit = activation(),
+            g = convolution_geometry(node_, context_.in().shape, context_.in(1).shape)](
+               SubgraphBuilder& b) {
+      const bool depthwise = node_.op == Op::DEPTHWISE_CONV_2D;
+      const uint32_t image = image_operand(b, io.first, form);
+      const uint32_t weights = b.weights(node_.inputs[1], depthwise ? 3 : 0, form);
+      const uint32_t bias = bias_operand(b, 2, g.out_channels);
+      const auto define = [&](auto function, auto... channels) {
+        const Window& h = g.height;
+        const Window& w = g.width;
+        return function(b.subgraph(), h.pad_before, w.pad_after, h.pad_after, w.pad_before, h.size,
+                        w.size, h.stride, w.stride, h.dilation, w.dilation, channels..., limit.min,
+                        limit.max, image, weights, bias, b.value(io.second), 0);
+      };
+      return depthwise ? define(xnn_define_depthwise_convolution_2d, g.out_channels / g.groups,
+                                g.in_channels)
+                       : define(xnn_define_convolution_2d, g.groups, g.in_channels / g.groups,
+                                g.out_channels / g.groups);
+    };
+  }
+
+  Definition transposed_convolution() const {
+    const TransposedConvolution op = TransposedConvolution::of(context_);
+    const WeightForm form = weight_form(op.input_operand, op.bias_operand);
+    // XNNPACK subtracts an offset within the stride from the output's size, and overruns a buffer.
+    require(context_.out().dim(1) >= op.geometry.height.stride &&
+                context_.out().dim(2) >= op.geometry.width.stride,
+            "the output is smaller than the stride");
+    // Output positions beyond those that the last window reaches.
+    const auto extra = [](const Window& w) {
+      return w.input + w.pad_before + w.pad_after - (w.output - 1) * w.stride - w.size;
+    };
+    return [*this, op, form, extra, io = ends(true, op.input_operand),
+            limit = activation()](SubgraphBuilder& b) {
+      const Window& h = op.geometry.height;
+      const Window& w = op.geometry.width;
+      const LayerOperands& layer = op.layer;
+      const uint32_t image = image_operand(b, io.first, form);
+      const uint32_t weights = b.weights(node_.inputs[1], 0, form);
+      const uint32_t bias = bias_operand(b, op.bias_operand, layer.channels);
+      return xnn_define_deconvolution_2d(
+          b.subgraph(), h.pad_before, w.pad_after, h.pad_after, w.pad_before, extra(h), extra(w),
+          h.size, w.size, h.stride, w.stride, 1, 1, 1, layer.input.dim(3), layer.channels,
+          limit.min, limit.max, image, weights, bias, b.value(io.second), 0);
+    };
+  }
+
+  Definition fully_connected() const {
+    const WeightForm form = weight_form(0, 2);
+    return [*this, form, io = ends(true), limit = activation()](SubgraphBuilder& b) {
+      const Value& input = context_.in();
+      const Value& filter = context_.in(1);
+      // XNNPACK keeps the leading axes, where the op may flatten them.
+      Shape shape = context_.out().shape;
+      shape.back() = filter.dim(1);
+      uint32_t rows = b.value(io.first);
+      if (shape != input.shape) rows = b.reshaped(rows, input, shape);
+      if (form != WeightForm::kAsStored) rows = b.rounded(rows, shape, 1);
+      const uint32_t weights = b.weights(node_.inputs[1], 0, form);
+      const uint32_t bias = bias_operand(b, 2, filter.dim(0));
+      return xnn_define_fully_connected(b.subgraph(), limit.min, limit.max, rows, weights, bias,
+                                        b.value(io.second), 0);
+    };
+  }
+
+ private:
+  uint32_t image_operand(SubgraphBuilder& b, TensorId tensor, WeightForm form) const {
+    constexpr size_t kAxesOfImage = 3;
+    return form == WeightForm::kBytes
+               ? b.rounded(b.value(tensor), graph_.value(tensor).shape, kAxesOfImage)
+               : b.value(tensor);
+  }
+
+  uint32_t bias_operand(SubgraphBuilder& b, size_t operand, int32_t channels) const {
+    return b.bias(id_, node_.input(operand), channels, context_.in(1).quantization->scales.size());
+  }
+
+  // Fails unless XNNPACK can take the weights and the bias.
+  WeightForm weight_form(size_t input_operand, size_t bias_operand) const {
+    const Value& input = context_.in(input_operand);
+    const Value& weights = context_.in(1);
+    require(graph_.is_constant(node_.inputs[1]) && (node_.input(bias_operand) == kAbsent ||
+                                                    graph_.is_constant(node_.input(bias_operand))),
+            "the weights or the bias are not constant");
+    require(weights.size() > 0, "it has no weights");
+    if (weights.type == DataType::kFloat32) return WeightForm::kAsStored;
+    const Quantization& q = *weights.quantization;
+    const bool is_hybrid = weights.type != input.type;
+    require(is_hybrid || weights.type == DataType::kInt8 ? q.zero_point() == 0 : !q.per_channel(),
+            "the weights' quantization is unusual");
+    for (const float scale : q.scales) {
+      require(std::isnormal(scale), "a scale is too small");
+      if (!is_hybrid)
+        require_ratio(input.scale() * scale / context_.out().scale(), 0x1p-32,
+                      "the requantization factor");
+    }
+    if (!is_hybrid) return WeightForm::kAsStored;
+    // It has no hybrid kernel for these, and leaves their input unrounded.
+    if (node_.op == Op::DEPTHWISE_CONV_2D) return WeightForm::kFloat;
+    require(HybridGrid::is_asymmetric(context_), "it has no symmetric rounding of inputs");
+    const bool has_half_bytes = node_.op == Op::FULLY_CONNECTED && weights.dim(1) % 2 == 0 &&
+                                graph_.subgraph().tensors[node_.inputs[1]].type == DataType::kInt4;
+    return has_half_bytes ? WeightForm::kHalfBytes : WeightForm::kBytes;
+  }
+};
+
+}  // namespace
+
+Definition plan_layer(const GraphView& graph, NodeId node) {
+  const LayerPlanner planner(graph, node);
+  switch (graph.context(node).node->op) {
+    case Op::CONV_2D:
+    case Op::DEPTHWISE_CONV_2D:
+      return planner.convolution();
+    case Op::FULLY_CONNECTED:
+      return planner.fully_connected();
+    default:
+      return planner.transposed_convolution();
+  }
+}
+
+}  // namespace pare::xnnpack
