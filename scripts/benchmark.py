@@ -1,185 +1,217 @@
-"""Times Pare in turns with stock LiteRT and MNN, and prints Pare's and MNN's speed-up over stock.
+"""Times Pare and its peers in turns with stock LiteRT, and prints their speed-ups over it.
 
-Needs ai-edge-litert, MNN and numpy. The networks come from scripts/make_benchmark_models.py.
-Exits with 1 if a target is missed.
+Needs ai-edge-litert and numpy, and openvino for that peer. The folder is one that
+scripts/make_benchmark_models.py wrote. Exits with 1 if a target is missed, or an output is wrong.
 """
 
 import argparse
-import dataclasses
-import json
+import functools
+import math
+import multiprocessing
 import pathlib
+import re
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+import runtimes
 
-# The least time in ms of several runs.
-Timer = Callable[[], float]
+Opener = Callable[[pathlib.Path, runtimes.Arrays, int], runtimes.Runtime]
 
-RUNS_PER_TURN = 12
-LEAST_FOR_ANY_MODEL = 0.8
-LEAST_GAIN_FROM_TWO_THREADS = 1.6
-# Name, pruning blocks, type, and the targets for v1 and v2.
-VARIANTS = [
-    ("float32 dense", None, "float32", (0.95, 0.95)),
-    ("float32 80%", "1x1", "float32", (2.2, 1.9)),
-    ("float32 80% 4x1", "4x1", "float32", (3.0, 2.3)),
-    ("int8 dense", None, "int8", (1.3, 1.2)),
-    ("int8 80% 1x4", "1x4", "int8", (3.0, 2.0)),
+# Geometric means on one thread, and on more.
+LEAST_MEANS = {"float": 1.05, "dynamic": 1.1, "int8": 1.6}
+LEAST_MEAN_WITH_THREADS = 1.0
+LEAST_FOR_ANY_FILE = 0.9
+LEAST_SHARE_OF_BEST_BACKEND = 0.9
+MOST_START_COST = 1.25
+FLOAT_TOLERANCE = 1e-3
+# Pruned to 80% and timed against stock on the dense file: the network, type, block and target.
+SPARSE_CASES = [
+    ("mobilenet_v1", "float", "1x1", 2.4),
+    ("mobilenet_v1", "float", "4x1", 3.0),
+    ("mobilenet_v1", "int8", "1x4", 3.0),
+    ("minilm", "float", "4x1", 2.0),
+    ("vit", "float", "4x1", 2.0),
 ]
+BACKENDS = ("auto", "simd", "xnnpack")
+FEWEST_TURNS = 3
+SECONDS_PER_TURN = 0.03
 
 
-@dataclasses.dataclass
-class Case:
-    name: str
-    model: pathlib.Path
-    # What stock runs: the dense model of the same type.
-    baseline: pathlib.Path
-    target: float
+def opener_of(name: str, build: pathlib.Path) -> Opener:
+    if name in BACKENDS:
+        return functools.partial(runtimes.Pare, runtimes.PareLibrary(build), name)
+    return runtimes.Stock if name == "stock" else runtimes.OpenVino
 
 
-def run(*command: object) -> str:
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return done.stdout
+def least_seconds(opened: dict[str, runtimes.Runtime], seconds: float) -> dict[str, float]:
+    """All take turns, so that all meet the same noise."""
+    least, end, turns = dict.fromkeys(opened, math.inf), time.perf_counter() + seconds, 0
+    while turns < FEWEST_TURNS or time.perf_counter() < end:
+        turns += 1
+        for name, runtime in opened.items():
+            turn_start = time.perf_counter()
+            while (start := time.perf_counter()) < turn_start + SECONDS_PER_TURN:
+                runtime.run()
+                least[name] = min(least[name], time.perf_counter() - start)
+    return least
 
 
-def derive(pare: str, dense: pathlib.Path, block: str | None, kind: str) -> pathlib.Path:
-    """Prunes and quantizes, unless an earlier run left the result."""
-    model = dense
-    if block:
-        model = dense.with_stem(f"{dense.stem}_{block}")
-        if not model.exists():
-            run(pare, "prune", dense, "-o", model, "--sparsity", 0.8, "--block", block)
-    if kind == "float32":
+def error_of(runtime: runtimes.Runtime, stock: runtimes.Runtime) -> float:
+    for side in runtime, stock:
+        side.run()
+    got, wanted = (np.frombuffer(side.first_output(), np.float32) for side in (runtime, stock))
+    return float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
+
+
+def speed_ups(
+    model: pathlib.Path, baseline: pathlib.Path, names: list[str], options: argparse.Namespace
+) -> dict[str, float]:
+    """Over stock on `baseline`. Prints the file's row."""
+    inputs = runtimes.inputs_for(model)
+    opened = {
+        name: opener_of(name, options.build)(model, inputs, options.threads) for name in names
+    }
+    error = error_of(opened["auto"], runtimes.Stock(model, inputs, 1))
+    # Other files have roundings that any difference flips, and that later layers then amplify.
+    if model.stem.startswith("float") and not error <= FLOAT_TOLERANCE:
+        sys.exit(f"{model}: the output is off by {error:.2g}")
+    opened["stock"] = runtimes.Stock(baseline, inputs, options.threads)
+    least = least_seconds(opened, options.seconds)
+    ratios = {name: least["stock"] / least[name] for name in names}
+    columns = "".join(f"  {name} {ratio:5.2f}" for name, ratio in ratios.items())
+    print(f"{label_of(model):28} stock {1e3 * least['stock']:8.2f} ms{columns}  error {error:.0e}")
+    return ratios
+
+
+def label_of(model: pathlib.Path) -> str:
+    return f"{model.parent.name}/{model.stem}"
+
+
+def is_met(what: str, value: float, least: float = 0, most: float = math.inf) -> bool:
+    met = least <= value <= most
+    print(f"{what}: {value:.2f}, against {least or most}{'' if met else '  MISSED'}", flush=True)
+    return met
+
+
+def dense_files(options: argparse.Namespace) -> dict[str, list[pathlib.Path]]:
+    files = {
+        kind: sorted(options.folder.glob(f"{options.only}/{kind}.tflite")) for kind in LEAST_MEANS
+    }
+    if not any(files.values()):
+        sys.exit(f"{options.folder} has no such networks")
+    return {kind: models for kind, models in files.items() if models}
+
+
+def time_dense(options: argparse.Namespace) -> list[bool]:
+    names, verdicts = ["auto", *options.beside], []
+    for kind, models in dense_files(options).items():
+        rows = [speed_ups(model, model, names, options) for model in models]
+        means = {name: statistics.geometric_mean(row[name] for row in rows) for name in names}
+        print(*(f"{kind}, mean of {name}: {means[name]:.2f}" for name in options.beside), sep="\n")
+        if options.threads > 1:
+            verdicts.append(is_met(f"{kind}, mean", means["auto"], LEAST_MEAN_WITH_THREADS))
+            continue
+        shares = (row["auto"] / row[name] for row in rows for name in names if name in BACKENDS)
+        verdicts += [
+            is_met(f"{kind}, mean", means["auto"], LEAST_MEANS[kind]),
+            is_met(f"{kind}, slowest", min(row["auto"] for row in rows), LEAST_FOR_ANY_FILE),
+            is_met(f"{kind}, share of the best backend", min(shares), LEAST_SHARE_OF_BEST_BACKEND),
+        ]
+    return verdicts
+
+
+def pruned(build: pathlib.Path, folder: pathlib.Path, kind: str, block: str) -> pathlib.Path:
+    source, model = folder / "float.tflite", folder / f"{kind}_{block}.tflite"
+    if model.exists():
         return model
-    quantized = model.with_stem(f"{model.stem}_{kind}")
-    if not quantized.exists():
-        samples = dense.with_name("samples.npy")
-        np.save(samples, np.random.default_rng(0).uniform(-1, 1, (4, 224, 224, 3)).astype("f"))
-        run(pare, "quantize", model, "-o", quantized, "--type", kind, "--data", samples)
-    return quantized
+
+    def pare(*words: object) -> None:
+        command = [build / "pare", *words, "--max-drop=100"]
+        subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
+
+    floats = folder / f"float_{block}.tflite"
+    pare("prune", source, "-o", floats, "--sparsity=0.8", "--block", block)
+    if kind == "int8":
+        np.save(folder / "sample.npy", runtimes.inputs_for(source)[0])
+        ends = ("--input-type=float", "--output-type=float")
+        pare("quantize", floats, "-o", model, "--type=int8", "--data", folder / "sample.npy", *ends)
+    return model
 
 
-def standard_cases(pare: str, folder: pathlib.Path) -> list[Case]:
-    cases = []
-    for index, version in enumerate(["v1", "v2"]):
-        dense = folder / f"mobilenet_{version}.tflite"
-        for name, block, kind, targets in VARIANTS:
-            model, baseline = derive(pare, dense, block, kind), derive(pare, dense, None, kind)
-            cases.append(Case(f"{version} {name}", model, baseline, targets[index]))
-    inception = folder / "inception_v3.tflite"
-    return [*cases, Case("InceptionV3", inception, inception, LEAST_FOR_ANY_MODEL)]
+def time_sparse(options: argparse.Namespace) -> list[bool]:
+    verdicts = []
+    for name, kind, block, least in SPARSE_CASES:
+        folder = options.folder / name
+        if folder in options.folder.glob(options.only):
+            model = pruned(options.build, folder, kind, block)
+            ratios = speed_ups(model, folder / f"{kind}.tflite", ["auto"], options)
+            verdicts.append(is_met(label_of(model), ratios["auto"], least))
+    return verdicts
 
 
-def timer_of(invoke: Callable[[], Any]) -> Timer:
-    def once() -> float:
-        start = time.perf_counter()
-        invoke()
-        return 1000 * (time.perf_counter() - start)
-
-    return lambda: min(once() for _ in range(RUNS_PER_TURN))
+def memory_in_kilobytes(field: str) -> int:
+    status = pathlib.Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0])
 
 
-def pare_timer(pare: str, model: pathlib.Path, threads: int) -> Timer:
-    command = [pare, "bench", model, "--json", "--threads", threads, "--runs", RUNS_PER_TURN]
-    return lambda: float(json.loads(run(*command))["latency_ms"]["min"])
+def cost_of_start(
+    name: str, build: pathlib.Path, model: pathlib.Path, inputs: runtimes.Arrays
+) -> tuple[float, int]:
+    """Seconds from the file's name to the first result, and the growth of the peak memory."""
+    opener = opener_of(name, build)
+    pathlib.Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before, start = memory_in_kilobytes("VmRSS"), time.perf_counter()
+    runtime = opener(model, inputs, 1)
+    runtime.run()
+    return time.perf_counter() - start, memory_in_kilobytes("VmHWM") - before
 
 
-def stock_timer(model: pathlib.Path, threads: int) -> Timer:
-    interpreter = Interpreter(model_path=str(model), num_threads=threads)
-    interpreter.allocate_tensors()
-    for detail in interpreter.get_input_details():
-        values = np.random.default_rng(0).uniform(0, 1, detail["shape"])
-        interpreter.set_tensor(detail["index"], values.astype(detail["dtype"]))
-    return timer_of(interpreter.invoke)
+def time_starts(options: argparse.Namespace) -> list[bool]:
+    times, peaks = [], []
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["runtimes"])
+    with processes.Pool(1, maxtasksperchild=1) as fresh:
+        for model in (model for models in dense_files(options).values() for model in models):
+            job = (options.build, model, runtimes.inputs_for(model))
+            turns = [
+                [fresh.apply(cost_of_start, (name, *job)) for name in ("auto", "stock")]
+                for _ in range(FEWEST_TURNS)
+            ]
+            ours, theirs = (min(costs) for costs in zip(*turns, strict=True))
+            times.append(ours[0] / theirs[0])
+            peaks.append(ours[1] / theirs[1])
+            print(
+                f"{label_of(model):28} stock {1e3 * theirs[0]:6.1f} ms {theirs[1] / 1e3:6.1f} MB"
+                f"  Pare's time {times[-1]:.2f}, memory {peaks[-1]:.2f}"
+            )
+    for what, ratios in ("time to the first result", times), ("peak memory", peaks):
+        print(f"{what}, mean: {statistics.geometric_mean(ratios):.2f}")
+    return [
+        is_met("time to the first result, worst", max(times), most=MOST_START_COST),
+        is_met("peak memory, worst", max(peaks), most=MOST_START_COST),
+    ]
 
 
-def mnn_timer(pare: str, model: pathlib.Path, threads: int, folder: pathlib.Path) -> Timer | None:
-    """None if MNN cannot convert or run the model."""
-    converted = folder / f"{model.stem}.mnn"
-    if not converted.exists():
-        # MNN reads no sparse tensors; its converter finds the zeros itself.
-        dense = folder / "densified.tflite"
-        run(pare, "densify", model, "-o", dense)
-        # Not the mnnconvert wrapper, which reports usage over the network.
-        convert = "import sys, _tools; _tools.mnnconvert(sys.argv)"
-        flags = ["-f", "TFLITE", "--modelFile", dense, "--MNNModel", converted]
-        subprocess.run([sys.executable, "-c", convert, *map(str, flags)], capture_output=True)
-
-    def in_child() -> float:
-        command = [sys.executable, __file__, "--time-mnn", str(converted), str(threads)]
-        done = subprocess.run(command, capture_output=True, text=True)
-        found = [line for line in done.stdout.splitlines() if line.startswith("least ")]
-        return float(found[0].split()[1]) if found else float("nan")
-
-    return in_child if converted.exists() else None
-
-
-def time_mnn(model: str, threads: int) -> None:
-    """Runs in a process of its own, since MNN crashes on some models."""
-    import MNN
-
-    interpreter = MNN.Interpreter(model)
-    session = interpreter.createSession({"numThread": threads, "precision": "high"})
-    if interpreter.runSession(session) == 0:
-        print("least", timer_of(lambda: interpreter.runSession(session))(), flush=True)
-
-
-def measure(case: Case, options: argparse.Namespace) -> dict[tuple[str, int], float]:
-    """The least time by runtime and threads. All take turns, so that all meet the same noise."""
-    timers = {}
-    for threads in options.threads:
-        timers["stock", threads] = stock_timer(case.baseline, threads)
-        timers["pare", threads] = pare_timer(options.pare, case.model, threads)
-        mnn = not options.no_mnn and mnn_timer(options.pare, case.model, threads, options.folder)
-        timers["mnn", threads] = mnn or (lambda: float("nan"))
-    turns = [{key: timer() for key, timer in timers.items()} for _ in range(options.turns)]
-    return {key: min(turn[key] for turn in turns) for key in timers}
+PARTS = {"dense": time_dense, "sparse": time_sparse, "start": time_starts}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pare", help="the executable")
+    parser.add_argument("build", type=pathlib.Path, help="the build folder")
     parser.add_argument("folder", type=pathlib.Path, help="holds the networks, and gets more files")
-    parser.add_argument("models", type=pathlib.Path, nargs="*", help="time these instead")
-    parser.add_argument("--only", default="", help="a part of the names of the cases to run")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--turns", type=int, default=10)
-    parser.add_argument("--no-mnn", action="store_true")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", default="*", help="a pattern for the networks' names")
+    parser.add_argument("--beside", nargs="+", choices=[*BACKENDS[1:], "openvino"], default=[])
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=2, help="to spend on each file")
     options = parser.parse_args()
-    cases = [Case(path.stem, path, path, LEAST_FOR_ANY_MODEL) for path in options.models]
-    missed = False
-    print("| Model | Threads | Stock ms | Pare ms | Pare | MNN | Target |\n" + "|---" * 7 + "|")
-    for case in cases or standard_cases(options.pare, options.folder):
-        if options.only not in case.name:
-            continue
-        alone, least = None, measure(case, options)
-        for threads in options.threads:
-            ms = {name: least[name, threads] for name in ("stock", "pare", "mnn")}
-            speedup = ms["stock"] / ms["pare"]
-            met, target = True, ""
-            if threads == 1:
-                alone, met, target = ms["pare"], speedup >= case.target, str(case.target)
-            elif threads == 2 and alone and case.name.startswith("v1"):
-                met = alone / ms["pare"] >= LEAST_GAIN_FROM_TWO_THREADS
-                target = f"{alone / ms['pare']:.2f} over one thread"
-            missed = missed or not met
-            print(
-                f"| {case.name} | {threads} | {ms['stock']:.3f} | {ms['pare']:.3f} | {speedup:.2f}"
-                f" | {ms['stock'] / ms['mnn']:.2f} | {target}{'' if met else ' MISSED'} |",
-                flush=True,
-            )
-    return int(missed)
+    verdicts = [verdict for part in options.parts for verdict in PARTS[part](options)]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--time-mnn"]:
-        time_mnn(sys.argv[2], int(sys.argv[3]))
-    else:
-        sys.exit(main())
+    sys.exit(main())

@@ -60,7 +60,7 @@ const float* HybridOperands::rounded_input() {
     const HybridGrid grid =
         HybridGrid::of(std::min(least, 0.0F), std::max(most, 0.0F), asymmetric_);
     std::ranges::transform(row, rounded_.begin() + start, [&](float x) {
-      return grid.scale > 0 ? grid.scale * grid.steps(std::round(x / grid.scale)) : 0;
+      return grid.scale == 0 ? x : grid.scale * grid.steps(std::round(x / grid.scale));
     });
   }
   return rounded_.data();

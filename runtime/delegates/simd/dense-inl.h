@@ -167,6 +167,36 @@ void multiply_by_pixel(const Tile& shared) {
   }
 }
 
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+// Here each weight serves once, so widening it would cost too much. Half bytes of the inputs keep
+// pmaddubsw from saturating, and eight of its results still fit 16 bits.
+constexpr int kHalfByteColumns = 8;
+
+HWY_INLINE void add_by_half_bytes(const Cell* x, ptrdiff_t stride, const Cell* weights,
+                                  Vector* sums) {
+  using Words = hn::Vec<hn::Repartition<int16_t, Floats>>;
+  const hn::DFromV<Words> d;
+  Words halves[kPair][2] = {{hn::Zero(d), hn::Zero(d)}, {hn::Zero(d), hn::Zero(d)}};
+  _Pragma("GCC unroll 1") for (int i = 0; i < kHalfByteColumns; ++i, x += stride) {
+    const Words inputs = hn::BitCast(d, splat(*x));
+    const Words parts[2] = {inputs & hn::Set(d, 0x0F0F),
+                            hn::ShiftRight<4>(inputs) & hn::Set(d, 0x0F0F)};
+    PARE_UNROLL for (int v = 0; v < kPair; ++v, weights += kLanes) {
+      const Words w = hn::BitCast(d, load(weights));
+      PARE_UNROLL for (int half = 0; half < 2; ++half) halves[v][half] +=
+          Words{PARE_X86(maddubs_epi16)(parts[half].raw, w.raw)};
+    }
+  }
+  PARE_UNROLL for (int v = 0; v < kPair; ++v) {
+    PARE_UNROLL for (int half = 0; half < 2; ++half) {
+      const hn::Vec<Ints> total{
+          PARE_X86(madd_epi16)(halves[v][half].raw, hn::Set(d, half == 0 ? 1 : 16).raw)};
+      sums[v] = add_sums<WideningDot>(sums[v], as_cells(total));
+    }
+  }
+}
+#endif
+
 // With the rows in the lanes, the weights are one aligned stream, and no sums need gathering.
 template <class Product, class Output>
 void multiply_panel(const Tile& tile) {
@@ -180,10 +210,19 @@ void multiply_panel(const Tile& tile) {
         Product::add(pair[v], splat(*x), load(weights));
     x += stride;
   };
-  for (int left = tile.planes; left >= kChains; left -= kChains) {
+  int left = tile.planes;
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  for (; std::is_same_v<Product, WideningDot> && left >= kHalfByteColumns;
+       left -= kHalfByteColumns) {
+    add_by_half_bytes(x, stride, weights, sums[0]);
+    x += kHalfByteColumns * stride;
+    weights += kHalfByteColumns * kPair * kLanes;
+  }
+#endif
+  for (; left >= kChains; left -= kChains) {
     PARE_UNROLL for (int chain = 0; chain < kChains; ++chain) add(sums[chain]);
   }
-  if (tile.planes % kChains != 0) add(sums[0]);
+  if (left > 0) add(sums[0]);
   PARE_UNROLL for (int v = 0; v < kPair; ++v) {
     if (v * kLanes < tile.rows)
       Output::store_pixel(tile, v * kLanes, add_sums<Product>(sums[0][v], sums[1][v]));

@@ -1,4 +1,5 @@
-set(sources elementwise_test.cc layer_test.cc network.cc region_test.cc spatial_test.cc)
+set(sources elementwise_test.cc layer_test.cc network.cc region_test.cc spatial_test.cc
+            transformer_test.cc)
 
 if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   pare_suite(simd SOURCES ${sources})

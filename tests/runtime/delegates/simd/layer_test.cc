@@ -1,4 +1,7 @@
 
+#include <cmath>
+
+#include "runtime/delegates/simd/simd_delegate.h"
 #include "tests/runtime/delegates/simd/network.h"
 #include "tests/support/catch.h"
 
@@ -65,6 +68,64 @@ TEST_CASE("Convolutions are right for any window, stride, dilation and padding")
   });
 }
 
+TEST_CASE("Winograd's method is right for odd sizes, any padding, bands and threads") {
+  const Padding padding = GENERATE(Padding::SAME, Padding::VALID);
+  const Shape shape = GENERATE(Shape{2, 14, 14, 16}, Shape{1, 19, 37, 17}, Shape{1, 3, 167, 16});
+  Network n(DataType::kFloat32);
+  const TensorId x = n.input(shape);
+  const TensorId padded = n.pad(x, {0, 0, 2, 1, 0, 3, 0, 0});
+  const auto kernels = check(n.model({n.conv(x, 67, {3, 3, 1, padding}, {}, Activation::RELU6),
+                                      n.conv(n.conv(padded, 16, {3, 3, 1, padding}), 3)}),
+                             1, shape[1] == 3 ? 1 : 3);
+  CHECK(std::ranges::count(kernels, "Winograd") == 2);
+}
+
+TEST_CASE("Transposed convolutions at stride 2 are right for any window and padding") {
+  const int32_t size = GENERATE(1, 2, 3, 4, 5);
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input({2, 3, 19, 6});
+    const Slide valid{size, size, 2, Padding::VALID};
+    check(n.model({n.transposed_conv(x, {2, 6, 38, 5}, {size, size, 2}),
+                   n.transposed_conv(x, {2, 5, 37, 4}, {size, size, 2}),
+                   n.transposed_conv(x, {2, 4 + size, 36 + size, 3}, valid),
+                   n.transposed_conv(x, {2, 5 + size, 37 + size, 1}, valid)}));
+  });
+}
+
+TEST_CASE("The pixels past the last vector are right, in deep layers too") {
+  for_each_type([&](Network& n) {
+    std::vector<TensorId> outputs;
+    for (const int32_t pixels : {1, 2, 17, 34, 35})
+      outputs.push_back(n.conv(n.input({1, 1, pixels, 600}), 37));
+    outputs.push_back(n.conv(n.input({1, 7, 7, 132}), 21, {3, 3}));
+    if (n.is_float()) {
+      for (const TensorId y : {outputs[0], outputs[2]})
+        outputs.push_back(n.compute(Op::ADD, {n.conv(n.conv(y, 300), 37), y}));
+    }
+    check(n.model(outputs));
+  });
+}
+
+TEST_CASE("A layer on one pixel is right on every run, and on several threads") {
+  for_each_type([&](Network& n) {
+    const auto model = n.model({n.dense(n.input({1, 1100}), 1100, 203)});
+    Interpreter reference(model);
+    Interpreter interpreter(model, on_simd("", 3));
+    const std::vector<Array> expected = run(reference);
+    for (int i = 0; i < 3; ++i)
+      CHECK(largest_difference(run(interpreter), expected) <= (n.is_float() ? 2e-5 : 1));
+  });
+}
+
+TEST_CASE("A convolution with a group for each channel is a depthwise one") {
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input({1, 16, 21, 6});
+    const auto kernels =
+        check(n.model({n.grouped(x, {7, 7}), n.grouped(x, {7, 2}), n.grouped(x, {3, 3})}));
+    CHECK(kernels == std::vector<std::string>{"depthwise 7x7", "depthwise 7x2", "depthwise 3x3"});
+  });
+}
+
 TEST_CASE("Depthwise convolutions are right at every edge") {
   const Padding padding = GENERATE(Padding::SAME, Padding::VALID);
   const int32_t width = GENERATE(7, 16, 17, 34);
@@ -118,9 +179,46 @@ TEST_CASE("The steps of an unrolled recurrent network share their weights") {
 
 TEST_CASE("Hybrid layers round their inputs as the reference does") {
   Network n(DataType::kFloat32);
-  n.use_hybrid_weights();
-  const TensorId x = n.input({2, 6, 7, 5});
-  check(n.model({n.conv(x, 6, {3, 3}), n.depthwise(x, {3, 3}), n.dense(n.input({3, 40}), 40, 9)}));
+  n.use_hybrid_weights(GENERATE(false, true));
+  // A curve keeps the values off the ties between two steps, where roundings may differ.
+  const auto input = [&](const Shape& shape) {
+    return n.compute(Op::TANH, {n.compute(Op::ADD, {n.input(shape), n.scalar(0.4F)})});
+  };
+  const TensorId x = input({2, 6, 7, 5});
+  const TensorId tokens = input({2, 19, 70});
+  const auto kernels = check(n.model(
+      {n.project(tokens, 21), n.project(tokens, 24, {0.97, 4}), n.conv(x, 6, {3, 3}),
+       n.conv(x, 6, {2, 2, 2}), n.conv(n.pad(x, {0, 0, 1, 0, 2, 1, 0, 0}), 4, {3, 3}),
+       n.depthwise(x, {3, 3}), n.dense(x, 210, 9), n.transposed_conv(x, {2, 12, 14, 3}, {2, 2, 2}),
+       n.dense(input({3, 40}), 40, 9), n.dense(input({1, 203}), 203, 37)}));
+  CHECK(std::ranges::count(kernels, "sparse 4x1") == 1);
+}
+
+TEST_CASE("A hybrid layer gives NaN for a row with NaN, and its bias for a row of zeros") {
+  Network n(DataType::kFloat32);
+  n.use_hybrid_weights(true);
+  const auto model = n.model({n.project(n.input({1, 3, 2}), 5)});
+  const Array rows = Array::of<float>({1, 3, 2}, {0, 0, 1, NAN, -1, 0.3F});
+  for (const std::string& instruction_set : simd_instruction_sets()) {
+    CAPTURE(instruction_set);
+    CHECK(largest_difference(Interpreter(model, on_simd(instruction_set)).run({rows}),
+                             Interpreter(model).run({rows})) < 1e-6);
+  }
+}
+
+TEST_CASE("XNNPACK runs hybrid layers, and transposed ones with a scale per channel") {
+  Network n(DataType::kFloat32);
+  n.use_hybrid_weights(true);
+  const TensorId x = n.compute(Op::TANH, {n.input({2, 6, 7, 5})});
+  // It may choose a zero point that is a step away, which clips the extremes differently.
+  constexpr double kSteps = 500;
+  check_on_xnnpack(
+      n.model({n.project(x, 9), n.conv(x, 6, {3, 3}), n.grouped(x, {7, 7}), n.depthwise(x, {3, 3}),
+               n.transposed_conv(x, {2, 12, 14, 3}, {3, 3, 2})}),
+      kSteps);
+  Network bytes(DataType::kInt8);
+  check_on_xnnpack(
+      bytes.model({bytes.transposed_conv(bytes.input({1, 4, 5, 6}), {1, 8, 10, 3}, {3, 3, 2})}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/delegates/simd/simd_delegate.h"
+#include "runtime/delegates/xnnpack/xnnpack_delegate.h"
 #include "runtime/ops/registry.h"
 #include "tests/support/catch.h"
 
@@ -44,6 +45,13 @@ TensorId Network::constant(const Shape& shape) {
   return graph_.add_tensor(std::move(tensor));
 }
 
+TensorId Network::scalar(float value) {
+  Tensor tensor = activation_tensor({});
+  const Array real = Array::scalar(value);
+  tensor.data = is_float() ? real.data : quantize(real, tensor.quantization, type_).data;
+  return graph_.add_tensor(std::move(tensor));
+}
+
 TensorId Network::ints(const Shape& shape, std::vector<int32_t> values) {
   return graph_.add_tensor(Tensor::constant(Array::of(shape, std::move(values))));
 }
@@ -82,7 +90,8 @@ std::vector<TensorId> Network::split(TensorId x, int32_t count) {
                   like, count);
 }
 
-TensorId Network::layer(Op op, TensorId x, const Shape& shape, Zeros zeros, Options options) {
+TensorId Network::layer(Op op, TensorId x, const Shape& shape, Zeros zeros, Options options,
+                        const Shape& transposed_output) {
   const int axis = op == Op::DEPTHWISE_CONV_2D ? 3 : 0;
   const int32_t channels = shape[axis];
   const int64_t depth = element_count(shape) / channels;
@@ -98,7 +107,7 @@ TensorId Network::layer(Op op, TensorId x, const Shape& shape, Zeros zeros, Opti
   if (!is_float() || hybrid_) {
     weights.type = hybrid_ ? DataType::kInt8 : type_;
     Quantization& q = weights.quantization;
-    if (type_ == DataType::kInt8) {
+    if (type_ == DataType::kInt8 || (hybrid_ && per_channel_)) {
       q = {{}, std::vector<int64_t>(channels), axis};
       for (const float spread : uniform(random_, channels, 0.2F))
         q.scales.push_back(bound / 127 * (1.2F + spread));
@@ -112,7 +121,10 @@ TensorId Network::layer(Op op, TensorId x, const Shape& shape, Zeros zeros, Opti
   }
   if (!is_float())
     bias = Tensor::constant(Array::vector(uniform(random_, channels, 3000)).cast(DataType::kInt32));
-  return compute(op, {x, graph_.add_tensor(weights), graph_.add_tensor(bias)}, std::move(options));
+  std::vector<TensorId> operands = {x, graph_.add_tensor(weights), graph_.add_tensor(bias)};
+  if (op == Op::TRANSPOSE_CONV)
+    operands = {ints({4}, transposed_output), operands[1], x, operands[2]};
+  return compute(op, operands, std::move(options));
 }
 
 TensorId Network::conv(TensorId x, int32_t channels, Slide s, Zeros zeros, Activation activation) {
@@ -129,6 +141,37 @@ TensorId Network::depthwise(TensorId x, Slide s, int32_t multiplier, Activation 
 
 TensorId Network::dense(TensorId x, int32_t depth, int32_t channels, Zeros zeros) {
   return layer(Op::FULLY_CONNECTED, x, {channels, depth}, zeros, {});
+}
+
+TensorId Network::grouped(TensorId x, Slide s) {
+  return layer(Op::CONV_2D, x, {shape(x)[3], s.height, s.width, 1}, {},
+               Options::make(fb::CreateConv2DOptions, s.padding, s.stride, s.stride,
+                             Activation::NONE, s.dilation, s.dilation, 0));
+}
+
+TensorId Network::transposed_conv(TensorId x, const Shape& output, Slide s) {
+  return layer(Op::TRANSPOSE_CONV, x, {output[3], s.height, s.width, shape(x)[3]}, {},
+               Options::make(fb::CreateTransposeConvOptions, s.padding, s.stride, s.stride,
+                             Activation::NONE, 0),
+               output);
+}
+
+TensorId Network::project(TensorId x, int32_t channels, Zeros zeros) {
+  return layer(
+      Op::FULLY_CONNECTED, x, {channels, shape(x).back()}, zeros,
+      Options::make(fb::CreateFullyConnectedOptions, Activation::NONE, 0, true, per_channel_, 0));
+}
+
+TensorId Network::reshape(TensorId x, const Shape& shape) {
+  return move(Op::RESHAPE, {x, ints({rank_of(shape)}, shape)});
+}
+
+TensorId Network::transpose(TensorId x, const std::vector<int32_t>& axes) {
+  return move(Op::TRANSPOSE, {x, ints({rank_of(axes)}, axes)});
+}
+
+TensorId Network::over_channels(Op op, TensorId x) {
+  return compute(op, {x, ints({1}, {-1})}, Options::make(fb::CreateReduceOptions, true));
 }
 
 TensorId Network::pool(Op op, TensorId x, Slide s) {
@@ -166,8 +209,23 @@ std::vector<Array> run(Interpreter& interpreter) {
   return interpreter.run(inputs);
 }
 
+InterpreterOptions on_xnnpack() {
+  return {{make_xnnpack_delegate(std::make_shared<ThreadPool>(1))}};
+}
+
 InterpreterOptions on_simd(const std::string& instruction_set, int threads) {
   return {{make_simd_delegate(std::make_shared<ThreadPool>(threads), {instruction_set})}};
+}
+
+void check_on_xnnpack(const std::shared_ptr<const Model>& model, double steps) {
+  Interpreter reference(model);
+  Interpreter interpreter(model, on_xnnpack());
+  for (const NodeReport& report : interpreter.placement()) {
+    if (report.backend != "xnnpack") FAIL("node " << report.node << ": " << report.refusals[0]);
+  }
+  const std::vector<Array> expected = run(reference);
+  REQUIRE(largest_difference(run(interpreter), expected) <=
+          (is_8bit(expected[0].type) ? steps : steps * 2e-5));
 }
 
 double largest_difference(const std::vector<Array>& a, const std::vector<Array>& b) {

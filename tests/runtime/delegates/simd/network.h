@@ -34,6 +34,7 @@ class Network {
 
   TensorId input(const Shape& shape);
   TensorId constant(const Shape& shape);
+  TensorId scalar(float value);
   TensorId ints(const Shape& shape, std::vector<int32_t> values);
   // A node whose output has a grid of its own, or that of its first input.
   TensorId compute(Op op, std::vector<TensorId> inputs, Options options = {});
@@ -44,29 +45,44 @@ class Network {
                 Activation activation = Activation::NONE);
   TensorId depthwise(TensorId x, Slide slide, int32_t multiplier = 1,
                      Activation activation = Activation::NONE);
+  // A CONV_2D with one group for each channel.
+  TensorId grouped(TensorId x, Slide slide);
+  TensorId transposed_conv(TensorId x, const Shape& output, Slide slide);
   TensorId dense(TensorId x, int32_t depth, int32_t channels, Zeros zeros = {});
+  // Over the last axis, which keeps the others.
+  TensorId project(TensorId x, int32_t channels, Zeros zeros = {});
+  TensorId reshape(TensorId x, const Shape& shape);
+  TensorId transpose(TensorId x, const std::vector<int32_t>& axes);
+  TensorId over_channels(Op op, TensorId x);
   TensorId pool(Op op, TensorId x, Slide slide);
   TensorId mean(TensorId x, bool keep_dims);
   TensorId pad(TensorId x, std::vector<int32_t> amounts);
   TensorId concat(std::vector<TensorId> parts);
 
-  // Later float layers store their weights as int8.
-  void use_hybrid_weights() { hybrid_ = true; }
+  // Later float layers store their weights as int8. Those with a scale per channel round their
+  // inputs asymmetrically, as TensorFlow's converter has them do.
+  void use_hybrid_weights(bool per_channel = false) {
+    hybrid_ = true;
+    per_channel_ = per_channel;
+  }
   std::shared_ptr<const Model> model(std::vector<TensorId> outputs) const;
 
  private:
   Tensor activation_tensor(const Shape& shape);
   std::vector<TensorId> add_node(Node node, const Tensor& like, int32_t outputs);
-  TensorId layer(Op op, TensorId x, const Shape& weights, Zeros zeros, Options options);
+  TensorId layer(Op op, TensorId x, const Shape& weights, Zeros zeros, Options options,
+                 const Shape& transposed_output = {});
 
   DataType type_;
   bool hybrid_ = false;
+  bool per_channel_ = false;
   Subgraph graph_;
   std::minstd_rand random_;
 };
 
 // The outputs for seeded inputs.
 std::vector<Array> run(Interpreter& interpreter);
+InterpreterOptions on_xnnpack();
 InterpreterOptions on_simd(const std::string& instruction_set = "", int threads = 1);
 double largest_difference(const std::vector<Array>& a, const std::vector<Array>& b);
 
@@ -75,6 +91,9 @@ double largest_difference(const std::vector<Array>& a, const std::vector<Array>&
 // set.
 std::vector<std::string> check(const std::shared_ptr<const Model>& model, double steps = 1,
                                int threads = 1);
+
+// The same for XNNPACK.
+void check_on_xnnpack(const std::shared_ptr<const Model>& model, double steps = 1);
 
 // Calls `test` with a new network of each type.
 void for_each_type(const std::function<void(Network&)>& test);

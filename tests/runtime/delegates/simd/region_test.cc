@@ -92,14 +92,9 @@ TEST_CASE("The cost rule takes all sparse layers, and leaves a lone sum to XNNPA
   CHECK(count_backends(sum) == std::map<std::string, int>{{"xnnpack", 1}});
 }
 
-TEST_CASE("On dense layers the cost rule gives a wide window to XNNPACK, and stays right") {
+TEST_CASE("The cost rule leaves no dense layer to the reference, and stays right") {
   const std::string instruction_set = GENERATE(from_range(simd_instruction_sets()));
   CAPTURE(instruction_set);
-  Network wide(DataType::kFloat32);
-  Interpreter layer(wide.model({wide.conv(wide.input({1, 12, 12, 64}), 16, {3, 3})}),
-                    on_auto(instruction_set));
-  CHECK(count_backends(layer) == std::map<std::string, int>{{"xnnpack", 1}});
-
   Network dense(DataType::kFloat32);
   const auto model = dense.model({mobilenet(dense, {1, 32, 32, 3}, 48, {})[0]});
   Interpreter network(model, on_auto(instruction_set));
@@ -131,11 +126,51 @@ TEST_CASE("A backend keeps what it needs of each constant") {
   for (const Op op : {Op::PRELU, Op::ADD, Op::MUL, Op::MAXIMUM})
     outputs.push_back(n.compute(op, {x, unpacked({8})}));
   const auto model = n.model(outputs);
-  Interpreter reference(model);
-  Interpreter on_xnnpack(model, {{make_xnnpack_delegate(std::make_shared<ThreadPool>(1))}});
-  CHECK(count_backends(on_xnnpack) == std::map<std::string, int>{{"xnnpack", 7}});
-  CHECK(largest_difference(run(on_xnnpack), run(reference)) < 2e-5);
+  check_on_xnnpack(model);
   check(model);
+}
+
+TEST_CASE("The cost rule does not part a region for a small layer while an image waits") {
+  const std::string instruction_set = GENERATE(from_range(simd_instruction_sets()));
+  CAPTURE(instruction_set);
+  Network n(DataType::kFloat32);
+  const TensorId x = n.conv(n.input({1, 28, 28, 96}), 96, {}, {0.9});
+  const TensorId gate = n.compute(Op::LOGISTIC, {n.conv(n.conv(n.mean(x, true), 24), 96)});
+  Interpreter network(n.model({n.conv(n.compute(Op::MUL, {x, gate}), 96, {}, {0.9})}),
+                      on_auto(instruction_set));
+  CHECK(count_backends(network) == std::map<std::string, int>{{"simd", 7}});
+}
+
+TEST_CASE("Joined layers are written in place, also when they are nested, repeated or read again") {
+  const int threads = GENERATE(1, 2);
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input({2, 21, 19, 8});
+    const TensorId a = n.conv(x, 8, {3, 3});
+    const TensorId b = n.conv(a, 4);
+    const TensorId inner = n.concat({a, b, a});
+    const TensorId outer = n.concat({inner, n.conv(inner, 12), x, n.conv(b, 3)});
+    check(n.model({n.conv(outer, 5, {3, 3}), n.concat({b, a}), inner}), 3, threads);
+  });
+}
+
+// The weights are changed behind the interpreter's back, which shows whether it reads them again.
+TEST_CASE("Resizing an input does not pack the weights again") {
+  const bool is_simd = GENERATE(false, true);
+  Network n(DataType::kFloat32);
+  const TensorId x = n.input({1, 20, 1, 64});
+  const TensorId y = n.project(n.conv(x, 32, {}, {0.9, 4}), 16, {0.9, 4});
+  n.tensor(x).dynamic_axes = 0b10;
+  const auto model = n.model({y});
+  const Array longer = Array::filled(DataType::kFloat32, {1, 40, 1, 64}, 1);
+  const std::vector<Array> expected = Interpreter(model).run({longer});
+
+  Interpreter interpreter(model, is_simd ? on_simd() : on_xnnpack());
+  for (const Node& node : model->main().nodes) {
+    const Buffer& weights = model->main().tensors[node.inputs[1]].data;
+    std::fill_n(const_cast<std::byte*>(weights.data()), weights.size(), std::byte{0});
+  }
+  CHECK(largest_difference(interpreter.run({longer}), expected) < 2e-5);
+  CHECK(largest_difference(Interpreter(model).run({longer}), expected) > 0.1);
 }
 
 TEST_CASE("A refused node parts a region, and is told why") {
@@ -153,7 +188,7 @@ TEST_CASE("A refused node parts a region, and is told why") {
 TEST_CASE("XNNPACK is right on a sparse network, and when it is profiled") {
   Network n(DataType::kFloat32);
   const auto model = n.model({mobilenet(n, {1, 30, 34, 3}, 32, {0.85})[0]});
-  Interpreter interpreter(model, {{make_xnnpack_delegate(std::make_shared<ThreadPool>(1))}});
+  Interpreter interpreter(model, on_xnnpack());
   Interpreter reference(model);
   const std::vector<Array> expected = run(reference);
   CHECK(count_backends(interpreter) == std::map<std::string, int>{{"xnnpack", 12}});
