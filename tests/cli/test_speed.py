@@ -54,7 +54,8 @@ def test_profile_names_kernels_and_says_why_layers_are_dense(dense, pruned):
     assert all("too few" in layer["why_dense"] for layer in convolutions(dense, "simd"))
     assert any(layer["kernel"].startswith("sparse") for layer in convolutions(pruned, "simd"))
     convolutions(pruned, "xnnpack")
-    assert "not sparse: 0% of its weights" in pare("bench", dense, "--profile").stdout
+    table = pare("bench", dense, "--profile", "--backend", "simd").stdout
+    assert "not sparse: 0% of its weights" in table
 
 
 def test_sparse_kernels_agree_with_stock(pruned, tmp_path):

@@ -16,8 +16,8 @@ HWY_INLINE void sum_over_planes(const Cell* x, ptrdiff_t stride, int planes, Vec
   }
 }
 
-void sum_float_channels(const View input, int32_t channels, float factor, Finish /*finish*/,
-                        const View output, const Range rows) {
+void sum_float_channels(const View input, int32_t channels, int32_t /*zero*/, float factor,
+                        Finish /*finish*/, const View output, const Range rows) {
   const int pixels = rows.size() * output.width;
   for (int pixel = 0; pixel < pixels; pixel += kPair * kLanes) {
     Vector sums[kPair];
@@ -29,13 +29,13 @@ void sum_float_channels(const View input, int32_t channels, float factor, Finish
 }
 
 template <class Dot>
-void sum_byte_channels(const View input, int32_t channels, float factor, const Finish finish,
-                       const View output, const Range rows) {
+void sum_byte_channels(const View input, int32_t channels, int32_t zero, float factor,
+                       const Finish finish, const View output, const Range rows) {
   const ByteCells cells(finish);
   const int pixels = rows.size() * output.width;
   for (int pixel = 0; pixel < pixels; pixel += kPair * kLanes) {
     const Cell* x = input.at(0, rows.begin) + pixel;
-    const Vector start = as_cells(hn::Set(Ints(), kInputOffset * channels));
+    const Vector start = as_cells(hn::Set(Ints(), (kInputOffset - zero) * channels));
     Vector sums[kPair] = {start, start};
     for (int left = channels; left > 0; left -= 4, x += input.stride) {
       const Vector ones = as_cells(hn::Set(Ints(), 0x01010101 >> (8 * std::max(4 - left, 0))));
@@ -43,7 +43,8 @@ void sum_byte_channels(const View input, int32_t channels, float factor, const F
           Dot::add(sums[v], load(x + v * kLanes), ones);
     }
     PARE_UNROLL for (int v = 0; v < kPair; ++v) {
-      const Vector value = cells.scale_sum(sums[v], splat(factor));
+      // x86 would round an overflow to the least integer.
+      const Vector value = at_most(cells.scale_sum(sums[v], splat(factor)), splat(UINT8_MAX));
       const Vector values[4] = {value, value, value, value};
       store_within(cells.pack(values), output.at(0, rows.begin) + pixel, v, pixels - pixel);
     }

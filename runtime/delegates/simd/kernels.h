@@ -240,8 +240,9 @@ struct CellKernels {
   // Each plane becomes one cell: its sum times `factor`.
   void (*sum_planes)(const View& input, int32_t pixels, float factor, const Finish&,
                      const View& output, Range planes);
-  // Each pixel becomes one channel: the sum of its channels times `factor`.
-  void (*sum_channels)(View input, int32_t channels, float factor, Finish, View output, Range rows);
+  // Each pixel becomes one channel: the sum of its channels, each less `zero`, times `factor`.
+  void (*sum_channels)(View input, int32_t channels, int32_t zero, float factor, Finish,
+                       View output, Range rows);
 };
 
 // How NHWC pixels map to cells.

@@ -213,25 +213,19 @@ void lower_channel_sum(Lowering& lowering) {
   require(sums_channels(context), "it sums only over the last axis, and keeps that");
   const LayerId source = lowering.input(0);
   const Image image = lowering.layer(source).image;
-  const auto channels = static_cast<float>(image.channels);
-  float factor = lowering.node().op == Op::MEAN ? 1 / channels : 1;
-  Finish finish = finish_of(context.out(), Activation::NONE);
-  if (image.is_8bit) {
-    factor *= context.in().scale() / context.out().scale();
-    // Beyond this, taking the zero point off in float would cost a step.
-    require(factor * channels < 0x1p10, "the input's scale is too large");
-    finish.zero -= factor * channels * static_cast<float>(zero_byte(context.in()));
-  }
-  const auto run = [kernel = lowering.kernels_for(image).sum_channels, image, factor](
-                       const Job& job, int32_t) {
-    kernel(job.inputs[0], image.channels, factor, job.finish, job.output, job.part.rows);
+  require(!image.is_8bit || image.channels <= INT32_MAX / UINT8_MAX, "its sums would overflow");
+  float factor = lowering.node().op == Op::MEAN ? 1 / static_cast<float>(image.channels) : 1;
+  if (image.is_8bit) factor *= context.in().scale() / context.out().scale();
+  const auto run = [kernel = lowering.kernels_for(image).sum_channels, image, factor,
+                    zero = image.is_8bit ? zero_byte(context.in()) : 0](const Job& job, int32_t) {
+    kernel(job.inputs[0], image.channels, zero, factor, job.finish, job.output, job.part.rows);
   };
   const double cycles = 2.0 * image.planes() * divide_up(image.pixels(), lowering.kernels().lanes);
   lowering.set_output(lowering.add({.inputs = {source},
                                     .image = {image.height, image.width, 1, image.is_8bit},
                                     .cycles = cycles,
                                     .run = run,
-                                    .finish = finish,
+                                    .finish = finish_of(context.out(), Activation::NONE),
                                     .plane_step = 0}),
                       "channel sum");
 }

@@ -55,7 +55,7 @@ bool Parameters::has_signed_bytes() const {
 }
 
 double Parameters::share_of_zeros() const {
-  constexpr int64_t kSamples = 4096;
+  constexpr int64_t kSamples = 512;
   // A large prime, so that the samples fall evenly on rows, columns and blocks.
   constexpr int64_t kStep = 2'654'435'761;
   const Array stored = stored_weights();
@@ -173,6 +173,7 @@ Array Parameters::by_phase(const Array& filter) const {
 }
 
 int32_t Parameters::channel_of(int32_t row) const {
+  if (context_.node->op != Op::TRANSPOSE_CONV) return row;
   const int32_t channels = context_.out().dim(-1);
   const int32_t rows_per_phase = round_up(channels, is_8bit(input().type) ? kBytesPerCell : 1);
   return std::min(row % rows_per_phase, channels - 1);

@@ -23,7 +23,7 @@ class Parameters {
   bool is_hybrid() const { return input().type != context_.in(1).type; }
   // Whether each weight is a signed byte as it is stored.
   bool has_signed_bytes() const;
-  // Estimated from a few thousand weights.
+  // Estimated from a few hundred weights.
   double share_of_zeros() const;
 
   // From a sum to the output's steps. For a hybrid layer, the weights' own scales.

@@ -54,12 +54,13 @@ double product_cycles(const OpContext& context, const Kernels& kernels) {
   constexpr double kPerVector = 3;
   // With few pixels, the time goes into fetching the weights.
   constexpr double kWeightBytesPerCycle = 32;
-  // Its 8-bit kernels take each tap's channels eight at a time.
+  // Its 8-bit kernels take each tap's channels eight at a time, and its float ones spend about one
+  // channel's time on finding the tap.
   constexpr int32_t kByteChannelsAtOnce = 8;
   const Value& weights = context.in(1);
+  const int32_t depth = weights.dim(-1);
   const double padding =
-      is_8bit(weights.type) ? 1.0 * round_up(weights.dim(-1), kByteChannelsAtOnce) / weights.dim(-1)
-                            : 1;
+      (is_8bit(weights.type) ? round_up(depth, kByteChannelsAtOnce) : depth + 1.0) / depth;
   const double per_vector =
       terms_of(context) * padding * cycles_per_term(context, kernels) + kPerVector;
   return std::max(vectors_of(context, kernels) * per_vector,
@@ -69,6 +70,9 @@ double product_cycles(const OpContext& context, const Kernels& kernels) {
 double depthwise_cycles(const OpContext& context, const Kernels& kernels) {
   // Beyond 5x5, or with a multiplier, each input channel becomes a convolution of its own.
   constexpr double kMostTaps = 25;
+  // Such a convolution takes each tap on its own, and pads an 8-bit one to eight channels.
+  constexpr double kPerLoneFloat = 1.5;
+  constexpr double kPerLoneByte = 5;
   // Each tap loads both of its operands, and 8-bit ones are widened too.
   constexpr double kPerFloatTap = 0.8;
   constexpr double kPerByteTap = 1.5;
@@ -76,7 +80,8 @@ double depthwise_cycles(const OpContext& context, const Kernels& kernels) {
   const int32_t channels = context.out().dim(-1);
   const double pixels = size_of_all(context) / channels;
   if (taps > kMostTaps || channels != context.in().dim(-1))
-    return taps * (pixels * context.in().dim(-1));
+    return taps * pixels * context.in().dim(-1) *
+           (is_8bit(context.in().type) ? kPerLoneByte : kPerLoneFloat);
   const double per_tap = context.out().is_quantized() ? kPerByteTap : kPerFloatTap;
   return taps * (vectors_of(context, kernels) * per_tap + pixels);
 }

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "runtime/delegates/xnnpack/operands.h"
-#include "runtime/ops/hybrid_grid.h"
 #include "runtime/ops/transposed_and_3d.h"
 
 namespace pare::xnnpack {
@@ -113,7 +112,7 @@ class LayerPlanner : Operands {
     if (!is_hybrid) return WeightForm::kAsStored;
     // It has no hybrid kernel for these, and leaves their input unrounded.
     if (node_.op == Op::DEPTHWISE_CONV_2D) return WeightForm::kFloat;
-    require(HybridGrid::is_asymmetric(context_), "it has no symmetric rounding of inputs");
+    // It rounds the input asymmetrically whatever the file asks for, as it does in stock.
     const bool has_half_bytes = node_.op == Op::FULLY_CONNECTED && weights.dim(1) % 2 == 0 &&
                                 graph_.subgraph().tensors[node_.inputs[1]].type == DataType::kInt4;
     return has_half_bytes ? WeightForm::kHalfBytes : WeightForm::kBytes;
