@@ -68,7 +68,11 @@ ComparedOperand ComparedOperand::of(const Value& operand) {
 }
 
 Requantizer product_requantizer(const OpContext& context) {
-  const float factor = context.in(0).scale() * context.in(1).scale() / context.out().scale();
+  const float a = context.in(0).scale();
+  const float b = context.in(1).scale();
+  // In float, as in TFLite, unless that overflows, as the scales of a mask of 1e30 do.
+  const float rounded = a * b / context.out().scale();
+  const double factor = std::isinf(rounded) ? double{a} * b / context.out().scale() : rounded;
   return Requantizer::of(Multiplier::of(factor), context.out(), context.node->activation());
 }
 

@@ -75,6 +75,19 @@ def test_a_transformer_layer(kind, tolerance, tmp_path):
     assert "attention" in {layer["kernel"] for layer in layers}
 
 
+def test_a_product_of_scales_that_float32_cannot_hold(tmp_path):
+    """TensorFlow's int8 DistilBERT has these, for a mask of 1e30."""
+    g = Graph()
+    x = g.input([3], dtype="int8")
+    y = g.op("MUL", [x, x], [3], options("Mul"), "int8")
+    for tensor in g.graph.tensors:
+        tensor.quantization = fb.QuantizationParametersT(scale=[4e27], zeroPoint=[-128])
+    model = g.save(tmp_path / "m.tflite", y)
+    for backend in BACKENDS:
+        (got,) = run_pare(model, [np.int8([-128, -127, 5])], tmp_path, "--backend", backend)
+        assert got.tolist() == [-128, 127, 127]
+
+
 def four_bit_layer(path, steps, scales):
     g = Graph()
     weights = g.constant(np.zeros(steps.shape))

@@ -1,10 +1,22 @@
 // Dense matrices times planes. The weights are read where they lie, so nothing is packed.
 
+// Where some rows of the matrix start. The last row stands in for those past it.
+template <int kRows>
+HWY_INLINE void find_rows(const Tile& tile, int row, const Cell** rows) {
+  rows[0] = tile.weights + std::min(row, tile.rows - 1) * tile.row_step;
+  if (HWY_LIKELY(row + kRows <= tile.rows)) {
+    PARE_UNROLL for (int r = 1; r < kRows; ++r) rows[r] = rows[r - 1] + tile.row_step;
+  } else {
+    PARE_UNROLL for (int r = 1; r < kRows; ++r) rows[r] =
+        rows[r - 1] + (row + r < tile.rows ? tile.row_step : 0);
+  }
+}
+
 // Adds `count` columns to the sums of some rows. `x` and `at` move on to the next column.
 template <class Product, int kRows, int kVectors>
 HWY_INLINE void add_columns(const Tile& tile, const Cell* const* rows, int count, const Cell*& x,
                             ptrdiff_t& at, Vector (*sums)[kVectors]) {
-  _Pragma("GCC unroll 1") do {
+  for (; count > 0; --count) {
     Vector inputs[kVectors];
     PARE_UNROLL for (int v = 0; v < kVectors; ++v) inputs[v] = load(x + v * kLanes);
     PARE_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -12,11 +24,10 @@ HWY_INLINE void add_columns(const Tile& tile, const Cell* const* rows, int count
       PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
           Product::add(sums[r][v], inputs[v], w);
     }
-    x += tile.input.stride;
+    x = opaque(x + tile.input.stride);
     at += tile.column_step;
+    asm("" : "+r"(at));  // or GCC works it out anew after each loop
   }
-  while (--count > 0)
-    ;
 }
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
@@ -63,7 +74,8 @@ template <int kRows, int kVectors>
 HWY_INLINE void prefetch_results(const Tile& tile, int row, int rows_per_plane) {
   const auto prefetch = [&](const View& view) PARE_INLINE_LAMBDA {
     const Cell* cells = view.data + row / rows_per_plane * view.stride;
-    PARE_UNROLL for (int r = 0; r < kRows; r += rows_per_plane, cells += view.stride) {
+    PARE_UNROLL for (int r = 0; r < kRows;
+                     r += rows_per_plane, cells = opaque(cells + view.stride)) {
       PARE_UNROLL for (int i = 0; i < kVectors * kLanes; i += kCellsPerLine)
           __builtin_prefetch(cells + i);
     }
@@ -77,8 +89,7 @@ struct DenseRows {
   template <int kRows, int kVectors>
   static HWY_INLINE void add(const Tile& tile, int row, Vector (*sums)[kVectors]) {
     const Cell* rows[kRows];
-    PARE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] =
-        tile.weights + std::min(row + r, tile.rows - 1) * tile.row_step;
+    find_rows<kRows>(tile, row, rows);
     // Large images lie in the last cache, and so many planes hide their order from the prefetcher.
     if (tile.planes > kCellsPerLine) prefetch_results<kRows, kVectors>(tile, row, kRowsPerPlane);
     const ptrdiff_t next_block = kRows * tile.row_step;
@@ -126,13 +137,8 @@ constexpr int kRowsAtOnce = std::min(kLanes, 8);
 // Some rows times one pixel. The lanes of each row's share of the result add up to its sum.
 template <class Product>
 HWY_INLINE Vector multiply_rows(const Tile& tile, int row) {
-  const Cell* rows[kRowsAtOnce] = {tile.weights + std::min(row, tile.rows - 1) * tile.row_step};
-  if (HWY_LIKELY(row + kRowsAtOnce <= tile.rows)) {
-    PARE_UNROLL for (int r = 1; r < kRowsAtOnce; ++r) rows[r] = rows[r - 1] + tile.row_step;
-  } else {
-    PARE_UNROLL for (int r = 1; r < kRowsAtOnce; ++r) rows[r] =
-        rows[r - 1] + (row + r < tile.rows ? tile.row_step : 0);
-  }
+  const Cell* rows[kRowsAtOnce];
+  find_rows<kRowsAtOnce>(tile, row, rows);
   Vector sums[kRowsAtOnce];
   PARE_UNROLL for (Vector& sum : sums) sum = splat(0);
   const Cell* x = tile.input.data;

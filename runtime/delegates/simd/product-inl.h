@@ -8,9 +8,7 @@ HWY_INLINE void for_each_entry(const Tile& tile, int block, Add add) {
   const uint16_t* const end = tile.entry_columns + tile.starts[block + 1];
   const Cell* weights = tile.weights + size_t{tile.starts[block]} * kRows;
   const auto next = [&](int chain) PARE_INLINE_LAMBDA {
-    const Cell* cells = tile.input.data + *column++ * tile.input.stride;
-    asm("" : "+r"(cells));  // one base register: indexed operands decode more slowly
-    add(cells, weights, chain);
+    add(opaque(tile.input.data + *column++ * tile.input.stride), weights, chain);
     weights += kRows;
   };
   while (kChains > 1 && end - column >= kChains) {

@@ -33,16 +33,17 @@ struct FloatOutput {
   static HWY_INLINE void store(const Tile& tile, const Finish& finish, int row,
                                Vector (*sums)[kVectors]) {
     const FloatCells cells(finish);
+    const int count = tile.rows - row;
     if (tile.addend.data) {
-      PARE_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Cell* addend =
-            tile.addend.data + std::min(row + r, tile.rows - 1) * tile.addend.stride;
+      const Cell* addend = opaque(tile.addend.data + row * tile.addend.stride);
+      PARE_UNROLL for (int r = 0; r < kRows; ++r, addend = opaque(addend + tile.addend.stride)) {
+        if (r > 0 && HWY_UNLIKELY(r >= count)) break;
         PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += load(addend + v * kLanes);
       }
     }
-    PARE_UNROLL for (int r = 0; r < kRows; ++r) {
-      if (r > 0 && row + r >= tile.rows) continue;
-      Cell* output = tile.output.data + (row + r) * tile.output.stride;
+    Cell* output = opaque(tile.output.data + row * tile.output.stride);
+    PARE_UNROLL for (int r = 0; r < kRows; ++r, output = opaque(output + tile.output.stride)) {
+      if (r > 0 && HWY_UNLIKELY(r >= count)) break;
       PARE_UNROLL for (int v = 0; v < kVectors; ++v)
           store_vector<kVectors>(tile, cells.pack(&sums[r][v]), output, v);
     }

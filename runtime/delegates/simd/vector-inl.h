@@ -91,6 +91,13 @@ HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) {
   return at_most(at_least(v, low), high);
 }
 
+// Keeps an address in one register. GCC would index it, or keep a copy for each row on the stack.
+template <class T>
+HWY_INLINE T* opaque(T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 // A product that the compiler cannot fuse with a sum, for results that must match in every bit.
 HWY_INLINE Vector rounded_product(Vector a, Vector b) {
   Vector product = a * b;
