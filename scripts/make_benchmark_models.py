@@ -1,7 +1,7 @@
 """Writes the networks that scripts/benchmark.py times, with seeded weights.
 
-Each gets a folder with float.tflite, dynamic.tflite and int8.tflite, as TensorFlow's converter makes
-them. Needs tensorflow, tf-keras and transformers 4. Nothing is downloaded.
+Each gets a folder with float.tflite, dynamic.tflite and int8.tflite, as TensorFlow's converter
+makes them. Needs tensorflow, tf-keras and transformers 4. Nothing is downloaded.
 """
 
 import argparse

@@ -78,8 +78,12 @@ Winograd::Winograd(const Kernels& kernels, const Sweep& sweep, int32_t inputs, i
   const int32_t width = tiles_.width.output;
   const int32_t height = tiles_.height.output;
   const auto vectors = [&](int32_t rows) {
-    return height / rows * (product_.vectors_for(rows * width) + 0.5) +
-           (height % rows == 0 ? 0 : product_.vectors_for(height % rows * width) + 0.5);
+    // Each band reads all weights again, which is counted as half a vector.
+    const auto of_band = [&](int32_t count) {
+      return count == 0 ? 0 : product_.vectors_for(count * width) + 0.5;
+    };
+    const int32_t whole_bands = height / rows;
+    return whole_bands * of_band(rows) + of_band(height % rows);
   };
   for (int32_t rows = 2; rows <= height && rows * width <= kMostTiles; ++rows) {
     if (vectors(rows) < vectors(band_rows_)) band_rows_ = rows;
