@@ -222,7 +222,9 @@ class Elementwise {
 
 }  // namespace
 
-bool is_elementwise(Op op) { return row_of(op) || is_unary(op); }
+bool is_elementwise(Op op) {
+  return row_of(op) || is_unary(op) || op == Op::QUANTIZE || op == Op::DEQUANTIZE;
+}
 
 void lower_elementwise(Lowering& lowering) {
   const OpContext& context = lowering.context();

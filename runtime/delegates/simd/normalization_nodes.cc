@@ -115,7 +115,10 @@ class Algebra {
     if (wiring_.graph.is_constant(tensor)) return constant(tensor);
     const Node* node = wiring_.plain_producer(tensor);
     if (depth >= kMostDepth || !is_arithmetic(node)) return std::nullopt;
-    return of(*node, depth + 1);
+    // No part of a normalization has more terms, and products of long sums would take for ever.
+    constexpr size_t kMostTerms = 3;
+    const std::optional<Polynomial> result = of(*node, depth + 1);
+    return result && result->size() <= kMostTerms ? result : std::nullopt;
   }
 
   std::optional<Polynomial> constant(TensorId tensor) const {

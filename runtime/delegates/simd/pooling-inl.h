@@ -12,8 +12,8 @@ class MaximumFilter {
   static HWY_INLINE Vector fill(const Sweep& sweep) { return splat(sweep.fill); }
   template <class Loader>
   static HWY_INLINE void load_row(const Loader& loader, const Cell* cells, Vector* row) {
-    *row = loader.tap(cells, 0);
-    PARE_UNROLL for (int k = 1; k < kSize; ++k) row[0] = Cells::greater(loader.tap(cells, k), *row);
+    *row = loader.fill();  // and not the first tap, whose NaN would hide the others
+    PARE_UNROLL for (int k = 0; k < kSize; ++k) row[0] = Cells::greater(loader.tap(cells, k), *row);
   }
   HWY_INLINE void add(const Vector* row, int /*filter_row*/, Vector* sums) const {
     *sums = Cells::greater(*row, *sums);

@@ -41,6 +41,7 @@ class RowLoader {
                                        : hn::ConcatOdd(Floats(), load(pair + kLanes), load(pair));
     return hn::IfThenElse(masks_[k], loaded, fill_);
   }
+  HWY_INLINE Vector fill() const { return fill_; }
   HWY_INLINE bool is_contiguous() const { return kStride == 1 && dilation_ == 1; }
 
  private:

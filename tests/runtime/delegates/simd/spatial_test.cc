@@ -1,4 +1,6 @@
 
+#include <cmath>
+
 #include "tests/runtime/delegates/simd/network.h"
 #include "tests/support/catch.h"
 
@@ -18,6 +20,21 @@ TEST_CASE("Pooling and means are right") {
     }
     check(n.model(outputs));
   });
+}
+
+TEST_CASE("The usual pooling windows are right on wide images, and a NaN hides no other value") {
+  const Padding padding = GENERATE(Padding::SAME, Padding::VALID);
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input({1, 9, 37, 6});
+    check(n.model({n.pool(Op::MAX_POOL_2D, x, {2, 2, 2, padding}),
+                   n.pool(Op::MAX_POOL_2D, x, {3, 3, 2, padding}),
+                   n.pool(Op::AVERAGE_POOL_2D, x, {3, 3, 1, padding})}));
+  });
+  Network n(DataType::kFloat32);
+  const auto model = n.model({n.pool(Op::MAX_POOL_2D, n.input({1, 2, 2, 1}), {2, 2, 2})});
+  const Array values = Array::of<float>({1, 2, 2, 1}, {NAN, 5, 1, 2});
+  CHECK(largest_difference(Interpreter(model, on_simd()).run({values}),
+                           Interpreter(model).run({values})) == 0);
 }
 
 TEST_CASE("Enlarging is right in every mode") {
