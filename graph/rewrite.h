@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <optional>
 #include <span>
@@ -22,7 +23,7 @@ struct Rewrite {
 
 struct SweepOptions {
   // If set, only nodes that it accepts are rewritten.
-  bool (*selects)(Wire first) = nullptr;
+  std::function<bool(Wire first)> selects;
   // Whether the nodes that a rewrite adds are rewritten in turn.
   bool visits_added = false;
   // Whether a replacement takes over the range that training recorded for the old tensor.

@@ -27,6 +27,8 @@ class Case:
     budget: int | None = None
 
 
+# The weights are random, so their accuracy means nothing.
+ANY_LOSS = "--max-drop=100"
 CASES = [
     Case("MobileNet v1 1.0 224, uint8", "mobilenet_v1", budget=9_000_000),
     Case("MobileNet v1 1.0 224, uint8, 80% sparse", "mobilenet_v1", sparsity=0.8),
@@ -57,10 +59,10 @@ class Benchmark:
         np.save(self.scratch / "image.npy", images[:1].astype(np.float32))
         model = self.scratch / "model.tflite"
         if case.sparsity:
-            self.pare("prune", source, "-o", model, "--sparsity", case.sparsity)
+            self.pare("prune", source, "-o", model, "--sparsity", case.sparsity, ANY_LOSS)
             source = model
         flags = ["--target", "hexagon", "--type", case.kind, "--data", self.scratch / "images.npy"]
-        self.pare("quantize", source, "-o", model, *flags, "--plain")
+        self.pare("quantize", source, "-o", model, *flags, "--plain", ANY_LOSS)
         return model
 
     def outputs(self, model: pathlib.Path, backend: str) -> list[bytes]:
@@ -97,7 +99,7 @@ def main() -> None:
     print("|---|---:|---:|---:|---:|---|")
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(options.pare, pathlib.Path(scratch))
-        passes = [benchmark.report(c, options.folder / f"{c.source}.tflite") for c in CASES]
+        passes = [benchmark.report(c, options.folder / c.source / "float.tflite") for c in CASES]
     print("Counted under qemu-hexagon. Packets are not cycles, and give no latency.")
     sys.exit(0 if all(passes) else 1)
 

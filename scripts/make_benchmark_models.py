@@ -100,6 +100,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "lstm": lstm,
     "minilm": minilm,
     "mobilenet_v1": functools.partial(application, "MobileNet"),
+    "mobilenet_v2": functools.partial(application, "MobileNetV2"),
     "mobilenet_v3_small": functools.partial(application, "MobileNetV3Small"),
     "resnet50": functools.partial(application, "ResNet50"),
     "unet": unet,

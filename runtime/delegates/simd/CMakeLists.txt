@@ -19,4 +19,4 @@ set_source_files_properties(matrix.cc parameters.cc winograd.cc
                             PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 # These only look over the graph, so optimizing them would mainly slow the build.
 set_source_files_properties(attention_search.cc cost_rule.cc lookup_nodes.cc normalization_nodes.cc
-                            rival_cycles.cc simd_delegate.cc wiring.cc PROPERTIES COMPILE_OPTIONS -O1)
+                            rival_cycles.cc simd_delegate.cc wiring.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
