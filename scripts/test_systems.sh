@@ -15,7 +15,8 @@ debian13() {
   mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep '/debian/$' | sort -u | head -1)
   [[ -x $root/usr/bin/apt-get ]] || debootstrap --variant=minbase trixie "$root" "$mirror"
   mkdir -p "$root/pare"
-  git archive HEAD | tar -x --keep-newer-files --warning=no-ignore-newer -C "$root/pare"
+  # With an index of its own, a later run changes only the files that differ, and removes old ones.
+  GIT_INDEX_FILE=$root/pare.index git --work-tree="$root/pare" read-tree -u --reset HEAD
   # pip must trust the certificates that this machine trusts.
   mkdir -p "$root/usr/local/share/ca-certificates"
   cp -r /usr/local/share/ca-certificates/. "$root/usr/local/share/ca-certificates"
