@@ -29,7 +29,7 @@ bool Wire::is_constant() const {
 }
 
 std::optional<double> Wire::uniform_value() const {
-  if (!is_constant() || tensor().data.empty()) return std::nullopt;
+  if (!is_constant() || tensor().data.empty() || type() == DataType::kString) return std::nullopt;
   const Buffer& data = tensor().data;
   const size_t width = size_of(type());
   if (std::memcmp(data.data(), data.data() + width, data.size() - width) != 0) return std::nullopt;

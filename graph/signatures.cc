@@ -101,6 +101,19 @@ void follow(std::vector<NamedTensor>& entries, const std::vector<TensorId>& befo
   }
 }
 
+// A front end calls subgraphs in no other way.
+void renumber_callees(Node& node, int32_t offset) {
+  if (node.op == Op::WHILE) {
+    const auto& loop = node.options.as<fb::WhileOptions>();
+    node.options =
+        Options::make(fb::CreateWhileOptions, loop.condition() + offset, loop.body() + offset);
+  } else if (node.op == Op::IF) {
+    const auto& choice = node.options.as<fb::IfOptions>();
+    node.options = Options::make(fb::CreateIfOptions, choice.then_graph() + offset,
+                                 choice.else_graph() + offset);
+  }
+}
+
 std::vector<TensorId> sort_by_key(std::vector<NamedTensor>& entries) {
   std::ranges::sort(entries, {}, &NamedTensor::name);
   std::vector<TensorId> ids;
@@ -147,6 +160,21 @@ Model with_entry_as_main(Model model, int32_t entry) {
   std::erase_if(model.signatures, [&](const Signature& one) { return one.subgraph != entry; });
   for (Signature& signature : model.signatures) signature.subgraph = 0;
   return model;
+}
+
+Model combine_signatures(std::vector<Model> models) {
+  Model all;
+  for (Model& model : models) {
+    const auto offset = static_cast<int32_t>(all.subgraphs.size());
+    for (Subgraph& graph : model.subgraphs) {
+      for (Node& node : graph.nodes) renumber_callees(node, offset);
+      all.subgraphs.push_back(std::move(graph));
+    }
+    all.signatures.push_back(model.signatures.at(0));
+    all.signatures.back().subgraph = offset;
+    if (offset > 0) all.subgraphs[offset].name = all.signatures.back().key;
+  }
+  return all;
 }
 
 Model join_signatures(const Model& model) {

@@ -21,6 +21,9 @@ std::vector<int32_t> entry_graphs(const Model& model);
 // The model with one of those as its main graph, and its signatures alone.
 Model with_entry_as_main(Model model, int32_t entry);
 
+// One model with the signature of each of these, which have one each. The first stays main.
+Model combine_signatures(std::vector<Model> models);
+
 // A model whose main graph holds all entry graphs side by side, with their inputs and outputs one
 // after the other. Equal weights become one tensor, so whatever changes them keeps them shared.
 // Its one signature names each end "KEY/NAME" if the model has several.

@@ -114,11 +114,9 @@ class Observer {
   void observe(const std::vector<Array>& inputs) {
     const Subgraph& graph = interpreter_.model().main();
     interpreter_.resize_inputs(shapes_of(inputs));
-    interpreter_.reset_variables();
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Array fitted = fit_to_input(inputs[i], graph.tensors[graph.inputs[i]]);
-      copy_bytes(interpreter_.inputs()[i]->data, fitted.data.data(), fitted.data.size());
-    }
+    if (!streams(graph)) interpreter_.reset_variables();
+    for (size_t i = 0; i < inputs.size(); ++i)
+      interpreter_.set_input(i, fit_to_input(inputs[i], graph.tensors[graph.inputs[i]]));
     interpreter_.run();
     for (size_t i = 0; i < tallies_.size(); ++i) {
       const Value& value = *interpreter_.outputs()[i];
@@ -218,6 +216,7 @@ std::vector<TensorStatistics> calibrate(const Model& model, const Samples& sampl
   for (const Node& node : graph.nodes)
     std::ranges::copy(float_tensors(graph, node.outputs), std::back_inserter(graph.outputs));
 
+  if (streams(graph)) threads = 1;
   InterpreterPool interpreters(exposed, threads);
   std::vector<std::unique_ptr<Observer>> observers(threads);
   Progress progress("calibrating", static_cast<int64_t>(samples.size()));

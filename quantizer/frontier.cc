@@ -13,12 +13,25 @@ bool is_activation(const Subgraph& graph, TensorId id) {
   return id != kAbsent && !graph.tensors[id].is_constant() && !graph.tensors[id].is_variable;
 }
 
-// Those nodes as a model. Its outputs are the `wanted` tensors that they make.
+bool is_about_variables(const Node& node) {
+  return node.op == Op::VAR_HANDLE || node.op == Op::READ_VARIABLE ||
+         node.op == Op::ASSIGN_VARIABLE;
+}
+
+// Those nodes as a model. What they read from variables is among its inputs. Its outputs are the
+// `wanted` tensors that they make.
 Model segment_of(const Model& model, NodeId begin, NodeId end,
                  const std::vector<TensorId>& wanted) {
   Model segment{.subgraphs = model.subgraphs};
   Subgraph& graph = segment.main();
   graph.nodes = {graph.nodes.begin() + begin, graph.nodes.begin() + end};
+  std::erase_if(graph.nodes, [](const Node& node) {
+    return is_about_variables(node) || node.op == Op::CALL_ONCE;
+  });
+  // Tables must be filled, whichever nodes run.
+  for (const Node& node : model.main().nodes) {
+    if (node.op == Op::CALL_ONCE) graph.nodes.insert(graph.nodes.begin(), node);
+  }
   graph.inputs.clear();
   graph.outputs.clear();
   std::set<TensorId> known;
@@ -52,6 +65,7 @@ Subgraph sized_for(const Model& model, const Samples& samples) {
 std::vector<TensorId> live_tensors(const Subgraph& graph, NodeId position) {
   std::set<TensorId> live(graph.outputs.begin(), graph.outputs.end());
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > position;) {
+    if (is_about_variables(graph.nodes[id])) continue;
     for (const TensorId output : graph.nodes[id].outputs) live.erase(output);
     live.insert(graph.nodes[id].inputs.begin(), graph.nodes[id].inputs.end());
   }
@@ -82,6 +96,23 @@ void run_nodes(const Model& model, NodeId begin, NodeId end, const std::vector<T
 Frontier::Frontier(const Model& model, Samples samples, int threads)
     : model_(model), samples_(std::move(samples)), threads_(threads) {}
 
+std::vector<Activations> Frontier::variables_read(size_t count) const {
+  std::vector<Activations> all(count);
+  Model exposed = model_;
+  std::vector<TensorId>& reads = exposed.main().outputs = {};
+  for (const Node& node : model_.main().nodes) {
+    if (node.op == Op::READ_VARIABLE) reads.push_back(node.outputs.at(0));
+  }
+  if (reads.empty()) return all;
+  InterpreterPool stream(exposed, 1);
+  for (size_t i = 0; i < count; ++i) {
+    const std::vector<Array> inputs = samples_.inputs(i);
+    const std::vector<Array> values = run_fitted(stream.of(0, inputs), inputs);
+    for (size_t k = 0; k < reads.size(); ++k) all[i][reads[k]] = values[k];
+  }
+  return all;
+}
+
 void Frontier::advance(NodeId position, size_t count) {
   const Subgraph& graph = model_.main();
   const std::vector<TensorId> live = live_tensors(graph, position);
@@ -91,9 +122,10 @@ void Frontier::advance(NodeId position, size_t count) {
       model_, position_, position, live, old, threads_,
       [&](size_t i) { return std::move(states_[i]); },
       [&](size_t i, Activations state) { states_[i] = std::move(state); });
+  const std::vector<Activations> reads = variables_read(count > old ? count : 0);
   const auto enter = [&](size_t i) {
     const std::vector<Array> inputs = samples_.inputs(old + i);
-    Activations state;
+    Activations state = reads[old + i];
     for (size_t k = 0; k < inputs.size(); ++k)
       state[graph.inputs[k]] = fit_to_input(inputs[k], graph.tensors[graph.inputs[k]]);
     return state;

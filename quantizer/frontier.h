@@ -38,6 +38,9 @@ class Frontier {
   const Activations& activations(size_t sample) const { return states_[sample]; }
 
  private:
+  // For each sample, what its run finds in the model's variables.
+  std::vector<Activations> variables_read(size_t count) const;
+
   const Model& model_;
   Samples samples_;
   int threads_;

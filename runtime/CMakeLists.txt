@@ -5,14 +5,17 @@ pare_module(pare_base
 target_link_libraries(pare_base PRIVATE pare_eigen Threads::Threads)
 
 if(NOT PARE_RUNTIME_ONLY)
+  find_package(ZLIB REQUIRED)
+  find_library(MINIZIP_LIBRARY minizip REQUIRED)
   pare_module(pare_files
-    SOURCES base/file_mapping.cc base/file_output.cc base/name_pattern.cc
-    LINKS pare_base)
+    SOURCES base/archive.cc base/file_mapping.cc base/file_output.cc base/name_pattern.cc
+            base/zip_directory.cc
+    LINKS pare_base ${MINIZIP_LIBRARY} ZLIB::ZLIB)
 endif()
 
 pare_module(pare_model
   SOURCES model/model.cc model/options.cc model/quantization.cc model/reader.cc model/sparsity.cc
-          model/validate.cc model/zip_trailer.cc
+          model/strings.cc model/validate.cc model/zip_trailer.cc
   LINKS pare_base pare_flatbuffers)
 target_precompile_headers(pare_model PRIVATE
   <algorithm> <cmath> <functional> <map> <numeric> <optional> <set> <unordered_map>

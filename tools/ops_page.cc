@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "converter/lowering/call.h"
+#include "converter/tensorflow/freeze.h"
+#include "converter/tensorflow/tables.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/registry.h"
 
@@ -31,6 +33,9 @@ void print_page() {
     std::vector<std::string> names;
     for (const Rule& rule : family.rules)
       std::ranges::copy(split(rule.ops, ' '), std::back_inserter(names));
+    std::erase_if(names, [](const std::string& name) {
+      return name == kStateOp || name == kSeedOp || name == kConstantTableOp;
+    });
     fmt::print("\n### {}\n\n", family.title);
     print_names(names);
   }

@@ -28,7 +28,7 @@ std::vector<TensorId> present(std::vector<TensorId> ids) {
 
 Network::Network(const Subgraph& graph, const Plan& plan)
     : graph_(graph),
-      inferred_(graph, plan.input_shapes, custom_ops_, no_runner),
+      inferred_(graph, plan.input_shapes, custom_ops_, no_runner, resources_),
       results_(plan.results),
       slots_(graph.tensors.size()) {
   for (const TensorId id : plan.parameters) slots_[id].needs_gradient = true;

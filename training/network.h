@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/interpreter/inferred_graph.h"
+#include "runtime/ops/resources.h"
 #include "training/gradients/gradient.h"
 #include "training/gradients/layer_pass.h"
 
@@ -76,6 +77,7 @@ class Network {
 
   const Subgraph& graph_;
   std::vector<OpDef> custom_ops_;
+  Resources resources_;
   InferredGraph inferred_;
   std::vector<TensorId> results_;
   std::vector<Slot> slots_;

@@ -1,7 +1,9 @@
 // Elementwise ops of two operands, comparisons, logic and bits.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "converter/building/math.h"
 #include "converter/lowering/program.h"
 
 namespace pare {
@@ -12,13 +14,9 @@ Lowered direct(const Call& c) {
   return binary(kOp, c[0], c[1]);
 }
 
-Wire absolute(Wire x) {
-  return x.type() == DataType::kFloat32 ? unary(Op::ABS, x) : maximum(x, 0 - x);
-}
-
 // The remainder with the dividend's sign.
 Wire truncated_remainder(Wire a, Wire b) {
-  const Wire rest = binary(Op::FLOOR_MOD, absolute(a), absolute(b));
+  const Wire rest = binary(Op::FLOOR_MOD, math::abs(a), math::abs(b));
   return select(less(a, 0), 0 - rest, rest);
 }
 
@@ -46,11 +44,34 @@ Wire left_shift(Wire a, Wire count, int bits) {
   return a * gather(ints(a, powers), shift_count(count, bits));
 }
 
+// Stock chooses no strings. Where all come from constants, it can choose their places in one list.
+Wire select_strings(Wire condition, Wire if_true, Wire if_false) {
+  std::vector<std::string_view> texts;
+  const auto places_of = [&](Wire strings) {
+    const bool is_looked_up = strings.is(Op::GATHER) && strings.in(0).rank() == 1;
+    const Wire list = is_looked_up ? strings.in(0) : strings;
+    require(list.is_constant(),
+            "LiteRT can choose only among constant strings, or those from a table");
+    const Wire places =
+        is_looked_up
+            ? cast(strings.in(1), DataType::kInt32)
+            : reshape(ints(list, sequence(to_dimension(list.values().size()))), list.shape());
+    const auto first = static_cast<double>(texts.size());
+    std::ranges::copy(list.tensor().data.as<std::string_view>(), std::back_inserter(texts));
+    return places + first;
+  };
+  const Wire true_places = places_of(if_true);
+  const Wire places = select(condition, true_places, places_of(if_false));
+  return gather(constant(places, Array::of_strings({to_dimension(std::ssize(texts))}, texts)),
+                places);
+}
+
 Lowered lower_select(const Call& c) {
   Wire condition = c[0];
   // The first version lets a vector choose whole rows.
   while (c.op() == "Select" && condition.rank() > 0 && condition.rank() < c[1].rank())
     condition = expand_dims(condition, -1);
+  if (c[1].type() == DataType::kString) return select_strings(condition, c[1], c[2]);
   return select(condition, c[1], c[2]);
 }
 
@@ -69,10 +90,7 @@ Lowered lower_bias_add(const Call& c) {
 Lowered lower_cast(const Call& c) {
   const DataType type = c.attr.type("DstT", DataType::kFloat32);
   c.program.inform_of_precision(c.attr.at("DstT").type());
-  // Through int32, so that a float out of range wraps as in TensorFlow, in every version of LiteRT.
-  const bool narrows =
-      is_float(c[0].type()) && type != DataType::kBool && size_of(type) < sizeof(int32_t);
-  return cast(narrows ? cast(c[0], DataType::kInt32) : c[0], type);
+  return math::convert(c[0], type);
 }
 
 // LiteRT's arithmetic saturates at the largest float, so that has to count as infinite.
@@ -91,12 +109,7 @@ std::vector<Rule> arithmetic_rules() {
                  "it is supported for integers only");
          return c[0] / c[1];
        }},
-      {"FloorDiv",
-       [](const Call& c) -> Lowered {
-         // TensorFlow rounds the quotient to float32 before its floor, and FLOOR_DIV does not.
-         return is_float(c[0].type()) ? unary(Op::FLOOR, c[0] / c[1])
-                                      : binary(Op::FLOOR_DIV, c[0], c[1]);
-       }},
+      {"FloorDiv", [](const Call& c) -> Lowered { return math::floor_divide(c[0], c[1]); }},
       {"FloorMod", direct<Op::FLOOR_MOD>},
       {"Pow", direct<Op::POW>},
       {"Maximum", direct<Op::MAXIMUM>},
@@ -112,16 +125,10 @@ std::vector<Rule> arithmetic_rules() {
       {"LogicalAnd", direct<Op::LOGICAL_AND>},
       {"LogicalOr", direct<Op::LOGICAL_OR>},
       {"LogicalNot", [](const Call& c) -> Lowered { return unary(Op::LOGICAL_NOT, c[0]); }},
-      {"Abs", [](const Call& c) -> Lowered { return absolute(c[0]); }},
+      {"Abs", [](const Call& c) -> Lowered { return math::abs(c[0]); }},
       {"Neg", [](const Call& c) -> Lowered { return -c[0]; }},
-      {"Sign",
-       [](const Call& c) -> Lowered {
-         return is_float(c[0].type()) ? unary(Op::SIGN, c[0]) : minimum(maximum(c[0], -1), 1);
-       }},
-      {"Square",
-       [](const Call& c) -> Lowered {
-         return is_float(c[0].type()) ? unary(Op::SQUARE, c[0]) : c[0] * c[0];
-       }},
+      {"Sign", [](const Call& c) -> Lowered { return math::sign(c[0]); }},
+      {"Square", [](const Call& c) -> Lowered { return math::square(c[0]); }},
       {"Reciprocal Inv", [](const Call& c) -> Lowered { return 1 / c[0]; }},
       {"Mod TruncateMod", [](const Call& c) -> Lowered { return truncated_remainder(c[0], c[1]); }},
       {"DivNoNan", [](const Call& c) -> Lowered { return select(equal(c[1], 0), 0, c[0] / c[1]); }},
@@ -134,11 +141,11 @@ std::vector<Rule> arithmetic_rules() {
       {"ClipByValue", [](const Call& c) -> Lowered { return maximum(minimum(c[0], c[2]), c[1]); }},
       {"ApproximateEqual",
        [](const Call& c) -> Lowered {
-         return less(absolute(c[0] - c[1]), c.attr.real("tolerance", 1e-5F));
+         return less(math::abs(c[0] - c[1]), c.attr.real("tolerance", 1e-5F));
        }},
       {"IsNan", [](const Call& c) -> Lowered { return binary(Op::NOT_EQUAL, c[0], c[0]); }},
-      {"IsInf", [](const Call& c) -> Lowered { return less_equal(kLargest, absolute(c[0])); }},
-      {"IsFinite", [](const Call& c) -> Lowered { return less(absolute(c[0]), kLargest); }},
+      {"IsInf", [](const Call& c) -> Lowered { return less_equal(kLargest, math::abs(c[0])); }},
+      {"IsFinite", [](const Call& c) -> Lowered { return less(math::abs(c[0]), kLargest); }},
       {"AddN AccumulateNV2", lower_add_n},
       {"BiasAdd BiasAddV1", lower_bias_add},
       {"Select SelectV2", lower_select},

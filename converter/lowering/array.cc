@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "converter/lowering/first_size.h"
+#include "converter/building/first_size.h"
 #include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 
@@ -68,68 +68,6 @@ Lowered lower_split_v(const Call& c) {
   return emit_many(Op::SPLIT_V,
                    {c[0], c.index(1), int_scalar(c[0], normalize_axis(c.integer(2), c[0].rank()))},
                    count, Options::make(fb::CreateSplitVOptions, count));
-}
-
-// Gives STRIDED_SLICE one entry per input axis and no new or shrunk axes, and leaves those to a
-// reshape: versions of LiteRT differ on the other masks, and delegates refuse them.
-Lowered lower_strided_slice(const Call& c) {
-  const Wire x = c[0];
-  const std::array<Wire, 3> given = {c.saturated(1), c.saturated(2), c.saturated(3)};
-  const auto mask = [&](std::string_view name) { return c.attr.integer(name, 0); };
-  const Options original =
-      Options::make(fb::CreateStridedSliceOptions, mask("begin_mask"), mask("end_mask"),
-                    mask("ellipsis_mask"), mask("new_axis_mask"), mask("shrink_axis_mask"), false);
-  const Wire direct = emit(Op::STRIDED_SLICE, {x, given[0], given[1], given[2]}, original);
-  if (!direct.producer()) return direct;
-
-  const int32_t specs = given[0].dim(0);
-  Ints spec_of_axis;  // `specs` stands for a whole axis
-  Ints new_axes;
-  int output_rank = 0;
-  std::array<int32_t, 3> masks{};  // begin, end and shrink
-  const auto add_axis = [&](int32_t spec) {
-    const auto has = [&](std::string_view name) {
-      return spec < specs ? (mask(name) >> spec) & 1 : 0;
-    };
-    const int32_t whole = spec == specs ? 1 : 0;
-    const int32_t shrinks = has("shrink_axis_mask");
-    masks[0] |= ((has("begin_mask") | whole) & ~shrinks) << spec_of_axis.size();
-    masks[1] |= ((has("end_mask") | whole) & ~shrinks) << spec_of_axis.size();
-    masks[2] |= shrinks << spec_of_axis.size();
-    spec_of_axis.push_back(spec);
-    output_rank += 1 - shrinks;
-  };
-  for (int32_t spec = 0; spec < specs; ++spec) {
-    if ((mask("ellipsis_mask") >> spec) & 1) {
-      const int later =
-          specs - spec - 1 -
-          std::popcount((static_cast<uint32_t>(mask("new_axis_mask")) & ((1U << specs) - 1)) >>
-                        (spec + 1));
-      while (std::ssize(spec_of_axis) < x.rank() - later) add_axis(specs);
-    } else if ((mask("new_axis_mask") >> spec) & 1) {
-      new_axes.push_back(output_rank++);
-    } else {
-      add_axis(spec);
-    }
-  }
-  while (std::ssize(spec_of_axis) < x.rank()) add_axis(specs);
-
-  Wire y = x;
-  const int32_t all_axes = (1 << x.rank()) - 1;
-  const bool takes_all =
-      masks[0] == all_axes && masks[1] == all_axes && given[2].uniform_value() == 1;
-  if (!takes_all && x.rank() > 0) {
-    const auto per_axis = [&](Wire values, int32_t whole) {
-      return spec_of_axis == sequence(specs)
-                 ? values
-                 : gather(concat({values, ints(x, {whole})}, 0), ints(x, spec_of_axis));
-    };
-    y = emit(
-        Op::STRIDED_SLICE, {x, per_axis(given[0], 0), per_axis(given[1], 0), per_axis(given[2], 1)},
-        Options::make(fb::CreateStridedSliceOptions, masks[0], masks[1], 0, 0, masks[2], false));
-  }
-  for (const int32_t axis : new_axes) y = expand_dims(y, axis);
-  return y;
 }
 
 Lowered lower_pad(const Call& c) {
@@ -228,6 +166,67 @@ Lowered lower_transpose(const Call& c) {
 
 }  // namespace
 
+// Gives STRIDED_SLICE one entry per input axis and no new or shrunk axes, and leaves those to a
+// reshape: versions of LiteRT differ on the other masks, and delegates refuse them.
+Wire strided_slice(const Call& c, Wire x) {
+  const std::array<Wire, 3> given = {c.saturated(1), c.saturated(2), c.saturated(3)};
+  const auto mask = [&](std::string_view name) { return c.attr.integer(name, 0); };
+  const Options original =
+      Options::make(fb::CreateStridedSliceOptions, mask("begin_mask"), mask("end_mask"),
+                    mask("ellipsis_mask"), mask("new_axis_mask"), mask("shrink_axis_mask"), false);
+  const Wire direct = emit(Op::STRIDED_SLICE, {x, given[0], given[1], given[2]}, original);
+  if (!direct.producer()) return direct;
+
+  const int32_t specs = given[0].dim(0);
+  Ints spec_of_axis;  // `specs` stands for a whole axis
+  Ints new_axes;
+  int output_rank = 0;
+  std::array<int32_t, 3> masks{};  // begin, end and shrink
+  const auto add_axis = [&](int32_t spec) {
+    const auto has = [&](std::string_view name) {
+      return spec < specs ? (mask(name) >> spec) & 1 : 0;
+    };
+    const int32_t whole = spec == specs ? 1 : 0;
+    const int32_t shrinks = has("shrink_axis_mask");
+    masks[0] |= ((has("begin_mask") | whole) & ~shrinks) << spec_of_axis.size();
+    masks[1] |= ((has("end_mask") | whole) & ~shrinks) << spec_of_axis.size();
+    masks[2] |= shrinks << spec_of_axis.size();
+    spec_of_axis.push_back(spec);
+    output_rank += 1 - shrinks;
+  };
+  for (int32_t spec = 0; spec < specs; ++spec) {
+    if ((mask("ellipsis_mask") >> spec) & 1) {
+      const int later =
+          specs - spec - 1 -
+          std::popcount((static_cast<uint32_t>(mask("new_axis_mask")) & ((1U << specs) - 1)) >>
+                        (spec + 1));
+      while (std::ssize(spec_of_axis) < x.rank() - later) add_axis(specs);
+    } else if ((mask("new_axis_mask") >> spec) & 1) {
+      new_axes.push_back(output_rank++);
+    } else {
+      add_axis(spec);
+    }
+  }
+  while (std::ssize(spec_of_axis) < x.rank()) add_axis(specs);
+
+  Wire y = x;
+  const int32_t all_axes = (1 << x.rank()) - 1;
+  const bool takes_all =
+      masks[0] == all_axes && masks[1] == all_axes && given[2].uniform_value() == 1;
+  if (!takes_all && x.rank() > 0) {
+    const auto per_axis = [&](Wire values, int32_t whole) {
+      return spec_of_axis == sequence(specs)
+                 ? values
+                 : gather(concat({values, ints(x, {whole})}, 0), ints(x, spec_of_axis));
+    };
+    y = emit(
+        Op::STRIDED_SLICE, {x, per_axis(given[0], 0), per_axis(given[1], 0), per_axis(given[2], 1)},
+        Options::make(fb::CreateStridedSliceOptions, masks[0], masks[1], 0, 0, masks[2], false));
+  }
+  for (const int32_t axis : new_axes) y = expand_dims(y, axis);
+  return y;
+}
+
 std::vector<Rule> array_rules() {
   return {
       {"Shape ShapeN VariableShape", lower_shapes},
@@ -266,7 +265,7 @@ std::vector<Rule> array_rules() {
        [](const Call& c) -> Lowered {
          return c[0].rank() == 0 ? c[0] : emit(Op::SLICE, {c[0], c.index(1), c.index(2)});
        }},
-      {"StridedSlice", lower_strided_slice},
+      {"StridedSlice", [](const Call& c) -> Lowered { return strided_slice(c, c[0]); }},
       {"Pad PadV2 MirrorPad", lower_pad},
       {"Tile",
        [](const Call& c) -> Lowered {

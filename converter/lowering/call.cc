@@ -58,7 +58,8 @@ const std::vector<RuleFamily>& rule_families() {
       {"Quantization", quantization_rules()},
       {"Recurrent cells", recurrent_rules()},
       {"Tensor arrays and lists", tensor_list_rules()},
-      {"Control flow, calls and variables", control_flow_rules()},
+      {"Control flow and calls", control_flow_rules()},
+      {"Variables and tables", resource_rules()},
       {"Custom ops that stock LiteRT has", custom_rules()},
   };
   return kFamilies;

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "converter/lowering/frame.h"
+#include "converter/building/frame.h"
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
 
@@ -92,8 +92,16 @@ std::vector<Rule> pooling_rules();
 std::vector<Rule> quantization_rules();
 std::vector<Rule> recurrent_rules();
 std::vector<Rule> reduction_rules();
+std::vector<Rule> resource_rules();
 std::vector<Rule> signal_rules();
 std::vector<Rule> tensor_list_rules();
+
+// In indexing.cc. `base` with the slices that `indices` picks replaced. The last of several wins.
+Wire scatter_update(const Call& call, Wire base, Wire indices, Wire updates);
+// Zeros of that shape, with the slices added.
+Wire scatter(const Call& call, Wire indices, Wire updates, Wire shape);
+// In array.cc. By the node's masks, and its operands 1 to 3.
+Wire strided_slice(const Call& call, Wire x);
 
 // An op that has no rule, as a custom op with the node's attributes.
 Lowered lower_as_custom(const Call& call, const std::vector<Tensor>& outputs);

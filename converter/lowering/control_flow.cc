@@ -9,18 +9,75 @@ namespace {
 
 constexpr std::string_view kCopies =
     "Identity Snapshot StopGradient PreventGradient CheckNumerics CheckNumericsV2 EnsureShape "
-    "GuaranteeConst DeepCopy DebugIdentity DebugIdentityV2 ReadVariableOp Enter NextIteration "
+    "GuaranteeConst DeepCopy DebugIdentity DebugIdentityV2 Enter NextIteration "
     "LoopCond";
 
 RegionFunction function_named(const Call& c, std::string_view attribute) {
   return std::bind_front(&Program::call, &c.program, c.attr.at(attribute).func().name());
 }
 
-// A branch that gets the node's inputs after the first.
+// A loop or a branch cannot reach the variables outside it. It is given their values, works on
+// variables of its own, and gives their last values back.
+Symbols with_values(Symbols symbols) {
+  for (Symbol& symbol : symbols) {
+    if (symbol.variable) symbol = {symbol.variable->value};
+  }
+  return symbols;
+}
+
+Symbols with_own_variables(Symbols values, const Symbols& outside, Frame& frame) {
+  std::map<Variable*, Symbol> own;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!outside[i].variable) continue;
+    const Symbol fresh{.variable =
+                           std::make_shared<Variable>(Variable{frame.import(values[i].wire)})};
+    values[i] = own.try_emplace(outside[i].variable.get(), fresh).first->second;
+  }
+  return values;
+}
+
+Lowered lower_while(const Call& c) {
+  const RegionFunction condition = [&](Frame& frame, const Symbols& values) {
+    const Symbols arguments = with_own_variables(values, c.symbols, frame);
+    const Symbols before = with_values(arguments);
+    Symbols results = function_named(c, "cond")(frame, arguments);
+    require(with_values(arguments) == before, "its condition writes to a variable");
+    return results;
+  };
+  const RegionFunction body = [&](Frame& frame, const Symbols& values) {
+    return with_values(
+        function_named(c, "body")(frame, with_own_variables(values, c.symbols, frame)));
+  };
+  Symbols results = lower_loop(c.frame, with_values(c.symbols), condition, body);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!c.symbols[i].variable) continue;
+    c.symbols[i].variable->value = results[i].tensor();
+    results[i] = c.symbols[i];
+  }
+  return results;
+}
+
+// A branch that gets the node's inputs after the first. The variables' values follow its results.
 RegionFunction branch(const Call& c, const std::string& function) {
   return [&c, function](Frame& frame, const Symbols&) {
-    return c.program.call(function, frame, Symbols(c.symbols.begin() + 1, c.symbols.end()));
+    const Symbols outside(c.symbols.begin() + 1, c.symbols.end());
+    const Symbols arguments = with_own_variables(with_values(outside), outside, frame);
+    Symbols results = c.program.call(function, frame, arguments);
+    for (const Symbol& argument : arguments) {
+      if (argument.variable) results.push_back({argument.variable->value});
+    }
+    return results;
   };
+}
+
+// Takes those values off the results again.
+Symbols after_branches(const Call& c, Symbols results) {
+  for (size_t i = c.count() - 1; i > 0; --i) {
+    if (!c.symbols[i].variable) continue;
+    c.symbols[i].variable->value = results.back().tensor();
+    results.pop_back();
+  }
+  return results;
 }
 
 Symbols lower_cases(const Call& c, Frame& frame, int first) {
@@ -39,7 +96,7 @@ Lowered handled_by_scope(const Call&) { fail("it stands outside any loop, branch
 
 bool hands_on(const Call& call) {
   return is_one_of(call.op(), kCopies) ||
-         is_one_of(call.op(), "IdentityN PartitionedCall StatefulPartitionedCall") ||
+         is_one_of(call.op(), "IdentityN ReadVariableOp PartitionedCall StatefulPartitionedCall") ||
          call.program.has_function(call.op());
 }
 
@@ -79,20 +136,17 @@ std::vector<Rule> control_flow_rules() {
        }},
       {"PartitionedCall StatefulPartitionedCall",
        [](const Call& c) -> Lowered { return function_named(c, "f")(c.frame, c.symbols); }},
-      {"While StatelessWhile",
-       [](const Call& c) -> Lowered {
-         return lower_loop(c.frame, c.symbols, function_named(c, "cond"),
-                           function_named(c, "body"));
-       }},
+      {"While StatelessWhile", lower_while},
       {"If StatelessIf",
        [](const Call& c) -> Lowered {
-         return lower_branches(c.frame, c[0], branch(c, c.attr.at("then_branch").func().name()),
-                               branch(c, c.attr.at("else_branch").func().name()));
+         return after_branches(
+             c, lower_branches(c.frame, c[0], branch(c, c.attr.at("then_branch").func().name()),
+                               branch(c, c.attr.at("else_branch").func().name())));
        }},
       {"Case StatelessCase",
        [](const Call& c) -> Lowered {
          c.symbol(0);
-         return lower_cases(c, c.frame, 0);
+         return after_branches(c, lower_cases(c, c.frame, 0));
        }},
   };
 }

@@ -1,28 +1,18 @@
 #include <algorithm>
 
+#include "converter/building/windows.h"
 #include "converter/lowering/spatial.h"
 
 namespace pare {
 namespace {
 
-struct Sliding {
-  SpatialPadding padding;
-  Ints strides;
-  Ints dilations;
+Sliding sliding_of(const Call& c, int axes) {
+  return {SpatialPadding::of(c, axes).mode, spatial_part(c, c.attr.integers("strides"), axes),
+          spatial_part(c, c.attr.integers("dilations"), axes)};
+}
 
-  static Sliding of(const Call& c, int axes) {
-    return {SpatialPadding::of(c, axes), spatial_part(c, c.attr.integers("strides"), axes),
-            spatial_part(c, c.attr.integers("dilations"), axes)};
-  }
-  Options options_3d() const {
-    return Options::make(fb::CreateConv3DOptions, padding.mode, strides[0], strides[2], strides[1],
-                         Activation::NONE, dilations[0], dilations[2], dilations[1]);
-  }
-};
-
-// Stock LiteRT runs no convolution without a bias.
-Wire zero_bias(Wire near, int32_t channels) {
-  return constant(near, Array::filled(DataType::kFloat32, {channels}, 0));
+Wire padded_image(const Call& c, Wire input) {
+  return pad(to_channels_last(c, input), SpatialPadding::of(c, 2).amounts);
 }
 
 void require_filter(Wire filter, int rank) {
@@ -30,46 +20,16 @@ void require_filter(Wire filter, int rank) {
           "its filter must have rank {} and a known shape", rank);
 }
 
-// The filter is [h, w, in, out].
 Wire lower_conv2d(const Call& c, Wire input, Wire filter) {
-  const Sliding s = Sliding::of(c, 2);
-  require_filter(filter, 4);
-  const Wire x = pad(to_channels_last(c, input), s.padding.amounts);
-  return from_channels_last(
-      c, emit(Op::CONV_2D, {x, transpose(filter, {3, 0, 1, 2}), zero_bias(x, filter.dim(3))},
-              Options::make(fb::CreateConv2DOptions, s.padding.mode, s.strides[1], s.strides[0],
-                            Activation::NONE, s.dilations[1], s.dilations[0], 0)));
+  return from_channels_last(c, convolve(padded_image(c, input), filter, sliding_of(c, 2)));
 }
 
 Lowered lower_depthwise(const Call& c) {
-  const Sliding s = Sliding::of(c, 2);
-  const Wire filter = c[1];
-  require_filter(filter, 4);
-  const Wire x = pad(to_channels_last(c, c[0]), s.padding.amounts);
-  const int32_t channels = merge_dimensions(x.dim(-1), filter.dim(2)) * filter.dim(3);
-  return from_channels_last(
-      c, emit(Op::DEPTHWISE_CONV_2D,
-              {x, reshape(filter, {1, filter.dim(0), filter.dim(1), channels}),
-               zero_bias(x, channels)},
-              Options::make(fb::CreateDepthwiseOptions, s.padding.mode, s.strides[1], s.strides[0],
-                            filter.dim(3), Activation::NONE, s.dilations[1], s.dilations[0])));
+  return from_channels_last(c, convolve_depthwise(padded_image(c, c[0]), c[1], sliding_of(c, 2)));
 }
 
 Lowered lower_conv3d(const Call& c) {
-  require_filter(c[1], 5);
-  return from_channels_last(c, emit(Op::CONV_3D, {to_channels_last(c, c[0]), c[1], Wire()},
-                                    Sliding::of(c, 3).options_3d()));
-}
-
-// Puts zeros between a filter's taps.
-Wire dilate(Wire filter, int axis, int32_t rate) {
-  if (rate == 1) return filter;
-  Shape shape = filter.shape();
-  const int32_t taps = shape[axis];
-  const Wire rows = reshape(filter, {to_dimension(element_count(shape, 0, axis + 1)), 1, -1});
-  shape[axis] = to_dimension(int64_t{taps} * rate);
-  return slice(reshape(pad(rows, {0, 0, 0, rate - 1, 0, 0}), shape), axis, 0,
-               shape[axis] - rate + 1);
+  return from_channels_last(c, convolve(to_channels_last(c, c[0]), c[1], sliding_of(c, 3)));
 }
 
 // The shape of a transposed convolution's result, channels last. The graph often computes its batch
@@ -85,18 +45,13 @@ Wire transposed_shape(const Call& c, Wire x, Wire filter) {
 
 // The filter is [h, w, out, in], named for the convolution that this undoes.
 Wire transposed_convolution(const Call& c, Wire filter) {
-  const Sliding s = Sliding::of(c, 2);
-  const Ints& margins = s.padding.amounts;
+  const Ints margins = SpatialPadding::of(c, 2).amounts;
   const Wire x = to_channels_last(c, c[2]);
   Wire shape = transposed_shape(c, x, filter);
   if (std::ranges::max(margins) > 0)
     shape = shape + ints(x, {0, to_dimension(int64_t{margins[2]} + margins[3]),
                              to_dimension(int64_t{margins[4]} + margins[5]), 0});
-  const Wire weights =
-      transpose(dilate(dilate(filter, 0, s.dilations[0]), 1, s.dilations[1]), {2, 0, 1, 3});
-  Wire y = emit(Op::TRANSPOSE_CONV, {shape, weights, x},
-                Options::make(fb::CreateTransposeConvOptions, s.padding.mode, s.strides[1],
-                              s.strides[0], Activation::NONE, 0));
+  Wire y = convolve_transposed(x, filter, shape, sliding_of(c, 2));
   for (int axis = 1; axis <= 2; ++axis) {
     const int32_t after = margins[2 * static_cast<size_t>(axis) + 1];
     y = slice(y, axis, margins[2 * static_cast<size_t>(axis)], after > 0 ? -after : INT32_MAX);
@@ -124,8 +79,8 @@ Lowered lower_transposed_depthwise(const Call& c) {
 Lowered lower_transposed_3d(const Call& c) {
   require_filter(c[1], 5);
   const Wire x = to_channels_last(c, c[2]);
-  return from_channels_last(c, emit(Op::CONV_3D_TRANSPOSE, {transposed_shape(c, x, c[1]), c[1], x},
-                                    Sliding::of(c, 3).options_3d()));
+  return from_channels_last(
+      c, convolve_transposed(x, c[1], transposed_shape(c, x, c[1]), sliding_of(c, 3)));
 }
 
 Lowered lower_with_mirror_padding(const Call& c) {

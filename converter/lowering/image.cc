@@ -1,90 +1,32 @@
 // Resizing, cropping and non-maximum suppression.
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
+#include "converter/building/resizing.h"
 #include "converter/lowering/call.h"
-#include "runtime/ops/resize.h"
 
 namespace pare {
 namespace {
 
-// What one output position takes from each input position, added into a row of zeros.
-using RowWeights = void (*)(const ResizeAxis& axis, int32_t output, std::span<float> row);
-
-void area_weights(const ResizeAxis& axis, int32_t output, std::span<float> row) {
-  const float scale = axis.scale();
-  const float begin = static_cast<float>(output) * scale;
-  const float end = static_cast<float>(output + 1) * scale;
-  for (auto i = static_cast<int32_t>(begin); static_cast<float>(i) < end; ++i) {
-    row[std::min(i, axis.input - 1)] +=
-        (std::min(end, static_cast<float>(i + 1)) - std::max(begin, static_cast<float>(i))) / scale;
-  }
+Sampling sampling_of(const Call& c) {
+  return {c.attr.flag("align_corners"), c.attr.flag("half_pixel_centers")};
 }
 
-// TensorFlow looks the cubic up at 1024 steps. With half-pixel centres it uses Keys' kernel and
-// drops the taps outside the image; otherwise it uses a sharper kernel and repeats the edge.
-void cubic_weights(const ResizeAxis& axis, int32_t output, std::span<float> row) {
-  constexpr float kTableSteps = 1024;
-  const float shift = axis.half_pixel_centers ? 0.5F : 0;
-  const float a = axis.half_pixel_centers ? -0.5F : -0.75F;
-  const float position = (static_cast<float>(output) + shift) * axis.scale() - shift;
-  const float fraction =
-      std::nearbyint((position - std::floor(position)) * kTableSteps) / kTableSteps;
-  float total = 0;
-  for (int32_t tap = -1; tap <= 2; ++tap) {
-    const int32_t i = static_cast<int32_t>(std::floor(position)) + tap;
-    if (axis.half_pixel_centers && (i < 0 || i >= axis.input)) continue;
-    const float d = std::abs(static_cast<float>(tap) - fraction);
-    const float weight =
-        d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
-    row[std::clamp(i, 0, axis.input - 1)] += weight;
-    total += weight;
-  }
-  for (float& weight : row) weight /= total;
+template <Wire (*resize)(Wire, Wire, Sampling)>
+Lowered resized(const Call& c) {
+  return resize(c[0], c.index(1), sampling_of(c));
 }
 
-// Resizing that TFLite lacks is linear and separable, so it is a matrix along each axis.
-template <RowWeights kWeights>
-Lowered resize_by_matrices(const Call& c) {
-  Wire y = cast(c[0], DataType::kFloat32);
-  const Ints size = ints_of(c[1]);
-  require(y.rank() == 4 && size.size() == 2 && std::min({y.dim(1), y.dim(2), size[0], size[1]}) > 0,
-          "it needs an image of known size, and a new height and width");
-  for (int index = 1; index <= 2; ++index) {
-    const ResizeAxis axis{y.dim(index), size[index - 1], c.attr.flag("align_corners"),
-                          c.attr.flag("half_pixel_centers")};
-    std::vector<float> weights(byte_count(DataType::kFloat32, {axis.output, axis.input}) /
-                               sizeof(float));
-    for (int32_t i = 0; i < axis.output; ++i)
-      kWeights(axis, i, std::span(weights).subspan(size_t{1} * i * axis.input, axis.input));
-    y = move_axis(fully_connected(move_axis(y, index, -1),
-                                  c.constant(Array::of({axis.output, axis.input}, weights))),
-                  -1, index);
-  }
-  return y;
-}
-
-Lowered lower_bilinear(const Call& c) {
-  return emit(Op::RESIZE_BILINEAR, {cast(c[0], DataType::kFloat32), c.index(1)},
-              Options::make(fb::CreateResizeBilinearOptions, 0, 0, c.attr.flag("align_corners"),
-                            c.attr.flag("half_pixel_centers")));
-}
-
-Lowered lower_nearest(const Call& c) {
-  const Options options =
-      Options::make(fb::CreateResizeNearestOptions, c.attr.flag("align_corners"),
-                    c.attr.flag("half_pixel_centers"));
-  if (is_float(c[0].type())) return emit(Op::RESIZE_NEAREST_NEIGHBOR, {c[0], c.index(1)}, options);
-  // LiteRT lacks it for most integers, so the positions are resized instead.
-  const Wire area = size_along(c[0], 1) * size_along(c[0], 2);
-  const Wire grid = reshape_to_sizes(cast(iota(area), DataType::kFloat32),
-                                     {1, size_along(c[0], 1), size_along(c[0], 2), 1});
-  const Wire sources = reshape(
-      cast(emit(Op::RESIZE_NEAREST_NEIGHBOR, {grid, c.index(1)}, options), DataType::kInt32),
-      c.index(1));
-  return gather(reshape_to_sizes(c[0], {size_along(c[0], 0), area, size_along(c[0], 3)}), sources,
-                1);
+Lowered lower_scale_and_translate(const Call& c) {
+  const auto pair = [&](size_t operand) {
+    require(c[operand].is_constant() && c[operand].shape() == Shape{2},
+            "its scales and translations must be constants, so the image needs a known size");
+    const std::vector<float> values = c[operand].values().to_vector<float>();
+    return std::array{values[0], values[1]};
+  };
+  return scale_and_translate(c[0], c.index(1), pair(2), pair(3),
+                             c.attr.text("kernel_type", "lanczos3"),
+                             c.attr.flag("antialias", true));
 }
 
 // Where each box's samples fall along one axis; each is [boxes, samples].
@@ -163,10 +105,11 @@ Lowered lower_suppression(const Call& c) {
 
 std::vector<Rule> image_rules() {
   return {
-      {"ResizeBilinear", lower_bilinear},
-      {"ResizeNearestNeighbor", lower_nearest},
-      {"ResizeArea", resize_by_matrices<area_weights>},
-      {"ResizeBicubic", resize_by_matrices<cubic_weights>},
+      {"ResizeBilinear", resized<resize_bilinear>},
+      {"ResizeNearestNeighbor", resized<resize_nearest>},
+      {"ResizeArea", resized<resize_area>},
+      {"ResizeBicubic", resized<resize_bicubic>},
+      {"ScaleAndTranslate", lower_scale_and_translate},
       {"CropAndResize", lower_crop_and_resize},
       {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
        "NonMaxSuppressionV5",

@@ -49,39 +49,12 @@ Lowered lower_gather_nd(const Call& c) {
   return indices.masked(emit(Op::GATHER_ND, {c[0], indices.safe}));
 }
 
-Wire scatter(const Call& c, Wire indices, Wire updates, Wire shape) {
-  if (indices.rank() == 1)
-    indices = expand_dims(indices, updates.rank() > 0 && shape.dim(0) == updates.rank() &&
-                                           indices.dim(0) == updates.dim(0)
-                                       ? 1
-                                       : 0);
-  const int32_t depth = indices.dim(-1);
-  require(depth > 0, "the length of its index vectors must be known");
-  const auto checked = CheckedIndices::of(c, reshape(indices, {-1, depth}), shape);
-  const Wire rows = reshape(updates, concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0));
-  return emit(Op::SCATTER_ND, {cast(checked.safe, DataType::kInt32), checked.masked(rows), shape});
-}
-
 // For each of `count` places, the last row of `rows` that is sent there, or else that of `base`.
 Wire overwrite_rows(Wire base, Wire places, Wire rows) {
   const Wire count = size_along(base, 0);
   const Wire newest =
       emit(Op::UNSORTED_SEGMENT_MAX, {iota(size_along(places, 0)) + count, places, count});
   return gather(concat({base, rows}, 0), maximum(newest, iota(count)));
-}
-
-Lowered lower_scatter_update(const Call& c) {
-  const Wire shape = shape_of(c[0]);
-  const int32_t depth = c[1].dim(-1);
-  require(depth > 0, "the length of its index vectors must be known");
-  const auto checked = CheckedIndices::of(c, reshape(c[1], {-1, depth}), shape);
-  const Wire indices = cast(checked.safe, DataType::kInt32);
-  Wire places = pick(indices, 1, 0);
-  for (int32_t axis = 1; axis < depth; ++axis)
-    places = places * size_along(c[0], axis) + pick(indices, 1, axis);
-  places = checked.masked(places, -1);  // a negative segment is left out
-  const Wire as_rows = concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0);
-  return reshape(overwrite_rows(reshape(c[0], as_rows), places, reshape(c[2], as_rows)), shape);
 }
 
 Lowered lower_stitch(const Call& c) {
@@ -124,6 +97,33 @@ Lowered lower_one_hot(const Call& c) {
 
 }  // namespace
 
+Wire scatter(const Call& c, Wire indices, Wire updates, Wire shape) {
+  if (indices.rank() == 1)
+    indices = expand_dims(indices, updates.rank() > 0 && shape.dim(0) == updates.rank() &&
+                                           indices.dim(0) == updates.dim(0)
+                                       ? 1
+                                       : 0);
+  const int32_t depth = indices.dim(-1);
+  require(depth > 0, "the length of its index vectors must be known");
+  const auto checked = CheckedIndices::of(c, reshape(indices, {-1, depth}), shape);
+  const Wire rows = reshape(updates, concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0));
+  return emit(Op::SCATTER_ND, {cast(checked.safe, DataType::kInt32), checked.masked(rows), shape});
+}
+
+Wire scatter_update(const Call& c, Wire base, Wire vectors, Wire updates) {
+  const Wire shape = shape_of(base);
+  const int32_t depth = vectors.dim(-1);
+  require(depth > 0, "the length of its index vectors must be known");
+  const auto checked = CheckedIndices::of(c, reshape(vectors, {-1, depth}), shape);
+  const Wire indices = cast(checked.safe, DataType::kInt32);
+  Wire places = pick(indices, 1, 0);
+  for (int32_t axis = 1; axis < depth; ++axis)
+    places = places * size_along(base, axis) + pick(indices, 1, axis);
+  places = checked.masked(places, -1);  // a negative segment is left out
+  const Wire as_rows = concat({ints(shape, {-1}), slice(shape, 0, depth)}, 0);
+  return reshape(overwrite_rows(reshape(base, as_rows), places, reshape(updates, as_rows)), shape);
+}
+
 std::vector<Rule> indexing_rules() {
   return {
       {"Gather GatherV2 ResourceGather", lower_gather},
@@ -133,7 +133,12 @@ std::vector<Rule> indexing_rules() {
        [](const Call& c) -> Lowered { return c[0] + scatter(c, c[1], c[2], shape_of(c[0])); }},
       {"TensorScatterSub",
        [](const Call& c) -> Lowered { return c[0] - scatter(c, c[1], c[2], shape_of(c[0])); }},
-      {"TensorScatterUpdate", lower_scatter_update},
+      {"TensorScatterUpdate",
+       [](const Call& c) -> Lowered { return scatter_update(c, c[0], c[1], c[2]); }},
+      {"XlaDynamicUpdateSlice",
+       [](const Call& c) -> Lowered {
+         return emit(Op::DYNAMIC_UPDATE_SLICE, {c[0], c[1], c.index(2)});
+       }},
       {"DynamicStitch ParallelDynamicStitch", lower_stitch},
       {"DynamicPartition", lower_partition},
       {"OneHot", lower_one_hot},

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
+#include "converter/building/first_size.h"
 #include "converter/lowering/faithful.h"
-#include "converter/lowering/first_size.h"
 #include "converter/lowering/scope.h"
-#include "converter/lowering/shared_weights.h"
 #include "converter/tensorflow/tensor_proto.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
@@ -126,11 +125,13 @@ Model lower_subgraphs(FrozenGraph& frozen, Program& program) {
   program.input_for = std::ref(inputs);
   Wires outputs;
   Scope scope(program, frame, body);
+  program.state.clear();
   for (const End& end : frozen.ends.outputs) {
     const Symbol result = scope.evaluate(body.graph.resolve(end.tensor));
     outputs.push_back(with_context(fmt::format("output '{}'", end.name),
                                    [&] { return as_output(frame, result); }));
   }
+  for (const auto& [state, variable] : program.state) state.write(variable->value);
   frame.builder().set_inputs(inputs.all());
   frame.builder().set_outputs(outputs);
   model.main() = std::move(frame.builder()).finish();
@@ -179,8 +180,8 @@ Model lower_with_open_batch(FrozenGraph& frozen, Program& program, const std::st
 
 }  // namespace
 
-Model lower(FrozenGraph frozen, bool allow_custom_ops) {
-  Program program(frozen.graph, allow_custom_ops);
+Model lower(FrozenGraph frozen, bool allow_custom_ops, Initializer& initializer) {
+  Program program(frozen.graph, allow_custom_ops, initializer);
   Model model;
   try {
     const std::optional<std::string> flag = flag_for_open_batch(frozen);
@@ -189,7 +190,6 @@ Model lower(FrozenGraph frozen, bool allow_custom_ops) {
     if (program.met_unsupported_op) fail_with_unsupported_ops(frozen.graph);
     throw;
   }
-  share_weights(model);
   Subgraph& graph = model.main();
   graph.name = "main";
   Signature signature{frozen.ends.signature_key};
@@ -217,7 +217,8 @@ std::map<std::string, std::vector<std::string>> nodes_by_op(tf::GraphDef& graph)
 }
 
 std::map<std::string, std::vector<std::string>> unsupported_ops(tf::GraphDef& graph) {
-  const Program program(graph, false);
+  Initializer unused;
+  const Program program(graph, false, unused);
   auto nodes = nodes_by_op(graph);
   std::erase_if(nodes, [&](const auto& entry) {
     tf::NodeDef node;

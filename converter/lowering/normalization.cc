@@ -1,33 +1,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "converter/building/batch_norm.h"
+#include "converter/building/math.h"
 #include "converter/lowering/program.h"
 #include "converter/lowering/spatial.h"
 
 namespace pare {
 namespace {
 
-// Whether the mean is so few deviations from 0 that scaling before centring keeps enough digits.
-bool is_near_zero(Wire mean, Wire inverse_deviation) {
-  constexpr float kMostDeviations = 64;
-  const Wire deviations = mean * inverse_deviation;
-  return deviations.is_constant() &&
-         std::ranges::all_of(deviations.values().to_vector<float>(),
-                             [](float count) { return std::abs(count) <= kMostDeviations; });
-}
-
-Wire normalize(Wire x, Wire mean, Wire variance, Wire gain, Wire offset, float epsilon) {
-  const Wire inverse_deviation = unary(Op::RSQRT, variance + epsilon);
-  const Wire scale = gain * inverse_deviation;
-  if (is_near_zero(mean, inverse_deviation)) return x * scale + (offset - mean * scale);
-  return (x - mean) * scale + offset;
-}
-
 Lowered lower_batch_norm(const Call& c) {
   const Wire x = to_channels_last(c, c[0]);
   const float epsilon = c.attr.real("epsilon", 1e-4F);
   if (!c.attr.flag("is_training", true))
-    return Wires{from_channels_last(c, normalize(x, c[3], c[4], c[1], c[2], epsilon)), c[3], c[4]};
+    return Wires{from_channels_last(c, batch_norm(x, c[3], c[4], c[1], c[2], epsilon)), c[3], c[4]};
   // Keras spells layer normalization this way, with constant gains of one.
   if (c[1].uniform_value() != 1 && c[1].is_constant()) {
     c.program.warn_once(
@@ -37,20 +23,16 @@ Lowered lower_batch_norm(const Call& c) {
   const Ints axes = sequence(x.rank() - 1);
   const Wire mean = reduce(Op::MEAN, x, axes);
   const Wire variance = reduce(Op::MEAN, binary(Op::SQUARED_DIFFERENCE, x, mean), axes);
-  const Wire y = from_channels_last(c, normalize(x, mean, variance, c[1], c[2], epsilon));
+  const Wire y = from_channels_last(c, batch_norm(x, mean, variance, c[1], c[2], epsilon));
   if (c.attr.real("exponential_avg_factor", 1) != 1) return y;
   const Wire count =
       cast(reduce(Op::REDUCE_PROD, slice(shape_of(x), 0, 0, -1), {0}), DataType::kFloat32);
   return Wires{y, mean, variance * (count / maximum(count - 1, 1))};
 }
 
-Wire softmax(Wire x) {
-  return emit(Op::SOFTMAX, {x}, Options::make(fb::CreateSoftmaxOptions, 1.0F));
-}
-
 Wires cross_entropy(Wire logits, Wire targets) {
   return {-reduce(Op::SUM, targets * unary(Op::LOG_SOFTMAX, logits), {-1}),
-          softmax(logits) - targets};
+          math::softmax(logits) - targets};
 }
 
 }  // namespace
@@ -61,9 +43,9 @@ std::vector<Rule> normalization_rules() {
       {"BatchNormWithGlobalNormalization",
        [](const Call& c) -> Lowered {
          const Wire gain = c.attr.flag("scale_after_normalization") ? c[4] : scalar(c[0], 1);
-         return normalize(c[0], c[1], c[2], gain, c[3], c.attr.at("variance_epsilon").f());
+         return batch_norm(c[0], c[1], c[2], gain, c[3], c.attr.at("variance_epsilon").f());
        }},
-      {"Softmax", [](const Call& c) -> Lowered { return softmax(c[0]); }},
+      {"Softmax", [](const Call& c) -> Lowered { return math::softmax(c[0]); }},
       {"LogSoftmax", [](const Call& c) -> Lowered { return unary(Op::LOG_SOFTMAX, c[0]); }},
       {"LRN",
        [](const Call& c) -> Lowered {

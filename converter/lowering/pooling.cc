@@ -1,6 +1,7 @@
 // Pooling, and the other ops that look at each window of an image.
 #include <limits>
 
+#include "converter/building/windows.h"
 #include "converter/lowering/call.h"
 #include "converter/lowering/spatial.h"
 #include "runtime/ops/window.h"
@@ -9,14 +10,6 @@ namespace pare {
 namespace {
 
 constexpr double kLowest = std::numeric_limits<float>::lowest();
-
-Wire pool(Op op, Wire x, Padding padding, const Ints& sizes, const Ints& strides) {
-  if (sizes == Ints{1, 1})
-    return slice(slice(x, 1, 0, INT32_MAX, strides[0]), 2, 0, INT32_MAX, strides[1]);
-  return emit(op, {x},
-              Options::make(fb::CreatePoolOptions, padding, strides[1], strides[0], sizes[1],
-                            sizes[0], Activation::NONE));
-}
 
 Op pooling_op(const Call& c) {
   return c.op().starts_with("Avg") ? Op::AVERAGE_POOL_2D : Op::MAX_POOL_2D;
@@ -85,26 +78,12 @@ Lowered lower_pool(const Call& c) {
   return from_channels_last(c, most);
 }
 
-// Pools each plane, and then across planes. Averages stay right at the edges, since a window's
-// count is the product of its counts along each axis.
 Lowered lower_pool_3d(const Call& c) {
   const Ints sizes = spatial_part(c, c.attr.integers("ksize"), 3);
   const Ints strides = spatial_part(c, c.attr.integers("strides"), 3);
   const Padding padding = SpatialPadding::of(c, 3).mode;
-  const Wire x = to_channels_last(c, c[0]);
-  const Wire batch = size_along(x, 0);
-  const Wire planes =
-      pool(pooling_op(c),
-           reshape_to_sizes(x, {-1, size_along(x, 2), size_along(x, 3), size_along(x, 4)}), padding,
-           {sizes[1], sizes[2]}, {strides[1], strides[2]});
-  const Wire height = size_along(planes, 1);
-  const Wire width = size_along(planes, 2);
-  const Wire y =
-      pool(pooling_op(c),
-           reshape_to_sizes(planes, {batch, size_along(x, 1), height * width, size_along(x, 4)}),
-           padding, {sizes[0], 1}, {strides[0], 1});
   return from_channels_last(
-      c, reshape_to_sizes(y, {batch, size_along(y, 1), height, width, size_along(x, 4)}));
+      c, pool(pooling_op(c), to_channels_last(c, c[0]), padding, sizes, strides));
 }
 
 Lowered lower_patches(const Call& c) {

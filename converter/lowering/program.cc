@@ -29,7 +29,8 @@ double constant_bytes(const google::protobuf::RepeatedPtrField<tf::NodeDef>& nod
 
 }  // namespace
 
-Program::Program(tf::GraphDef& graph, bool allow_custom_ops) : allow_custom_ops_(allow_custom_ops) {
+Program::Program(tf::GraphDef& graph, bool allow_custom_ops, Initializer& resources)
+    : initializer(resources), allow_custom_ops_(allow_custom_ops) {
   for (tf::FunctionDef& function : *graph.mutable_library()->mutable_function())
     functions_[function.signature().name()] = &function;
   double bytes = constant_bytes(graph.node());
@@ -54,6 +55,7 @@ Symbols Program::call(const std::string& name, Frame& frame, const Symbols& argu
   return lower_marked_function(*this, frame, function, arguments, [&] {
     Scope scope(*this, frame, *body);
     for (int i = 0; i < std::ssize(arguments); ++i) scope.bind(i, arguments[i]);
+    scope.run_state_ops(arguments);
     Symbols results;
     for (const Port& port : body->graph.results()) results.push_back(scope.evaluate(port));
     return results;
@@ -88,7 +90,7 @@ const Array& Program::constant_of(tf::NodeDef& node) {
 }
 
 void Program::inform_of_precision(tf::DataType type) {
-  if (type == tf::DT_DOUBLE || type == tf::DT_HALF)
+  if (type == tf::DT_DOUBLE || type == tf::DT_HALF || type == tf::DT_BFLOAT16)
     inform_once(fmt::format("the graph computes in {}; the .tflite file computes in float32",
                             name_of(stored_type(type))));
 }

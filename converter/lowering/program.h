@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "converter/building/initializer.h"
 #include "converter/lowering/call.h"
 #include "converter/tensorflow/zones.h"
 
@@ -13,7 +14,7 @@ namespace pare {
 // What all of one conversion shares.
 class Program {
  public:
-  Program(tf::GraphDef& graph, bool allow_custom_ops);
+  Program(tf::GraphDef& graph, bool allow_custom_ops, Initializer& resources);
 
   bool has_function(const std::string& name) const { return functions_.contains(name); }
   // Lowers a function's body into `frame`, so calls leave no trace.
@@ -24,6 +25,10 @@ class Program {
   void inform_once(const std::string& message);
   // For a type that the graph computes in, and the .tflite file does not.
   void inform_of_precision(tf::DataType type);
+
+  Initializer& initializer;
+  // Those of the main graph, each with its value so far.
+  std::vector<std::pair<State, std::shared_ptr<Variable>>> state;
 
   // Gives the tensor for a placeholder of the main graph.
   std::function<Wire(Port)> input_for;

@@ -2,29 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "converter/building/fake_quant.h"
 #include "converter/lowering/call.h"
-#include "runtime/ops/conversion.h"
 
 namespace pare {
 namespace {
-
-// With one grid for each index of the last axis, or one for all.
-Wire round_to_grids(Wire x, const std::vector<FakeQuantGrid>& grids) {
-  const auto column = [&](float (*field)(const FakeQuantGrid&)) {
-    std::vector<float> values;
-    std::ranges::transform(grids, std::back_inserter(values), field);
-    return constant(x, grids.size() == 1 ? Array::scalar(values[0]) : Array::vector(values));
-  };
-  const Wire low = column([](const FakeQuantGrid& grid) { return grid.min; });
-  const Wire clamped =
-      minimum(maximum(x, low), column([](const FakeQuantGrid& grid) { return grid.max; }));
-  const Wire steps = (clamped - low) * column([](const FakeQuantGrid& grid) {
-                       return grid.scale > 0 ? 1 / grid.scale : 0;
-                     });
-  return unary(Op::FLOOR, steps + 0.5) *
-             column([](const FakeQuantGrid& grid) { return grid.scale; }) +
-         low;
-}
 
 Lowered lower_fake_quant(const Call& c) {
   const bool from_inputs = c.op() != "FakeQuantWithMinMaxArgs";
@@ -37,20 +19,8 @@ Lowered lower_fake_quant(const Call& c) {
   };
   const std::vector<float> lows = bounds(1, "min", -6);
   const std::vector<float> highs = bounds(2, "max", 6);
-  require(!lows.empty() && lows.size() == highs.size(), "it needs as many minima as maxima");
-  const int32_t bits = c.attr.integer("num_bits", 8);
-  const bool narrow = c.attr.flag("narrow_range");
-  std::vector<FakeQuantGrid> grids;
-  for (size_t i = 0; i < lows.size(); ++i)
-    grids.push_back(FakeQuantGrid::of(lows[i], highs[i], bits, narrow));
-  // Stock's FAKE_QUANT has one range, which may be neither narrow nor empty.
-  if (grids.size() > 1 || ((narrow || grids[0].scale == 0) && !c[0].is_constant()))
-    return round_to_grids(c[0], grids);
-  const Wire y = emit(Op::FAKE_QUANT, {c[0]},
-                      Options::make(fb::CreateFakeQuantOptions, lows[0], highs[0], bits, narrow));
-  if (y.is_constant() && bits == 8)
-    y.builder().annotate(y).quantization = {.min = {grids[0].min}, .max = {grids[0].max}};
-  return y;
+  return fake_quantize(c[0], lows, highs, c.attr.integer("num_bits", 8),
+                       c.attr.flag("narrow_range"));
 }
 
 // The real values of integers whose range TensorFlow gives by its two ends.

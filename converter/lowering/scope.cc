@@ -38,9 +38,18 @@ Symbol Scope::evaluate(Port port) {
     require(graph_.results().empty(), "a function has a placeholder of its own");
     return {frame_.import(program_.input_for(port))};
   }
+  lower_with_needs(port.node);
+  const Symbols& outputs = values_.at(port.node);
+  if (port.output >= std::ssize(outputs))
+    fail("{} '{}' has no output {} that Pare can compute", entry.op(),
+         entry.def ? entry.def->name() : "", port.output);
+  return outputs[port.output];
+}
+
+void Scope::lower_with_needs(int root) {
   // A stack of our own, since graphs can be far deeper than the machine's.
   std::set<int> open;
-  for (std::vector<int> pending = {port.node}; !pending.empty();) {
+  for (std::vector<int> pending = {root}; !pending.empty();) {
     const int node = pending.back();
     const size_t waiting = pending.size();
     for (const Port& need : values_.contains(node) ? std::vector<Port>() : needs(node)) {
@@ -60,11 +69,26 @@ Symbol Scope::evaluate(Port port) {
     open.erase(node);
     pending.pop_back();
   }
-  const Symbols& outputs = values_.at(port.node);
-  if (port.output >= std::ssize(outputs))
-    fail("{} '{}' has no output {} that Pare can compute", entry.op(),
-         entry.def ? entry.def->name() : "", port.output);
-  return outputs[port.output];
+}
+
+void Scope::run_state_ops(const Symbols& arguments) {
+  if (std::ranges::none_of(arguments,
+                           [](const Symbol& argument) { return argument.variable != nullptr; }))
+    return;
+  const auto is_variable = [&](Port port) {
+    const auto known = values_.find(port.node);
+    return known != values_.end() && port.output < std::ssize(known->second) &&
+           known->second[port.output].variable;
+  };
+  for (const int node : graph_.sorted()) {
+    if (std::ranges::none_of(graph_[node].inputs, is_variable) ||
+        graph_[node].op() == "DisableCopyOnRead")
+      continue;
+    require(zones_.of_node(node) == Zones::kOutermost && graph_[node].op() != "Switch",
+            "a loop or branch of TensorFlow 1 uses state. Export the model with TensorFlow 2's "
+            "control flow");
+    lower_with_needs(node);
+  }
 }
 
 std::vector<Port> Scope::needs(int node) {

@@ -16,9 +16,12 @@ class Scope {
 
   void bind(int node, const Symbol& value) { values_[node] = {frame_.import(value)}; }
   Symbol evaluate(Port port);
+  // Lowers all nodes that use a variable among the arguments, in the order of their control edges.
+  void run_state_ops(const Symbols& arguments);
 
  private:
   bool owns(int node) const { return zones_.contains(zone_, zones_.of_node(node)); }
+  void lower_with_needs(int root);
   std::vector<Port> needs(int node);
   std::vector<int> merges_with(int merge) const;
   void lower(int node);

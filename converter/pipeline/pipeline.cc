@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "converter/building/shared_weights.h"
+#include "converter/keras/lower.h"
 #include "converter/lowering/lower.h"
 #include "converter/passes/passes.h"
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
+#include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
 #include "graph/targets/stock/legalize.h"
@@ -54,23 +57,100 @@ SourceOptions with_ends_of(const Model& model, Source& source, SourceOptions opt
   return options;
 }
 
-}  // namespace
+SourceOptions with_shapes_of(const Model& model, SourceOptions options) {
+  if (!options.inputs.empty()) return options;
+  for (const TensorId id : model.main().inputs)
+    options.inputs.push_back({model.main().tensors[id].name, model.main().tensors[id].signature()});
+  return options;
+}
 
-Model finish_conversion(Model model, Rewrites rewrites) {
-  require(model.signatures.size() == 1, "internal error: a front end must give one signature");
-  model.description = "Converted by Pare";
+// The options for one of several signatures: of the inputs and bindings, only its own.
+SourceOptions for_signature(const Source& source, SourceOptions options, const std::string& key) {
+  options.signature = key;
+  options.more_signatures.clear();
+  const std::vector<std::string> names = input_keys(source.meta, key);
+  const auto is_foreign = [&](const auto& flag) {
+    return std::ranges::count(names, flag.name) == 0;
+  };
+  std::erase_if(options.inputs, is_foreign);
+  std::erase_if(options.bindings, is_foreign);
+  return options;
+}
+
+Model lower_signatures(const Source& source, const SourceOptions& options,
+                       Initializer& initializer) {
+  std::vector<std::string> keys = options.more_signatures;
+  keys.insert(keys.begin(), options.signature);
+  require(options.outputs.empty(),
+          "--output cannot choose among the outputs of several signatures. Leave it out");
+  std::vector<std::string> names;
+  for (const std::string& key : keys) {
+    require(std::ranges::count(keys, key) == 1, "--signature {} is given twice. Give it once", key);
+    std::ranges::copy(input_keys(source.meta, key), std::back_inserter(names));
+  }
+  const auto require_known = [&](const auto& flag) {
+    require(std::ranges::count(names, flag.name) > 0,
+            "none of the signatures has an input '{}'. Choose from {}", flag.name, join(names));
+  };
+  std::ranges::for_each(options.inputs, require_known);
+  std::ranges::for_each(options.bindings, require_known);
+  const std::set<std::string> state = state_of_signatures(source, keys);
+  std::vector<Model> models;
+  for (const std::string& key : keys) {
+    models.push_back(with_context(fmt::format("signature '{}'", key), [&] {
+      return lower(freeze_to_convert(source, for_signature(source, options, key), state),
+                   options.allow_custom_ops, initializer);
+    }));
+  }
+  return combine_signatures(std::move(models));
+}
+
+// `model` has one signature.
+void rewrite_for_stock(Model& model, Rewrites rewrites) {
+  share_weights(model);
   if (rewrites == Rewrites::kAll) optimize(model);
   legalize(model);
   defer_convolutions(model);
   finish_outputs(model);
   require_stock_runs(model);
   require_runnable(model);
+}
+
+Model convert_keras(const std::string& path, const SourceOptions& options, Rewrites rewrites) {
+  Initializer initializer;
+  Model model = keras::lower(keras::load_model_file(path), options, initializer);
+  return finish_conversion(std::move(model), rewrites, initializer);
+}
+
+}  // namespace
+
+Model finish_conversion(Model model, Rewrites rewrites, const Initializer& initializer) {
+  require(!model.signatures.empty(), "internal error: a front end must give a signature");
+  if (model.signatures.size() == 1) {
+    rewrite_for_stock(model, rewrites);
+  } else {
+    // In one graph, so that no rewrite changes a weight for one signature alone.
+    Model joined = join_signatures(model);
+    rewrite_for_stock(joined, rewrites);
+    model = split_signatures(std::move(joined), model);
+    for (const Signature& signature : model.signatures) {
+      for (const NamedTensor& output : signature.outputs)
+        model.subgraphs[signature.subgraph].tensors[output.tensor].name = output.name;
+    }
+    tidy(model);
+  }
+  initializer.add_to(model);
+  model.description = "Converted by Pare";
   return model;
 }
 
 Model convert(Source source, const SourceOptions& options, Rewrites rewrites) {
-  return finish_conversion(lower(freeze(std::move(source), options), options.allow_custom_ops),
-                           rewrites);
+  Initializer initializer;
+  Model model = options.more_signatures.empty()
+                    ? lower(freeze_to_convert(std::move(source), options, {}),
+                            options.allow_custom_ops, initializer)
+                    : lower_signatures(source, options, initializer);
+  return finish_conversion(std::move(model), rewrites, initializer);
 }
 
 Model load_model(const std::string& path, const SourceOptions& options, Rewrites rewrites) {
@@ -80,8 +160,10 @@ Model load_model(const std::string& path, const SourceOptions& options, Rewrites
     return with_context(
         path, [&] { return with_signature_as_main(std::move(model), options.signature); });
   }
-  return with_context(path,
-                      [&] { return convert(load_source(path, options.tags), options, rewrites); });
+  return with_context(path, [&] {
+    if (keras::is_model_file(path)) return convert_keras(path, options, rewrites);
+    return convert(load_source(path, options.tags), options, rewrites);
+  });
 }
 
 Model load_model_to_run(const std::string& path, const SourceOptions& options) {
@@ -95,6 +177,8 @@ Model load_model_to_run(const std::string& path, const SourceOptions& options) {
 
 Model load_source_of(const Model& model, const std::string& path, const SourceOptions& options) {
   return with_context(path, [&] {
+    if (keras::is_model_file(path))
+      return convert_keras(path, with_shapes_of(model, options), Rewrites::kNone);
     Source source = load_source(path, options.tags);
     const SourceOptions completed = with_ends_of(model, source, options);
     return convert(std::move(source), completed, Rewrites::kNone);

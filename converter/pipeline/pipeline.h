@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "converter/tensorflow/source_options.h"
+#include "converter/building/initializer.h"
+#include "converter/source_options.h"
 #include "runtime/model/model.h"
 
 namespace pare {
@@ -11,15 +12,16 @@ struct Source;
 
 enum class Rewrites { kAll, kNone };
 
-// All that follows any front end: rewrites `model`, and fits it to stock LiteRT. It has one
-// signature, which names the main graph's inputs and outputs in their order.
-Model finish_conversion(Model model, Rewrites rewrites = Rewrites::kAll);
+// All that follows any front end: rewrites `model`, and fits it to stock LiteRT. Each of its
+// signatures names a graph's inputs and outputs in their order.
+Model finish_conversion(Model model, Rewrites rewrites = Rewrites::kAll,
+                        const Initializer& initializer = {});
 
 // Freezes, lowers and rewrites a TensorFlow model.
 Model convert(Source source, const SourceOptions& options, Rewrites rewrites = Rewrites::kAll);
 
-// A .tflite file as it is, or any TensorFlow source converted. If `options` name a signature, that
-// is the main graph. Errors name the file.
+// A .tflite file as it is, or any TensorFlow or Keras source converted. If `options` name a
+// signature, that is the main graph. Errors name the file.
 Model load_model(const std::string& path, const SourceOptions& options = {},
                  Rewrites rewrites = Rewrites::kAll);
 

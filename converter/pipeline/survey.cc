@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "converter/keras/lower.h"
 #include "converter/lowering/lower.h"
 #include "converter/tensorflow/node_def.h"
 #include "converter/tensorflow/tensor_proto.h"
@@ -41,10 +42,34 @@ Survey survey(Source source, SourceOptions options) {
   return result;
 }
 
+void count_layers(const keras::Layer& layer, std::set<const keras::Layer*>& seen, Survey& result) {
+  for (const keras::Layer::Part& part : layer.parts) {
+    const keras::Layer& inner = *part.layer;
+    if (!seen.insert(&inner).second) continue;
+    ++result.total_nodes;
+    ++result.op_counts[inner.class_name];
+    result.variables += inner.weights.size();
+    if (!inner.is_known()) result.unsupported[inner.class_name].push_back(inner.name);
+    count_layers(inner, seen, result);
+  }
+}
+
+Survey survey(const keras::ModelFile& file) {
+  const keras::DeclaredEnds ends = keras::declared_ends(file);
+  Survey result{.outputs = ends.outputs};
+  for (const auto& [name, type, shape] : ends.inputs) result.inputs.push_back({name, type, shape});
+  std::set<const keras::Layer*> seen;
+  count_layers(*file.model, seen, result);
+  return result;
+}
+
 }  // namespace
 
 Survey survey_source(const std::string& path, const SourceOptions& options) {
-  return with_context(path, [&] { return survey(load_source(path, options.tags), options); });
+  return with_context(path, [&] {
+    if (keras::is_model_file(path)) return survey(keras::load_model_file(path));
+    return survey(load_source(path, options.tags), options);
+  });
 }
 
 }  // namespace pare

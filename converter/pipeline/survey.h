@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "converter/tensorflow/source_options.h"
+#include "converter/source_options.h"
 
 namespace pare {
 
-// What a TensorFlow source holds, as far as can be said without converting it.
+// What a TensorFlow or Keras source holds, as far as can be said without converting it.
 struct Survey {
   struct Input {
     std::string name;

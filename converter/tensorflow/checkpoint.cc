@@ -283,6 +283,7 @@ std::vector<Region> Checkpoint::parts(const std::string& key) const {
 Array Checkpoint::read(const std::string& key) const {
   const Variable& variable = variables_.at(key);
   const DataType type = stored_type(variable.type);
+  require(type != DataType::kString, "it holds strings. Make it a constant, or bind it with --set");
   const Shape shape = to_shape(variable.shape).value_or(Shape{kDynamic});
   AlignedBytes whole(byte_count(type, shape));
   size_t covered = 0;

@@ -94,7 +94,8 @@ Ends from_signature(const tf::MetaGraphDef& meta, const SourceOptions& options) 
                                         &tf::MetaGraphDef::SignatureEntry::key);
   if (chosen != meta.signature_def().end()) {
     if (options.signature.empty() && options.outputs.empty() && keys.size() > 1)
-      log_info("of the signatures {}, taking only {}", join(keys, ", ", 10), ends.signature_key);
+      log_info("of the signatures {}, taking only {}. Repeat --signature to take more",
+               join(keys, ", ", 10), ends.signature_key);
     return {ends.signature_key, ends_of(chosen->value().inputs()),
             ends_of(chosen->value().outputs())};
   }
@@ -361,6 +362,13 @@ bool settle_batch(std::optional<Shape>& shape, std::optional<int32_t> batch) {
   if (!shape || shape->empty()) return shape.has_value();
   if (shape->front() == kDynamic) shape->front() = batch.value_or(kDynamic);
   return is_static(std::span(*shape).subspan(1));
+}
+
+std::vector<std::string> input_keys(const tf::MetaGraphDef& meta, const std::string& signature) {
+  std::vector<std::string> keys;
+  for (const End& input : from_signature(meta, {.signature = signature}).inputs)
+    keys.push_back(input.name);
+  return keys;
 }
 
 std::vector<std::string> signature_keys(const tf::MetaGraphDef& meta) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "converter/tensorflow/source_options.h"
+#include "converter/source_options.h"
 #include "schema/meta_graph.pb.h"
 
 namespace pare {
@@ -42,5 +42,7 @@ bool settle_batch(std::optional<Shape>& shape, std::optional<int32_t> batch);
 
 // The keys of the signatures that a user may choose.
 std::vector<std::string> signature_keys(const tf::MetaGraphDef& meta);
+// The keys of one's inputs. Fails if there is no such signature.
+std::vector<std::string> input_keys(const tf::MetaGraphDef& meta, const std::string& signature);
 
 }  // namespace pare

@@ -66,8 +66,14 @@ class Dataflow {
 
   int size() const { return static_cast<int>(steps_.size()); }
   const Step& operator[](int step) const { return steps_[step]; }
-  // One fact for each step.
-  std::vector<Fact> run(const Assumptions& assumptions) const;
+  // One fact for each step. `also_needed` are steps that count as outputs too.
+  std::vector<Fact> run(const Assumptions& assumptions,
+                        const std::vector<int>& also_needed = {}) const;
+  // The step that makes the value which this one only hands on.
+  int origin(int step) const {
+    while (steps_[step].kind == Kind::kCopy) step = steps_[step].inputs[0];
+    return step;
+  }
 
  private:
   std::vector<Step> steps_;

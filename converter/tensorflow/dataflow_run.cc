@@ -34,7 +34,8 @@ Fact of_one_operand(const tf::NodeDef& node, const Fact& x) {
   const Attributes attributes(node);
   const tf::DataType type = attributes.at("DstT").type();
   if (type == tf::DT_BOOL) return truth(!x.is(0), x.is(0));
-  const bool is_real = type == tf::DT_FLOAT || type == tf::DT_DOUBLE || type == tf::DT_HALF;
+  const bool is_real = type == tf::DT_FLOAT || type == tf::DT_DOUBLE || type == tf::DT_HALF ||
+                       type == tf::DT_BFLOAT16;
   Fact result = exactly(is_real ? x.low : std::trunc(x.low));
   result.from_boolean = attributes.find("SrcT") && attributes.at("SrcT").type() == tf::DT_BOOL;
   return result;
@@ -109,7 +110,8 @@ std::vector<int> inputs_taken(const Step& step, const std::vector<Fact>& facts) 
 
 }  // namespace
 
-std::vector<Fact> Dataflow::run(const Assumptions& assumptions) const {
+std::vector<Fact> Dataflow::run(const Assumptions& assumptions,
+                                const std::vector<int>& also_needed) const {
   std::vector<Fact> facts(steps_.size());
   std::map<std::string, int> variables;  // handles with one shared name are one variable
   for (int i = 0; i < size(); ++i) {
@@ -117,13 +119,13 @@ std::vector<Fact> Dataflow::run(const Assumptions& assumptions) const {
     const auto assumed = assumptions.find(i);
     facts[i] = assumed == assumptions.end() ? fact_of(step, facts) : exactly(assumed->second);
     if (!step.def || !is_variable(*step.def)) continue;
-    const std::string shared = Attributes(*step.def).text("shared_name");
     facts[i].is_as_stored = true;
-    facts[i].variable =
-        variables.try_emplace(shared.empty() ? step.def->name() : shared, i).first->second;
+    facts[i].variable = variables.try_emplace(variable_name(*step.def), i).first->second;
   }
+  std::vector<int> roots = outputs_;
+  roots.insert(roots.end(), also_needed.begin(), also_needed.end());
   const auto spread = [&](bool Fact::*mark, const auto& sources_of) {
-    for (std::vector<int> pending = outputs_; !pending.empty();) {
+    for (std::vector<int> pending = roots; !pending.empty();) {
       const int step = pending.back();
       pending.pop_back();
       if (std::exchange(facts[step].*mark, true)) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "converter/tensorflow/cut.h"
 #include "converter/tensorflow/source_file.h"
@@ -21,6 +22,18 @@ FrozenGraph select_graph(Source source, const SourceOptions& options);
 
 // Fails if freezing would change what a run does, or if an option would have no effect.
 FrozenGraph freeze(Source source, const SourceOptions& options);
+
+// Ops of Pare's own. The first is a variable that is state, with its first value as a Const has it.
+// The second is a variable of a type that only seeds have.
+inline constexpr std::string_view kStateOp = "StateVariable";
+inline constexpr std::string_view kSeedOp = "SeedVariable";
+
+// The same, but state and tables stay, as Pare's own ops. `shared_state` names variables that are
+// state because of another signature.
+FrozenGraph freeze_to_convert(Source source, const SourceOptions& options,
+                              const std::set<std::string>& shared_state);
+// The variables that are state if these signatures are called in turns.
+std::set<std::string> state_of_signatures(Source source, const std::vector<std::string>& keys);
 
 // The bytes of a binary GraphDef that TensorFlow imports.
 std::string to_graph_def(FrozenGraph frozen);

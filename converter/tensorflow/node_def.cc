@@ -71,7 +71,10 @@ void make_constant(tf::NodeDef& node, const Array& values, tf::DataType type) {
   tf::Tensor& tensor = *mutable_attribute(node, "value").mutable_tensor();
   tensor.set_dtype(type);
   set_shape(*tensor.mutable_tensor_shape(), values.shape);
-  tensor.set_tensor_content(values.data.data(), values.data.size());
+  if (values.type != DataType::kString)
+    return tensor.set_tensor_content(values.data.data(), values.data.size());
+  for (const std::string_view text : values.as<std::string_view>())
+    tensor.add_string_val(text.data(), text.size());
 }
 
 void erase_attributes(google::protobuf::RepeatedPtrField<tf::AttrEntry>& attributes,
@@ -118,16 +121,6 @@ std::optional<Shape> output_shape(const tf::NodeDef& node, int output) {
   return std::nullopt;
 }
 
-bool is_one_of(std::string_view name, std::string_view list) {
-  for (size_t at = list.find(name); !name.empty() && at != std::string_view::npos;
-       at = list.find(name, at + 1)) {
-    const size_t end = at + name.size();
-    if ((at == 0 || list[at - 1] == ' ') && (end == list.size() || list[end] == ' '))
-      return name.find(' ') == std::string_view::npos;
-  }
-  return false;
-}
-
 bool mentions(std::string_view name, std::string_view list) {
   const auto same_letter = [](unsigned char a, unsigned char b) {
     return std::tolower(a) == std::tolower(b);
@@ -140,6 +133,16 @@ bool mentions(std::string_view name, std::string_view list) {
 
 bool is_variable(const tf::NodeDef& node) {
   return is_one_of(node.op(), "Variable VariableV2 VarHandleOp");
+}
+
+std::string variable_name(const tf::NodeDef& variable) {
+  const std::string shared = Attributes(variable).text("shared_name");
+  return shared.empty() ? variable.name() : shared;
+}
+
+bool is_random(const std::string& op) {
+  const std::string_view name = std::string_view(op).substr(op.starts_with("Stateless") ? 9 : 0);
+  return name.starts_with("Random") || name.starts_with("TruncatedNormal") || name == "Multinomial";
 }
 
 bool writes_variable(const std::string& op) {

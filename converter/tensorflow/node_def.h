@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/base/array.h"
+#include "runtime/base/text.h"
 #include "schema/graph.pb.h"
 
 // Reading and writing the parts of a TensorFlow node.
@@ -68,11 +69,13 @@ std::optional<double> only_value(const tf::NodeDef& constant);
 // As far as the node declares it.
 std::optional<Shape> output_shape(const tf::NodeDef& node, int output);
 
-// Whether `name` is among the words of `list`, which has spaces between them.
-bool is_one_of(std::string_view name, std::string_view list);
 // Whether `name` holds any word of `list`, in either case.
 bool mentions(std::string_view name, std::string_view list);
 bool is_variable(const tf::NodeDef& node);
+// Handles with one such name are one variable.
+std::string variable_name(const tf::NodeDef& variable);
+// Whether the op draws random numbers, by itself or from a seed.
+bool is_random(const std::string& op);
 // Whether the op changes the variable that is its first input.
 bool writes_variable(const std::string& op);
 // Iterators and queues, whose outputs are where data enters a training graph.

@@ -1,5 +1,7 @@
 #include "converter/tensorflow/side_effects.h"
 
+#include <utility>
+
 #include "converter/tensorflow/node_def.h"
 #include "converter/tensorflow/op_outputs.h"
 
@@ -17,16 +19,29 @@ bool changes_nothing(const Dataflow::Step& write, const Facts& facts) {
   return write.op().starts_with("Assign") && operand.is(0);
 }
 
-void refuse_state(const Dataflow& flow, const Dataflow::Step& write, const Facts& facts) {
-  const int variable = write.inputs.empty() ? Dataflow::kNone : facts[write.inputs[0]].variable;
-  if (variable == Dataflow::kNone || !facts[variable].affects_outputs ||
-      changes_nothing(write, facts))
-    return;
-  fail(
-      "{} '{}' changes the variable '{}' on each run, the outputs depend on it, and a frozen model "
-      "has no state. Make the state an input and an output. If only training changes it, turn that "
-      "off with --set",
-      write.op(), write.def->name(), flow[variable].def->name());
+// The variable that the step changes in a way that matters, or kNone.
+int changed_variable(const Dataflow& flow, int step, const Facts& facts) {
+  const Dataflow::Step& write = flow[step];
+  if (!facts[step].runs || !writes_variable(write.op()) || write.inputs.empty())
+    return Dataflow::kNone;
+  const int variable = facts[write.inputs[0]].variable;
+  const bool matters = variable != Dataflow::kNone && facts[variable].affects_outputs &&
+                       !changes_nothing(write, facts);
+  return matters ? variable : Dataflow::kNone;
+}
+
+// Keras draws random numbers with stateless ops, from a variable that it advances.
+void refuse_drawing_from_seeds(const Dataflow& flow, const Facts& facts) {
+  for (int i = 0; i < flow.size(); ++i) {
+    if (!facts[i].affects_outputs || !flow[i].op().starts_with("Stateless") ||
+        !is_random(flow[i].op()))
+      continue;
+    fail(
+        "the outputs depend on the random numbers of {} '{}', as with augmentation or dropout that "
+        "is switched on. "
+        "Convert the model's .keras file, or export a function that calls it with training=False",
+        flow[i].op(), flow[i].def->name());
+  }
 }
 
 // An op without outputs exists for its effect, and nothing is known of a custom op.
@@ -41,7 +56,34 @@ bool may_act_outside(const std::string& op) {
 
 }  // namespace
 
-void refuse_side_effects(const Dataflow& flow, const Dataflow::Assumptions& training_flags) {
+std::vector<StateVariable> find_state(const Dataflow& flow,
+                                      const Dataflow::Assumptions& training_flags) {
+  std::map<int, StateVariable> state;
+  std::vector<int> writes;
+  // What is written to state matters as an output does, and may be more state.
+  for (size_t known = SIZE_MAX; std::exchange(known, writes.size()) != writes.size();) {
+    const Facts facts = flow.run(training_flags, writes);
+    writes.clear();
+    for (int i = 0; i < flow.size(); ++i) {
+      const int variable = changed_variable(flow, i, facts);
+      if (variable == Dataflow::kNone) continue;
+      writes.push_back(i);
+      StateVariable& entry =
+          state
+              .try_emplace(variable,
+                           StateVariable{variable_name(*flow[variable].def),
+                                         fmt::format("{} '{}'", flow[i].op(), flow[i].def->name())})
+              .first->second;
+      entry.is_written_in_order = entry.is_written_in_order && flow[i].in_function;
+    }
+    if (!writes.empty()) refuse_drawing_from_seeds(flow, facts);
+  }
+  std::vector<StateVariable> found;
+  for (const auto& [step, variable] : state) found.push_back(variable);
+  return found;
+}
+
+void refuse_outside_effects(const Dataflow& flow, const Dataflow::Assumptions& training_flags) {
   const Facts facts = flow.run(training_flags);
   std::vector<bool> is_read(flow.size());
   for (int i = 0; i < flow.size(); ++i) {
@@ -49,10 +91,8 @@ void refuse_side_effects(const Dataflow& flow, const Dataflow::Assumptions& trai
   }
   for (int i = 0; i < flow.size(); ++i) {
     const Dataflow::Step& step = flow[i];
-    if (!step.def || !facts[i].runs) continue;
-    if (writes_variable(step.op())) {
-      refuse_state(flow, step, facts);
-    } else if (!is_read[i] && !facts[i].affects_outputs && may_act_outside(step.op())) {
+    if (!step.def || !facts[i].runs || writes_variable(step.op())) continue;
+    if (!is_read[i] && !facts[i].affects_outputs && may_act_outside(step.op())) {
       fail(
           "each run also runs {} '{}' for its effect, which a frozen model would lose. Name an "
           "--output before the control edge to it, or export the model without it",

@@ -2,12 +2,25 @@
 
 #include "converter/tensorflow/dataflow.h"
 
+// What a run of the source does, with its training flags off, besides computing its outputs.
 namespace pare {
 
-// A frozen model only computes its outputs. This fails if a run of the source, with its training
-// flags off, does more that matters: it changes a variable that the outputs depend on, or it has an
-// effect outside the graph. Asserts, printing, summaries, and updates of variables that the outputs
-// never read may go.
-void refuse_side_effects(const Dataflow& flow, const Dataflow::Assumptions& training_flags);
+// A variable that a run changes, and that the outputs of a later run depend on.
+struct StateVariable {
+  // As by `variable_name`.
+  std::string name;
+  // The first node that changes it, as "Op 'name'".
+  std::string writer;
+  // A function orders the reads and writes of its variables. A plain graph need not.
+  bool is_written_in_order = true;
+};
+
+// Updates of variables that the outputs never read are no state, and may go. So are the seeds of
+// random numbers that nothing uses. Fails if the outputs depend on such numbers.
+std::vector<StateVariable> find_state(const Dataflow& flow,
+                                      const Dataflow::Assumptions& training_flags);
+
+// Fails for an effect outside the graph. Asserts, printing and summaries may go.
+void refuse_outside_effects(const Dataflow& flow, const Dataflow::Assumptions& training_flags);
 
 }  // namespace pare

@@ -22,9 +22,6 @@ namespace fs = std::filesystem;
 namespace pb = google::protobuf;
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr std::string_view kExportFromKeras =
-    "Load it in Keras, write a SavedModel with model.export('folder') (or tf.saved_model.save), "
-    "and convert that folder";
 
 class FirstProblem final : public pb::io::ErrorCollector {
  public:
@@ -83,11 +80,9 @@ std::string_view first_word(std::string_view text) {
 
 void refuse_other_formats(const Buffer& file) {
   const std::string_view bytes = file.text();
-  require(!bytes.starts_with("\x89HDF"),
-          "this is a Keras HDF5 (.h5) file, which holds no graph. {}", kExportFromKeras);
-  require(!bytes.starts_with("PK\x03\x04"),
-          "this is a zip archive. If it is a .keras file: {}. Otherwise unpack it first",
-          kExportFromKeras);
+  require(!bytes.starts_with("\x89HDF") && !bytes.starts_with("PK\x03\x04"),
+          "this is a Keras file or a zip archive, and holds no TensorFlow graph. `pare convert` "
+          "takes Keras files as they are");
   require(!bytes.starts_with("\x1f\x8b"), "this is a gzip archive. Unpack it first");
   require(!bytes.starts_with("version https://git-lfs"),
           "this is a Git LFS pointer, not the model. Run `git lfs pull` to fetch the real file");
@@ -206,6 +201,7 @@ Source load_source(const std::string& path, const std::vector<std::string>& tags
   if (!fs::exists(file, ignored) && fs::exists(path + ".meta", ignored))
     file += ".meta";  // a checkpoint's prefix
   Source source = parse_source(map_file(file), tags, true);
+  source.assets = file.parent_path() / "assets";
   if (!source.checkpoint.empty()) {
     source.checkpoint = file.parent_path() / source.checkpoint;
   } else if (file.extension() == ".meta") {

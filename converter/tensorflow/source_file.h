@@ -14,6 +14,8 @@ struct Source {
   tf::MetaGraphDef meta;
   // Where its variables should be if the user does not say: a checkpoint's prefix or folder.
   std::string checkpoint;
+  // The folder with its other files, such as vocabularies.
+  std::string assets;
 };
 
 // A binary or text GraphDef, .meta file or saved_model.pb, told apart by content, or a folder that

@@ -14,7 +14,7 @@ Buffer expand(const List& listed, int64_t count) {
   std::vector<Stored> values(
       count, listed.empty() ? Stored{} : static_cast<Stored>(listed[listed.size() - 1]));
   std::ranges::transform(listed, values.begin(),
-                         [](auto value) { return static_cast<Stored>(value); });
+                         [](const auto& value) { return static_cast<Stored>(value); });
   return Buffer::adopt(std::move(values));
 }
 
@@ -24,7 +24,10 @@ Buffer listed_values(const tf::Tensor& tensor, DataType type, int64_t count) {
       return expand<float>(tensor.float_val(), count);
     case DataType::kFloat64:
       return expand<double>(tensor.double_val(), count);
+    case DataType::kString:
+      return expand<std::string_view>(tensor.string_val(), count);
     case DataType::kFloat16:
+    case DataType::kBFloat16:
       return expand<uint16_t>(tensor.half_val(), count);
     case DataType::kInt64:
       return expand<int64_t>(tensor.int64_val(), count);
@@ -54,6 +57,10 @@ DataType stored_type(tf::DataType type) {
       return DataType::kFloat64;
     case tf::DT_HALF:
       return DataType::kFloat16;
+    case tf::DT_BFLOAT16:
+      return DataType::kBFloat16;
+    case tf::DT_STRING:
+      return DataType::kString;
     case tf::DT_BOOL:
       return DataType::kBool;
     case tf::DT_INT64:
@@ -102,7 +109,9 @@ Array take_values(tf::Tensor& tensor) {
   const Shape shape = to_shape(tensor.tensor_shape()).value_or(Shape{kDynamic});
   const size_t bytes = byte_count(type, shape);
   if (tensor.tensor_content().empty())
-    return {type, shape, listed_values(tensor, type, element_count(shape))};
+    return Array{type, shape, listed_values(tensor, type, element_count(shape))}.self_contained();
+  require(type != DataType::kString,
+          "a constant's strings are packed in a way that Pare does not read");
   std::string content = std::move(*tensor.mutable_tensor_content());
   require(content.size() == bytes, "a constant of shape {} holds {} bytes, not {}",
           to_string(shape), content.size(), bytes);

@@ -9,7 +9,8 @@
 namespace pare {
 
 tf::DataType without_reference(tf::DataType type);
-// The type whose bytes are the same. Fails for strings, resources and other types that Pare lacks.
+// The type whose bytes are the same, strings apart. Fails for resources and other types that Pare
+// lacks.
 DataType stored_type(tf::DataType type);
 // The same, except that all floats are float32, since that is what TFLite computes in.
 DataType computed_type(tf::DataType type);

@@ -24,10 +24,6 @@ bool is_candidate(const Dataflow::Step& step) {
   return !shape || element_count(*shape) == 1;
 }
 
-bool is_random(const std::string& op) {
-  return op.starts_with("Random") || is_one_of(op, "TruncatedNormal Multinomial");
-}
-
 // A batch norm in training mode, or a statistic over the first axis that spells one out.
 bool measures_batch(const Dataflow& flow, const Dataflow::Step& step) {
   if (step.op().starts_with("FusedBatchNorm"))

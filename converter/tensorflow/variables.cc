@@ -186,7 +186,8 @@ void freeze_variables(tf::GraphDef& graph, const RestoreSources& sources,
       return std::ranges::count(names, node.name()) > 0;
     };
     // A boolean may be a training flag that has been turned off.
-    if (node.op() == "Const" && value_type(node) != tf::DT_BOOL && !is_bound(node, options))
+    if (node.op() == "Const" && value_type(node) != tf::DT_BOOL &&
+        value_type(node) != tf::DT_STRING && !is_bound(node, options))
       freezer.require_same_value(node);
     if (!is_variable(node) || is_in(options.unfrozen_variables)) continue;
     if (options.only_variables.empty() || is_in(options.only_variables)) freezer.freeze(node);

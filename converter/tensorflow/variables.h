@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "converter/source_options.h"
 #include "converter/tensorflow/checkpoint.h"
 #include "converter/tensorflow/graph_index.h"
-#include "converter/tensorflow/source_options.h"
 
 namespace pare {
 

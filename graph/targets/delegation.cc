@@ -4,6 +4,8 @@
 #include "runtime/interpreter/inferred_graph.h"
 #include "runtime/interpreter/partitioner.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/resources.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -16,17 +18,18 @@ class Outline {
  public:
   explicit Outline(Subgraph graph) : graph_(std::move(graph)) {
     for (Node& node : graph_.nodes) {
-      if (find_op(node) && node.op != Op::WHILE && node.op != Op::IF) continue;
+      const bool calls = node.op == Op::WHILE || node.op == Op::IF;
+      if (find_op(node) && !calls && !is_resource_op(node.op)) continue;
       node.op = Op::CUSTOM;
       node.custom_name = kName;
-      // Strings and handles of variables have no size, which inference refuses.
+      // Inference refuses these for a custom op.
       std::erase_if(node.inputs, [&](TensorId id) {
         return id != kAbsent && size_of(graph_.tensors[id].type) == 0;
       });
     }
   }
 
-  InferredGraph infer() const { return {graph_, {}, ops_, nullptr}; }
+  InferredGraph infer() { return {graph_, {}, ops_, nullptr, resources_}; }
   bool is_opaque(NodeId node) const { return graph_.nodes[node].custom_name == kName; }
 
  private:
@@ -38,6 +41,7 @@ class Outline {
   }
 
   Subgraph graph_;
+  Resources resources_;
   std::vector<OpDef> ops_ = {
       {Op::CUSTOM, std::bind_front(&Outline::declare_outputs, this), nullptr, 0, kName}};
 };
@@ -76,7 +80,7 @@ void add_cautions(Delegation& delegation, const Subgraph& graph, const DelegateR
 }  // namespace
 
 Delegation Delegation::of(const Subgraph& graph, const DelegateRules& rules) {
-  const Outline outline(graph);
+  Outline outline(graph);
   const InferredGraph inferred = outline.infer();
   const auto refusal_for = [&](NodeId id) -> Refusal {
     if (inferred.timing(id) == Timing::kDynamic) return "its shapes depend on the data";

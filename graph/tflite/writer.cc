@@ -10,6 +10,7 @@
 #include "graph/tflite/op_versions.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
+#include "runtime/model/strings.h"
 #include "runtime/model/validate.h"
 #include "runtime/model/zip_trailer.h"
 #include "schema/tflite_generated.h"
@@ -274,8 +275,14 @@ class Writer {
   std::map<std::tuple<Op, std::string, int32_t>, uint32_t> code_indices_;
 };
 
-Buffer write_flatbuffer(const Model& model) {
+Buffer write_flatbuffer(Model model) {
   validate(model);
+  for (Subgraph& graph : model.subgraphs) {
+    for (Tensor& tensor : graph.tensors) {
+      if (tensor.type == DataType::kString && tensor.is_constant())
+        tensor.data = pack_strings(tensor.data.as<std::string_view>());
+    }
+  }
   const size_t capacity = size_bound(model);
   require(capacity < limits::kModelBytes,
           "the model would be over the format's limit of 2 GiB. Convert a part of it with --input "

@@ -13,6 +13,9 @@ struct PareTensor {
   pare::Shape declared_shape = {};
   // Null for an absent operand, and in an interpreter that could not be planned again.
   pare::Value* value = nullptr;
+  bool is_input = false;
+  // What an input of strings points into, or a copy of an output's.
+  pare::Array strings = {};
 };
 
 namespace pare {

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "runtime/api/boundary.h"
 
 namespace {
@@ -35,5 +37,32 @@ size_t pare_tensor_bytes(const PareTensor* tensor) {
 }
 
 void* pare_tensor_data(const PareTensor* tensor) {
-  return value_of(tensor) ? tensor->value->data : nullptr;
+  const pare::Value* value = value_of(tensor);
+  return value && value->type != pare::DataType::kString ? value->data : nullptr;
+}
+
+PareStatus pare_tensor_set_strings(PareTensor* tensor, const PareString* strings, size_t count) {
+  return pare::guarded([&] {
+    const pare::Value& value = *pare::not_null(value_of(tensor), "tensor");
+    pare::require(tensor->is_input && value.type == pare::DataType::kString,
+                  "tensor '{}' is not an input of strings", tensor->name);
+    pare::require(std::cmp_equal(count, value.size()), "input '{}' takes {} string(s), but got {}",
+                  tensor->name, value.size(), count);
+    std::vector<std::string_view> texts;
+    for (size_t i = 0; i < count; ++i) {
+      const auto [bytes, size] = pare::not_null(strings, "strings")[i];
+      texts.emplace_back(size == 0 ? "" : pare::not_null(bytes, "bytes"), size);
+    }
+    tensor->strings = pare::Array::of_strings(value.shape, texts);
+    pare::copy_bytes(value.data, tensor->strings.data.data(), value.bytes());
+  });
+}
+
+PareStatus pare_tensor_get_string(const PareTensor* tensor, size_t index, PareString* string) {
+  return pare::guarded([&] {
+    const auto texts = pare::not_null(tensor, "tensor")->strings.data.as<std::string_view>();
+    pare::require(index < texts.size(), "tensor '{}' holds {} string(s), and no string {}",
+                  tensor->name, texts.size(), index);
+    *pare::not_null(string, "string") = {texts[index].data(), texts[index].size()};
+  });
 }

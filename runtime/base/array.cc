@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "runtime/base/limits.h"
+
 namespace pare {
 namespace {
 
@@ -38,6 +40,10 @@ void convert_through(DataType from, const void* source, DataType to, void* targe
       std::transform(static_cast<const uint16_t*>(source) + start,
                      static_cast<const uint16_t*>(source) + start + size, wide.begin(),
                      [](uint16_t half) { return static_cast<Wide>(half_to_float(half)); });
+    } else if (from == DataType::kBFloat16) {
+      std::transform(static_cast<const Eigen::bfloat16*>(source) + start,
+                     static_cast<const Eigen::bfloat16*>(source) + start + size, wide.begin(),
+                     [](Eigen::bfloat16 value) { return static_cast<Wide>(float{value}); });
     } else {
       dispatch_plain(from, [&]<typename T>(T) {
         using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
@@ -48,6 +54,10 @@ void convert_through(DataType from, const void* source, DataType to, void* targe
     if (to == DataType::kFloat16) {
       std::transform(wide.begin(), wide.begin() + size, static_cast<uint16_t*>(target) + start,
                      [](Wide value) { return float_to_half(static_cast<float>(value)); });
+    } else if (to == DataType::kBFloat16) {
+      std::transform(wide.begin(), wide.begin() + size,
+                     static_cast<Eigen::bfloat16*>(target) + start,
+                     [](Wide value) { return Eigen::bfloat16(static_cast<float>(value)); });
     } else {
       dispatch_plain(to, [&]<typename T>(T) {
         T* values = static_cast<T*>(target) + start;
@@ -65,6 +75,29 @@ void convert_values(DataType from, const void* source, DataType to, void* target
   } else {
     convert_through<int64_t>(from, source, to, target, count);
   }
+}
+
+Array Array::of_strings(Shape shape, std::span<const std::string_view> texts) {
+  require(element_count(shape) == std::ssize(texts), "{} strings cannot fill shape {}",
+          texts.size(), to_string(shape));
+  struct Owner {
+    std::string letters;
+    std::vector<std::string_view> views;
+  };
+  const auto owner = std::make_shared<Owner>();
+  size_t total = 0;
+  for (const std::string_view text : texts) total += text.size();
+  require(total <= limits::kTensorBytes, "a tensor's strings are over the limit of 2 GiB");
+  owner->letters.reserve(total);
+  for (const std::string_view text : texts) {
+    owner->views.emplace_back(owner->letters.data() + owner->letters.size(), text.size());
+    owner->letters += text;
+  }
+  return {DataType::kString, std::move(shape), {owner, owner->views.data(), texts.size_bytes()}};
+}
+
+Array Array::self_contained() const {
+  return type == DataType::kString ? of_strings(shape, as<std::string_view>()) : *this;
 }
 
 Array Array::filled(DataType type, Shape shape, double value) {

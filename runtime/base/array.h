@@ -30,6 +30,8 @@ struct Array {
     const int32_t size = to_dimension(std::ssize(values));
     return of({size}, std::move(values));
   }
+  // Copies the texts too, which `of` does not.
+  static Array of_strings(Shape shape, std::span<const std::string_view> texts);
   static Array filled(DataType type, Shape shape, double value);
 
   int64_t size() const { return element_count(shape); }
@@ -41,6 +43,9 @@ struct Array {
     }
     return data.as<T>();
   }
+
+  // The same, but strings no longer point into memory that something else owns.
+  Array self_contained() const;
 
   // Converts each value as `convert_values` does. Quantization plays no part.
   Array cast(DataType to) const;

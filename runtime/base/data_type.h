@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "runtime/base/error.h"
@@ -16,14 +17,18 @@ enum class DataType : int8_t {
   kInt32 = 2,
   kUInt8 = 3,
   kInt64 = 4,
+  // Each element is a std::string_view. Files store them otherwise: see model/strings.h.
   kString = 5,
   kBool = 6,
   kInt16 = 7,
   kComplex64 = 8,
   kInt8 = 9,
   kFloat64 = 10,
+  // The handle of a variable or a table, which is an int32.
+  kResource = 13,
   // Two to a byte, low half first. Only constants have it, and they run as int8.
   kInt4 = 17,
+  kBFloat16 = 18,
 };
 
 // Zero for types whose elements have no fixed size in bytes, or that Pare does not know.
@@ -37,7 +42,8 @@ constexpr bool is_index(DataType type) {
   return type == DataType::kInt32 || type == DataType::kInt64;
 }
 constexpr bool is_float(DataType type) {
-  return type == DataType::kFloat32 || type == DataType::kFloat16 || type == DataType::kFloat64;
+  return type == DataType::kFloat32 || type == DataType::kFloat16 || type == DataType::kFloat64 ||
+         type == DataType::kBFloat16;
 }
 
 struct IntegerRange {
@@ -57,6 +63,7 @@ constexpr DataType type_of() {
   if constexpr (std::is_same_v<T, int8_t>) return DataType::kInt8;
   if constexpr (std::is_same_v<T, uint8_t>) return DataType::kUInt8;
   if constexpr (std::is_same_v<T, bool>) return DataType::kBool;
+  if constexpr (std::is_same_v<T, std::string_view>) return DataType::kString;
 }
 
 // Calls `action` with a value of whichever listed type matches `type`, and fails if none does.

@@ -41,6 +41,16 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return pieces;
 }
 
+bool is_one_of(std::string_view name, std::string_view list) {
+  for (size_t at = list.find(name); !name.empty() && at != std::string_view::npos;
+       at = list.find(name, at + 1)) {
+    const size_t end = at + name.size();
+    if ((at == 0 || list[at - 1] == ' ') && (end == list.size() || list[end] == ' '))
+      return name.find(' ') == std::string_view::npos;
+  }
+  return false;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const size_t start = text.find_first_not_of(kSpace);

@@ -11,6 +11,8 @@ std::string lowercase(std::string_view text);
 
 // Keeps empty pieces, except that empty text gives none.
 std::vector<std::string> split(std::string_view text, char separator);
+// Whether `name` is among the words of `list`, which has spaces between them.
+bool is_one_of(std::string_view name, std::string_view list);
 std::string_view trim(std::string_view text);
 // Joins at most `most` items, and says how many more there are.
 std::string join(const std::vector<std::string>& items, std::string_view separator = ", ",

@@ -20,8 +20,8 @@ class ReferenceStep final : public CompiledPartition {
 }  // namespace
 
 Executor::Executor(const Model& model, int32_t index, const InterpreterOptions& options,
-                   Executor* caller)
-    : model_(model), options_(options), index_(index), caller_(caller) {
+                   Resources& resources, Executor* caller)
+    : model_(model), options_(options), resources_(resources), index_(index), caller_(caller) {
   require(index >= 0 && index < std::ssize(model.subgraphs), "subgraph {} is missing", index);
   Executor* outermost = this;
   for (int depth = 0; outermost->caller_; ++depth) {
@@ -40,7 +40,7 @@ Executor::Executor(const Model& model, int32_t index, const InterpreterOptions& 
 
 SubgraphRunner& Executor::callee(NodeId node, int32_t index) {
   std::unique_ptr<Executor>& runner = callees_[{node, index}];
-  if (!runner) runner = std::make_unique<Executor>(model_, index, options_, this);
+  if (!runner) runner = std::make_unique<Executor>(model_, index, options_, resources_, this);
   return *runner;
 }
 
@@ -50,9 +50,9 @@ void Executor::plan(const std::vector<Shape>& input_shapes) {
   steps_.clear();
   inputs_.clear();
   outputs_.clear();
-  graph_ =
-      std::make_unique<InferredGraph>(subgraph, input_shapes, options_.custom_ops,
-                                      std::bind_front(&Executor::callee, this), &weight_cache_);
+  graph_ = std::make_unique<InferredGraph>(subgraph, input_shapes, options_.custom_ops,
+                                           std::bind_front(&Executor::callee, this), resources_,
+                                           &weight_cache_);
   const std::vector<int> owners = choose_owners();
   // Reference kernels are prepared before tensors have addresses, so only constants have data.
   for (OwnedPartition& plan : partition_graph(*graph_, owners, fusions_of(owners))) {

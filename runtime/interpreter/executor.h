@@ -19,9 +19,9 @@ struct InterpreterOptions {
 // Plans and runs one subgraph.
 class Executor final : public SubgraphRunner {
  public:
-  // `model` and `options` must outlive this. `caller` is the executor whose node runs this one.
+  // The references must outlive this. `caller` is the executor whose node runs this one.
   Executor(const Model& model, int32_t index, const InterpreterOptions& options,
-           Executor* caller = nullptr);
+           Resources& resources, Executor* caller = nullptr);
 
   // Infers, partitions, compiles and allocates. Tensors' contents and addresses do not survive it.
   void plan(const std::vector<Shape>& input_shapes);
@@ -53,6 +53,7 @@ class Executor final : public SubgraphRunner {
 
   const Model& model_;
   const InterpreterOptions& options_;
+  Resources& resources_;
   int32_t index_;
   Executor* caller_;
   // Counted in the outermost executor, since subgraphs that call each other twice multiply.

@@ -17,7 +17,7 @@ const OpDef* resolve(const Node& node, const std::vector<OpDef>& custom_ops) {
 
 InferredGraph::InferredGraph(const Subgraph& graph, const std::vector<Shape>& input_shapes,
                              const std::vector<OpDef>& custom_ops, const RunnerSource& runners,
-                             WeightCache* lasting_cache)
+                             Resources& resources, WeightCache* lasting_cache)
     : graph_(graph),
       constants_(graph),
       lasting_cache_(lasting_cache),
@@ -26,7 +26,8 @@ InferredGraph::InferredGraph(const Subgraph& graph, const std::vector<Shape>& in
   contexts_.reserve(graph.nodes.size());
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    OpContext& context = contexts_.emplace_back(OpContext{&node});
+    OpContext& context =
+        contexts_.emplace_back(OpContext{.node = &node, .graph = &graph, .resources = &resources});
     for (const TensorId input : node.inputs)
       context.inputs.push_back(input == kAbsent ? nullptr : &values_[input]);
     for (const TensorId output : node.outputs) context.outputs.push_back(&values_[output]);

@@ -19,10 +19,10 @@ class InferredGraph final : public GraphView {
  public:
   using RunnerSource = std::function<SubgraphRunner&(NodeId node, int32_t subgraph)>;
 
-  // `graph`, `custom_ops` and `lasting_cache` must outlive this.
+  // `graph`, `custom_ops`, `resources` and `lasting_cache` must outlive this.
   InferredGraph(const Subgraph& graph, const std::vector<Shape>& input_shapes,
                 const std::vector<OpDef>& custom_ops, const RunnerSource& runners,
-                WeightCache* lasting_cache = nullptr);
+                Resources& resources, WeightCache* lasting_cache = nullptr);
   InferredGraph(const InferredGraph&) = delete;
   InferredGraph& operator=(const InferredGraph&) = delete;
 

@@ -4,6 +4,7 @@
 
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
+#include "runtime/model/strings.h"
 #include "runtime/model/validate.h"
 #include "runtime/model/zip_trailer.h"
 #include "schema/tflite_generated.h"
@@ -198,8 +199,11 @@ class Reader {
                   .data = buffer(source.buffer()),
                   .is_variable = source.is_variable(),
                   .has_rank = source.has_rank()};
-    if (!is_aligned(result.data.data(),
-                    std::clamp<size_t>(size_of(result.type), 1, kWidestScalar))) {
+    if (result.type == DataType::kString && result.is_constant()) {
+      spend(result.data.size());
+      result.data = unpack_strings(result.data, result.shape).data;
+    } else if (!is_aligned(result.data.data(),
+                           std::clamp<size_t>(size_of(result.type), 1, kWidestScalar))) {
       spend(result.data.size());
       result.data = Buffer::copy_of(result.data.data(), result.data.size());
     }

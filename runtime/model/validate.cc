@@ -32,8 +32,11 @@ void validate_tensor(const Tensor& tensor) {
   const size_t bytes = byte_count(tensor.type, tensor.shape);
   const size_t width = size_of(tensor.type);
   validate_quantization(tensor);
+  require(tensor.type != DataType::kString || !tensor.is_variable,
+          "a variable cannot hold strings");
   if (tensor.sparsity) {
-    require(tensor.is_constant() && width > 0, "only a constant of whole bytes can be sparse");
+    require(tensor.is_constant() && width > 0 && tensor.type != DataType::kString,
+            "only a constant of whole bytes can be sparse");
     validate_sparsity(*tensor.sparsity, tensor.shape, tensor.data.size() / width);
   } else if (tensor.is_constant() && tensor.type == DataType::kInt4) {
     require(static_cast<int64_t>(tensor.data.size()) >= (element_count(tensor.shape) + 1) / 2,

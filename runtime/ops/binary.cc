@@ -191,6 +191,8 @@ Kernel prepare_atan2(const OpContext& context) {
 
 template <typename Compare>
 Kernel prepare_comparison(const OpContext& context) {
+  if (context.in().type == DataType::kString)
+    return broadcast<std::string_view, bool>(context, Compare{});
   if (context.in().is_quantized()) {
     return broadcast_stored<bool>(
         context,

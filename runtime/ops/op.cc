@@ -44,7 +44,9 @@ void Value::assign(const Value& source, bool resizable) {
   copy_bytes(data, source.data, bytes());
 }
 
-Array Value::to_array() const { return {type, shape, Buffer::copy_of(data, bytes())}; }
+Array Value::to_array() const {
+  return Array{type, shape, Buffer::copy_of(data, bytes())}.self_contained();
+}
 
 const Value& OpContext::in(size_t index) const {
   require(optional_in(index) != nullptr, "operand {} is missing", index);

@@ -76,6 +76,8 @@ class SubgraphRunner {
   virtual void run() = 0;
 };
 
+class Resources;
+
 struct OpContext {
   const Node* node = nullptr;
   // Null for an absent operand.
@@ -84,6 +86,9 @@ struct OpContext {
   std::vector<Value*> outputs;
   // Gives this node's runner for a subgraph index. Unset during conversion.
   std::function<SubgraphRunner&(int32_t)> subgraph;
+  // The node's graph, and the interpreter's variables and tables. Null during conversion.
+  const Subgraph* graph = nullptr;
+  Resources* resources = nullptr;
 
   // These fail for a missing operand.
   const Value& in(size_t index = 0) const;

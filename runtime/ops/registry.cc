@@ -4,6 +4,8 @@
 #include <deque>
 #include <tuple>
 
+#include "runtime/ops/traits.h"
+
 namespace pare {
 namespace {
 
@@ -14,12 +16,14 @@ auto key_of(const OpDef& def) { return std::tuple(def.op, def.custom_name); }
 const std::vector<OpDef>& all_ops() {
   static const std::vector<OpDef> kOps = [] {
     std::vector<OpDef> ops;
-    for (const auto family :
-         {audio_ops,       binary_ops,        block_ops,  control_flow_ops, conversion_ops,
-          convolution_ops, detection_ops,     gather_ops, join_ops,         lstm_ops,
-          matmul_ops,      normalization_ops, pad_ops,    pooling_ops,      reduction_ops,
-          resize_ops,      search_ops,        shape_ops,  slice_ops,        transposed_and_3d_ops,
-          unary_ops}) {
+    for (const auto family : {audio_ops,        binary_ops,     block_ops,
+                              control_flow_ops, conversion_ops, convolution_ops,
+                              detection_ops,    gather_ops,     join_ops,
+                              lstm_ops,         matmul_ops,     normalization_ops,
+                              pad_ops,          pooling_ops,    reduction_ops,
+                              resize_ops,       resource_ops,   search_ops,
+                              shape_ops,        slice_ops,      transposed_and_3d_ops,
+                              unary_ops}) {
       std::ranges::copy(family(), std::back_inserter(ops));
     }
     std::ranges::sort(ops, {}, key_of);
@@ -37,15 +41,21 @@ const OpDef* find_op(const Node& node) {
 }
 
 void infer(const OpDef& def, const OpContext& context) {
+  const auto require_supported = [&](const Value* value) {
+    if (value && value->type == DataType::kString)
+      require(takes_strings(def.op), "it does not work on strings");
+  };
   for (const Value* input : context.inputs) {
     if (input && size_of(input->type) == 0)
       fail("{} tensors are not supported", name_of(input->type));
+    require_supported(input);
   }
   const Shape unset = {kDynamic - 1};
   for (Value* output : context.outputs) output->shape = unset;
   def.infer(context);
   for (const Value* output : context.outputs) {
     require(output->shape != unset, "it cannot have {} outputs", context.outputs.size());
+    require_supported(output);
   }
 }
 
@@ -84,7 +94,8 @@ std::vector<Array> evaluate(const Node& node, std::span<const Tensor* const> inp
 
   std::vector<Array> results;
   for (Value* output : context.outputs) {
-    results.push_back({output->type, output->shape, std::move(output->storage).freeze()});
+    results.push_back(
+        Array{output->type, output->shape, std::move(output->storage).freeze()}.self_contained());
   }
   return results;
 }

@@ -43,6 +43,7 @@ std::vector<OpDef> pad_ops();
 std::vector<OpDef> pooling_ops();
 std::vector<OpDef> reduction_ops();
 std::vector<OpDef> resize_ops();
+std::vector<OpDef> resource_ops();
 std::vector<OpDef> search_ops();
 std::vector<OpDef> shape_ops();
 std::vector<OpDef> slice_ops();

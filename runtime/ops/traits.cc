@@ -13,6 +13,21 @@ bool only_moves(Op op) {
   return is_reshape(op) || std::ranges::count(kMoves, op) > 0;
 }
 
+bool takes_strings(Op op) {
+  constexpr std::array kOthers = {
+      Op::SHAPE,          Op::RANK,  Op::FILL,      Op::TILE,
+      Op::GATHER_ND,      Op::EQUAL, Op::NOT_EQUAL, Op::HASHTABLE_IMPORT,
+      Op::HASHTABLE_FIND, Op::WHILE, Op::IF,        Op::CUSTOM};
+  return only_moves(op) || std::ranges::count(kOthers, op) > 0;
+}
+
+bool is_resource_op(Op op) {
+  constexpr std::array kOps = {Op::VAR_HANDLE,     Op::READ_VARIABLE, Op::ASSIGN_VARIABLE,
+                               Op::CALL_ONCE,      Op::HASHTABLE,     Op::HASHTABLE_IMPORT,
+                               Op::HASHTABLE_FIND, Op::HASHTABLE_SIZE};
+  return std::ranges::count(kOps, op) > 0;
+}
+
 std::optional<LayerSlots> LayerSlots::of(Op op) {
   switch (op) {
     case Op::CONV_2D:

@@ -13,6 +13,12 @@ bool is_reshape(Op op);
 // Each element of its outputs is an element of its first operand.
 bool only_moves(Op op);
 
+// Any other op could take a string's address for a number, or make one up. Custom ops check their
+// own types, and the C API gives them no strings' data.
+bool takes_strings(Op op);
+// It makes or uses the handle of a variable or a table, or gives them their first values.
+bool is_resource_op(Op op);
+
 // Where a layer, which multiplies its input by weights and adds a bias, has its operands.
 struct LayerSlots {
   size_t input = 0;

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "runtime/base/archive.h"
 #include "tests/fuzz/targets.h"
 #include "tools/commands/recipe_file.h"
-#include "training/data/archive.h"
 #include "training/data/class_folders.h"
 #include "training/data/image_formats.h"
 #include "training/data/image_set.h"

@@ -19,7 +19,7 @@ Wire float_input(Builder& builder, const Shape& shape) {
 }
 
 Array random_floats(const Shape& shape, uint64_t seed, float low, float high) {
-  return seeded_inputs({.tensors = {{.shape = shape}}, .inputs = {0}}, seed,
+  return seeded_inputs({.subgraphs = {{.tensors = {{.shape = shape}}, .inputs = {0}}}}, seed,
                        ValueRange(low, high))[0];
 }
 
@@ -43,7 +43,7 @@ Wire depthwise(Wire x, Wire filter, Wire bias, Padding padding, int stride, Acti
 
 std::vector<Array> run_seeded(const Model& model, const std::string& backend, uint64_t seed) {
   Interpreter interpreter = make_interpreter(model, {backend});
-  return run_fitted(interpreter, seeded_inputs(model.main(), seed));
+  return run_fitted(interpreter, seeded_inputs(model, seed));
 }
 
 std::vector<std::string> backends_of(const Model& model, const std::string& backend) {

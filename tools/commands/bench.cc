@@ -103,7 +103,7 @@ class Bench final : public Command {
 
   void warm_up(Subject& subject) const {
     Interpreter& interpreter = subject.interpreter;
-    run_fitted(interpreter, seeded_inputs(interpreter.model().main(), seed_));
+    run_fitted(interpreter, seeded_inputs(interpreter.model(), seed_));
     for (int run = 1; run < warmup_ && !subject.placement.emulated; ++run) interpreter.run();
   }
 

@@ -44,6 +44,8 @@ std::optional<T> parse_number(const std::string& text) {
                                                                   : std::nullopt;
 }
 
+constexpr const char* kSourceHeading = "For TensorFlow and Keras sources";
+
 Condition has_source(const std::vector<const std::string*>& models) {
   const auto is_source = [](const std::string* path) {
     return !path->empty() && !is_tflite_file(*path);
@@ -88,7 +90,9 @@ void declare_graph_flags(Flags& flags, SourceOptions& options) {
 }  // namespace
 
 void declare_model(Flags& flags, std::string& path) {
-  flags.add("MODEL", path, "A .tflite file, a GraphDef, a .meta file or a SavedModel folder")
+  flags
+      .add("MODEL", path,
+           "A .tflite file, a Keras file, a GraphDef, a .meta file or a SavedModel folder")
       .shown_as("")
       .required();
 }
@@ -120,13 +124,23 @@ int available_cores() {
 
 void declare_source(Flags& flags, SourceOptions& options,
                     const std::vector<const std::string*>& models) {
-  declare_source_to_run(flags, options, models);
-  flags.named("--signature").only_if(has_source(models));
+  const auto add_signature = [&options](const std::string& key) {
+    (options.signature.empty() ? options.signature : options.more_signatures.emplace_back()) = key;
+  };
+  flags.group(kSourceHeading);
+  flags.only_if(has_source(models), [&] {
+    flags
+        .add_parsed("--signature", add_signature,
+                    "A signature that gives inputs and outputs. Repeatable")
+        .shown_as("KEY");
+    declare_graph_flags(flags, options);
+  });
+  flags.group("Options");
 }
 
 void declare_source_to_run(Flags& flags, SourceOptions& options,
                            const std::vector<const std::string*>& models) {
-  flags.group("For TensorFlow sources");
+  flags.group(kSourceHeading);
   flags.add("--signature", options.signature, "The signature that gives inputs and outputs")
       .shown_as("KEY");
   flags.only_if(has_source(models), [&] { declare_graph_flags(flags, options); });

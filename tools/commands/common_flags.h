@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converter/tensorflow/source_options.h"
+#include "converter/source_options.h"
 #include "runtime/api/backends.h"
 #include "tools/commands/command.h"
 #include "training/data/drop_limits.h"

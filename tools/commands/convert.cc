@@ -1,4 +1,5 @@
 #include "converter/pipeline/pipeline.h"
+#include "graph/signatures.h"
 #include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
@@ -17,7 +18,9 @@ class Convert final : public Command {
  public:
   void declare(Flags& flags) override {
     flags.example("pare convert frozen_graph.pb -o model.tflite --verify");
-    flags.add("SOURCE", source_path_, "A GraphDef, a .meta file or a SavedModel folder")
+    flags
+        .add("SOURCE", source_path_,
+             "A Keras file, a GraphDef, a .meta file or a SavedModel folder")
         .shown_as("")
         .required();
     declare_output(flags, output_path_, "The .tflite file to write");
@@ -42,13 +45,16 @@ class Convert final : public Command {
         source_path_);
     Model model = load_model(source_path_, source_);
     data_.preprocessing.completed_from(model).store_in(model);
+    require(model.signatures.size() < 2 || data_.data.empty(),
+            "--data suits one signature. Leave it out here, and use `pare verify --signature KEY "
+            "--data`");
     const std::optional<Samples> samples = open_samples(data_, model);
     const Buffer file = with_context(source_path_, [&] { return write_tflite(model); });
 
     Json json = {
         {"file", output_path_}, {"bytes", file.size()}, {"nodes", model.main().nodes.size()}};
     const std::optional<Comparison> comparison =
-        verify_ ? std::optional(compare_with_source(read_tflite(file), samples)) : std::nullopt;
+        verify_ ? std::optional(compare_signatures(read_tflite(file), samples)) : std::nullopt;
     const bool passed = !comparison || comparison->problems.empty();
     if (passed) write_file(output_path_, {file.text()});
     if (!passed) log_warning("nothing was written, since {}", join(comparison->problems, "; "));
@@ -58,7 +64,7 @@ class Convert final : public Command {
         json["verification"] = {{"passed", passed}, {"outputs", comparison->to_json()["outputs"]}};
       print_json(json);
     } else {
-      print_ends(model.main());
+      print_signatures(model);
       if (comparison) comparison->print();
       if (passed)
         print_line(fmt::format("wrote {}: {}, {} nodes", output_path_, format_bytes(file.size()),
@@ -68,12 +74,28 @@ class Convert final : public Command {
   }
 
  private:
-  Comparison compare_with_source(Model written, const std::optional<Samples>& samples) const {
+  // The first that differs from the source, or else the last.
+  Comparison compare_signatures(const Model& written, const std::optional<Samples>& samples) const {
+    if (written.signatures.size() < 2) return compare_with_source(written, source_, samples);
+    std::optional<Comparison> comparison;
+    for (const std::string& key : signature_keys(written)) {
+      SourceOptions options = source_;
+      options.signature = key;
+      options.more_signatures.clear();
+      options.inputs.clear();
+      comparison = compare_with_source(with_signature_as_main(written, key), options, samples);
+      if (!comparison->problems.empty()) break;
+    }
+    return *comparison;
+  }
+
+  Comparison compare_with_source(Model written, const SourceOptions& options,
+                                 const std::optional<Samples>& samples) const {
     constexpr size_t kSeededCases = 2;
-    const InputSeeder seeder(written.main(), seeded_range(data_.preprocessing));
+    const InputSeeder seeder(written, seeded_range(data_.preprocessing));
     const Cases cases = samples ? Cases::from_samples(*samples)
                                 : Cases::seeded(written, seeder, kSeededCases, seed_);
-    const Side source{load_source_of(written, source_path_, source_), {"reference"}};
+    const Side source{load_source_of(written, source_path_, options), {"reference"}};
     const Side side{std::move(written)};
     return with_context(source_path_, [&] {
       return Comparison::run(side, source, cases,

@@ -68,7 +68,7 @@ class Prune final : public Command {
       const Model joined = join_signatures(model);
       prune_page({before.path, join_signatures(before.model), before.bytes},
                  {output_path_, joined, output.bytes()}, report,
-                 samples ? samples->inputs(0) : seeded_inputs(joined.main(), seed_, options_.range))
+                 samples ? samples->inputs(0) : seeded_inputs(joined, seed_, options_.range))
           .save(report_path_);
     }
     const PrunedFile file{output_path_, before.bytes, output.bytes(), output.rejected_path()};

@@ -12,6 +12,45 @@
 namespace pare {
 namespace {
 
+std::vector<Array> unstacked(const Array& calls) {
+  require(!calls.shape.empty() && calls.size() > 0,
+          "with --sequence its first axis counts the calls, and it holds none");
+  const size_t bytes = calls.data.size() / calls.shape[0];
+  std::vector<Array> parts;
+  for (int32_t i = 0; i < calls.shape[0]; ++i)
+    parts.push_back({calls.type, Shape(calls.shape.begin() + 1, calls.shape.end()),
+                     calls.data.slice(i * bytes, bytes)});
+  return parts;
+}
+
+Array stacked(const std::vector<Array>& parts) {
+  Shape shape = parts[0].shape;
+  shape.insert(shape.begin(), to_dimension(std::ssize(parts)));
+  AlignedBytes bytes(byte_count(parts[0].type, shape));
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].shape != parts[0].shape)
+      fail(
+          "an output has the shape {} in one call and {} in another, so --sequence cannot stack "
+          "them. Use the runtime's API",
+          to_string(parts[0].shape), to_string(parts[i].shape));
+    copy_bytes(bytes.data() + i * parts[i].data.size(), parts[i].data.data(), parts[i].data.size());
+  }
+  return Array{parts[0].type, shape, std::move(bytes).freeze()}.self_contained();
+}
+
+// Each output of all calls, along a new first axis.
+std::vector<Array> stream(Interpreter& interpreter, const std::vector<std::vector<Array>>& calls) {
+  std::vector<std::vector<Array>> results(interpreter.outputs().size());
+  for (size_t call = 0; call < calls.size(); ++call) {
+    const std::vector<Array> outputs = with_context([&] { return fmt::format("call {}", call); },
+                                                    [&] { return interpreter.run(calls[call]); });
+    for (size_t i = 0; i < outputs.size(); ++i) results[i].push_back(outputs[i]);
+  }
+  std::vector<Array> outputs;
+  std::ranges::transform(results, std::back_inserter(outputs), stacked);
+  return outputs;
+}
+
 class Run final : public Command {
  public:
   void declare(Flags& flags) override {
@@ -20,6 +59,8 @@ class Run final : public Command {
     flags.add("INPUTS", input_paths_, "One .npy file for each of the model's inputs, in order")
         .shown_as("");
     declare_output(flags, folder_, "The folder for out0.npy, out1.npy, ...", Product::kArrays);
+    flags.add("--sequence", sequence_,
+              "Each input's first axis counts calls, which carry their state on");
     backend_.declare(flags);
     declare_json(flags, json_);
     declare_source_to_run(flags, source_, {&model_path_});
@@ -57,22 +98,33 @@ class Run final : public Command {
             "{}: the model takes {} input(s), but {} given. `pare inspect` lists them", model_path_,
             graph.inputs.size(),
             input_paths_.size() == 1 ? "1 was" : fmt::format("{} were", input_paths_.size()));
-    std::vector<Array> inputs;
-    std::vector<Shape> shapes;
+    std::vector<std::vector<Array>> calls;
     for (size_t i = 0; i < input_paths_.size(); ++i) {
       const Array stored = load_npy(input_paths_[i]);
       const Tensor& input = graph.tensors[graph.inputs[i]];
       with_context(input_paths_[i], [&] {
         require_within_grid(stored, input);
-        inputs.push_back(fit_to_input(stored, input));
+        const std::vector<Array> parts = sequence_ ? unstacked(stored) : std::vector{stored};
+        require(i == 0 || parts.size() == calls.size(),
+                "it holds {} calls, and the first input {}. Give each input as many", parts.size(),
+                calls.size());
+        calls.resize(parts.size());
+        for (size_t call = 0; call < parts.size(); ++call)
+          calls[call].push_back(fit_to_input(parts[call], input));
       });
-      shapes.push_back(inputs.back().shape);
     }
-    Interpreter interpreter =
-        with_context(model_path_, [&] { return make_interpreter(model, backend_.choice, shapes); });
+    require(!calls.empty() || !sequence_,
+            "{}: --sequence needs an input to count the calls. Leave it out", model_path_);
+    if (calls.empty()) calls.emplace_back();
+    Interpreter interpreter = with_context(
+        model_path_, [&] { return make_interpreter(model, backend_.choice, shapes_of(calls[0])); });
     const Placement placement = Placement::of(interpreter, backend_.choice.name);
     if (!placement.report(backend_.strict)) return ExitCode::kCheckFailed;
-    save(graph, with_context(model_path_, [&] { return interpreter.run(inputs); }), placement);
+    save(graph,
+         with_context(
+             model_path_,
+             [&] { return sequence_ ? stream(interpreter, calls) : interpreter.run(calls[0]); }),
+         placement);
     return ExitCode::kDone;
   }
 
@@ -102,6 +154,7 @@ class Run final : public Command {
   std::vector<std::string> written_;
   SourceOptions source_;
   BackendFlags backend_;
+  bool sequence_ = false;
   bool json_ = false;
 };
 

@@ -23,7 +23,7 @@ namespace {
 std::vector<LegacyFlag> toco_flags() {
   using enum Treatment;
   return {
-      {"graph_def_file input_file saved_model_dir savedmodel_directory"},
+      {"graph_def_file input_file saved_model_dir savedmodel_directory keras_model_file"},
       {"saved_model_tag_set savedmodel_tagset"},
       {"saved_model_signature_key"},
       {"input_format"},
@@ -61,9 +61,6 @@ std::vector<LegacyFlag> toco_flags() {
       {"enable_select_tf_ops experimental_select_user_tf_ops", kIgnored,
        "Pare writes builtin ops only, and names any op that it cannot express in them"},
       {"force_select_tf_ops", kRefused, "Pare writes builtin ops only"},
-      {"keras_model_file", kRefused,
-       "a Keras file holds no graph. Write a SavedModel with model.export('folder'), and pass "
-       "--saved_model_dir"},
       {"drop_fake_quant", kRefused,
        "dropping FakeQuant nodes changes the numbers. Export the graph without them"},
       {"default_int16_ranges_min default_int16_ranges_max", kRefused,

@@ -86,7 +86,7 @@ NodePlaces NodePlaces::measure(const Model& model, const BackendChoice& backend)
   Interpreter interpreter = make_interpreter(model, backend);
   if (Placement::of(interpreter, backend.name).emulated)
     return {interpreter.placement(), false, "The DSP was emulated, so nothing is timed."};
-  run_fitted(interpreter, seeded_inputs(model.main(), 0));
+  run_fitted(interpreter, seeded_inputs(model, 0));
   return {least_times(interpreter, kTimedRuns), true,
           fmt::format("Times are the least of {} runs on this machine, with --threads {}. Nodes "
                       "that run as one step are charged to one of them.",

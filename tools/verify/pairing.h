@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "converter/tensorflow/source_options.h"
+#include "converter/source_options.h"
 #include "tools/verify/comparison.h"
 
 namespace pare {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "training/data/feed.h"
 #include "training/data/npy.h"
 
 namespace pare {
@@ -41,6 +42,7 @@ Cases recorded_cases(const std::string& folder, const Subgraph& graph) {
   std::vector<Array> outputs = load_numbered(folder, "out", graph.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = graph.tensors[graph.outputs[i]];
+    outputs[i] = with_numbers_for_strings(outputs[i]);
     if (output.is_quantized() && outputs[i].shape == output.shape)
       outputs[i] = dequantize(outputs[i], output.quantization);
   }

@@ -183,7 +183,7 @@ class Verifier {
     if (counterpart_ == Counterpart::kRecording)
       return recorded_cases(request_.pairing.recording, model.main());
     if (is_main && result_.samples) return Cases::from_samples(*result_.samples);
-    const InputSeeder seeder(model.main(),
+    const InputSeeder seeder(model,
                              seeded_range(request_.data.preprocessing.completed_from(model)));
     return Cases::seeded(model, seeder, seeded_count(), request_.seed);
   }

@@ -4,12 +4,11 @@ find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
-find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 file(GLOB data_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_data
   SOURCES ${data_sources}
-  LINKS pare_backends pare_files ICU::uc JPEG::JPEG PNG::PNG ${MINIZIP_LIBRARY} ZLIB::ZLIB
+  LINKS pare_backends pare_files ICU::uc JPEG::JPEG PNG::PNG ZLIB::ZLIB
         ${EXIF_LIBRARY} nlohmann_json::nlohmann_json
   HEADERS_FROM pare_model)
 # These run once per command, and optimizing them would double the module's compile time.

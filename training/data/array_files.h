@@ -1,6 +1,6 @@
 #pragma once
 
-#include "training/data/archive.h"
+#include "runtime/base/archive.h"
 #include "training/data/input_adapter.h"
 #include "training/data/npy.h"
 

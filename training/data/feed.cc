@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/base/fingerprint.h"
+
 namespace pare {
 namespace {
 
@@ -49,6 +51,9 @@ void require_float32_tells_apart(const Array& values) {
 Array fit_to_input(const Array& values, const Tensor& input) {
   Array fitted = {values.type, shape_for_input(values.shape, input), values.data};
   if (fitted.type == input.type) return fitted;
+  require(fitted.type != DataType::kString && input.type != DataType::kString,
+          "input '{}' takes {} values, but got {}. Check the order of the inputs", input.name,
+          name_of(input.type), name_of(fitted.type));
   require_float32_tells_apart(fitted);
   if (input.is_quantized() && is_float(fitted.type) && !input.quantization.per_channel()) {
     return quantize(fitted.cast(DataType::kFloat32), input.quantization, input.type);
@@ -78,12 +83,26 @@ std::vector<Shape> shapes_of(const std::vector<Array>& arrays) {
   return shapes;
 }
 
+bool streams(const Subgraph& graph) {
+  return std::ranges::count(graph.nodes, Op::ASSIGN_VARIABLE, &Node::op) > 0;
+}
+
+Array with_numbers_for_strings(const Array& values) {
+  // Float32 holds all of these, and measures convert to that.
+  constexpr uint64_t kNumbers = 1 << 24;
+  if (values.type != DataType::kString) return values;
+  std::vector<int32_t> numbers;
+  for (const std::string_view text : values.as<std::string_view>())
+    numbers.push_back(static_cast<int32_t>(fingerprint(text) % kNumbers));
+  return Array::of(values.shape, std::move(numbers));
+}
+
 std::vector<Array> run_fitted(Interpreter& interpreter, const std::vector<Array>& inputs) {
   const Subgraph& graph = interpreter.model().main();
   std::vector<Array> fitted = inputs;
   for (size_t i = 0; i < std::min(inputs.size(), graph.inputs.size()); ++i)
     fitted[i] = fit_to_input(inputs[i], graph.tensors[graph.inputs[i]]);
-  interpreter.reset_variables();
+  if (!streams(graph)) interpreter.reset_variables();
   return interpreter.run(fitted);
 }
 
@@ -93,6 +112,7 @@ std::vector<Array> run_real(Interpreter& interpreter, const std::vector<Array>& 
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = graph.tensors[graph.outputs[i]];
     if (output.is_quantized()) outputs[i] = dequantize(outputs[i], output.quantization);
+    outputs[i] = with_numbers_for_strings(outputs[i]);
   }
   return outputs;
 }

@@ -21,9 +21,16 @@ Array fit_to_input(const Array& values, const Tensor& input);
 
 std::vector<Shape> shapes_of(const std::vector<Array>& arrays);
 
+// Whether the graph writes variables that its next run reads. Samples are then one stream, in their
+// order, or no check would ever see the state at work.
+bool streams(const Subgraph& graph);
+
+// Equal strings get equal int32 values, so that they can be compared as classes are.
+Array with_numbers_for_strings(const Array& values);
+
 // Fits the inputs, runs, and gives the outputs as they are stored.
 std::vector<Array> run_fitted(Interpreter& interpreter, const std::vector<Array>& inputs);
-// The same, with quantized outputs dequantized to float32.
+// The same, with quantized outputs dequantized to float32, and numbers for strings.
 std::vector<Array> run_real(Interpreter& interpreter, const std::vector<Array>& inputs);
 
 using ValueRange = std::pair<float, float>;

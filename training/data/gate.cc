@@ -164,7 +164,7 @@ size_t Gate::seeded_count() const {
 
 Scores Gate::on_seeded_inputs(const Model& result, uint64_t stream, size_t count) const {
   const Model part = fitting_ ? result : part_for_seeding(result);
-  InputSeeder seeder(part.main(), options_.range);
+  InputSeeder seeder(part, options_.range);
   for (size_t i = 0; i < seeded_ranges_.size(); ++i) {
     if (seeded_ranges_[i]) seeder.set_range(i, *seeded_ranges_[i]);
   }

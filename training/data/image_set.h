@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/archive.h"
 #include "runtime/base/file.h"
-#include "training/data/archive.h"
 #include "training/data/file_index.h"
 #include "training/data/image.h"
 

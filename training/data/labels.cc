@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/base/archive.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
-#include "training/data/archive.h"
 #include "training/data/label_columns.h"
 #include "training/data/npy.h"
 #include "training/data/plain_text.h"

@@ -49,18 +49,19 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
   require(!reference || reference->main().outputs.size() == output_count,
           "one model has {} output(s) and the other {}, so they cannot be compared", output_count,
           reference ? reference->main().outputs.size() : 0);
-  InterpreterPool ours(model, backend.threads, backend.name);
-  InterpreterPool theirs(reference ? *reference : Model(), backend.threads, backend.name);
+  const int threads = streams(model.main()) ? 1 : backend.threads;
+  InterpreterPool ours(model, threads, backend.name);
+  InterpreterPool theirs(reference ? *reference : Model(), threads, backend.name);
   Top1 top1(model);
   Top1 reference_top1(reference ? *reference : model);
   LossMeter meter((reference ? *reference : model).main(), model.main(), cases.is_seeded);
   Progress progress("evaluating", static_cast<int64_t>(cases.count));
-  const size_t round = samples_per_round(model.main(), backend.threads);
+  const size_t round = samples_per_round(model.main(), threads);
   for (size_t start = 0; start < cases.count; start += round) {
     const size_t count = std::min(round, cases.count - start);
     std::vector<std::vector<Array>> got(count);
     std::vector<std::vector<Array>> expected(count);
-    parallel_for(count, backend.threads, [&](size_t i, int worker) {
+    parallel_for(count, threads, [&](size_t i, int worker) {
       const std::vector<Array> inputs = cases.inputs(start + i);
       got[i] = run_real(ours.of(worker, inputs), inputs);
       if (!reference) return;

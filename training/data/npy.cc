@@ -1,9 +1,11 @@
 #include "training/data/npy.h"
 
 #include <fmt/format.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 #include <optional>
 
 #include "runtime/base/file.h"
@@ -75,6 +77,26 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
+// NumPy's code for the elements, and their bytes.
+std::pair<std::string, Buffer> stored_form(const Array& array, const std::string& path) {
+  if (array.type == DataType::kString) {
+    size_t longest = 1;
+    for (const std::string_view text : array.as<std::string_view>())
+      longest = std::max(longest, text.size());
+    require(longest * array.size() <= limits::kTensorBytes, "{}: the strings would take over 2 GiB",
+            path);
+    std::string padded;
+    for (const std::string_view text : array.as<std::string_view>())
+      padded.append(text).append(longest - text.size(), '\0');
+    return {fmt::format("|S{}", longest), Buffer::adopt(std::move(padded))};
+  }
+  const auto* known =
+      std::ranges::find(kTypeCodes, array.type, [](const auto& entry) { return entry.second; });
+  if (known == kTypeCodes.end())
+    fail("{}: {} values cannot be saved as .npy", path, name_of(array.type));
+  return {fmt::format("{}{}", size_of(array.type) == 1 ? '|' : '<', known->first), array.data};
+}
+
 }  // namespace
 
 NpyFile::NpyFile(const Buffer& file) {
@@ -109,12 +131,18 @@ size_t NpyFile::parse_npy_header(const Buffer& file) {
   });
   require(code != "|O",
           "it holds Python objects, as a list of pictures of several sizes does. Give a folder of "
-          "images, or stack arrays of one size");
-  require(known != kTypeCodes.end(),
+          "images, or stack arrays of one size. For strings, use astype('S') or astype('U')");
+  const bool is_text = code.size() > 2 && (code[1] == 'S' || code[1] == 'U');
+  if (is_text) {
+    letters_ = parse_shape(code.substr(2)).at(0);
+    letter_bytes_ = code[1] == 'U' ? sizeof(char32_t) : 1;
+    require(letters_ > 0, "its strings have no length. Save it again with numpy.save");
+  }
+  require(is_text || known != kTypeCodes.end(),
           "its element type '{}' is not supported. Convert the array with astype('float32') or "
           "astype('int32')",
           code);
-  type_ = known->second;
+  type_ = is_text ? DataType::kString : known->second;
   big_endian_ = code[0] == '>';
   column_major_ = field(header, "fortran_order", ':', ",}") == "True";
   shape_ = parse_shape(field(header, "shape", '(', ")"));
@@ -140,6 +168,7 @@ bool NpyFile::is_idx(const Buffer& file) {
 }
 
 size_t NpyFile::data_bytes() const {
+  if (type_ == DataType::kString) return element_count(shape_) * element_bytes();
   if (shape_.empty()) return size_of(type_);
   return shape_[0] * byte_count(type_, Shape(shape_.begin() + 1, shape_.end()));
 }
@@ -157,6 +186,14 @@ Array NpyFile::read(const Shape& region, size_t first_axis, int64_t start) const
   const StridedCopy::View source{
       Strides(strides.begin() + static_cast<int>(first_axis), strides.end()),
       first_axis > 0 ? start * strides[0] : 0};
+  if (type_ == DataType::kString) {
+    std::vector<int32_t> all(element_count(shape_));
+    std::iota(all.begin(), all.end(), 0);
+    AlignedBytes places(byte_count(DataType::kInt32, region));
+    StridedCopy(region, sizeof(int32_t), source, {strides_of(region)})(
+        reinterpret_cast<const std::byte*>(all.data()), places.data());
+    return read_strings({DataType::kInt32, region, std::move(places).freeze()});
+  }
   AlignedBytes bytes(byte_count(type_, region));
   StridedCopy(region, size_of(type_), source, {strides_of(region)})(data_.data(), bytes.data());
   const size_t word = type_ == DataType::kComplex64 ? sizeof(float) : size_of(type_);
@@ -167,25 +204,35 @@ Array NpyFile::read(const Shape& region, size_t first_axis, int64_t start) const
   return {type_, region, std::move(bytes).freeze()};
 }
 
+Array NpyFile::read_strings(const Array& places) const {
+  std::vector<std::string> texts;
+  for (const int32_t place : places.as<int32_t>()) {
+    const std::string_view stored = data_.slice(place * element_bytes(), element_bytes()).text();
+    std::string& text = texts.emplace_back(letter_bytes_ == 1 ? stored : "");
+    if (letter_bytes_ > 1)
+      icu::UnicodeString(stored.data(), to_dimension(std::ssize(stored)),
+                         big_endian_ ? "UTF-32BE" : "UTF-32LE")
+          .toUTF8String(text);
+    text.erase(text.find_last_not_of('\0') + 1);
+  }
+  return Array::of_strings(places.shape, std::vector<std::string_view>(texts.begin(), texts.end()));
+}
+
 Array load_npy(const std::string& path) {
   return with_context(path, [&] { return NpyFile(map_file(path)).all(); });
 }
 
 void save_npy(const Array& array, const std::string& path) {
   constexpr size_t kAlignment = 64;
-  const auto* known =
-      std::ranges::find(kTypeCodes, array.type, [](const auto& entry) { return entry.second; });
-  if (known == kTypeCodes.end())
-    fail("{}: {} values cannot be saved as .npy", path, name_of(array.type));
+  const auto [code, data] = stored_form(array, path);
   std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(array.type) == 1 ? '|' : '<', known->first, fmt::join(array.shape, ", "),
-                  array.shape.size() == 1 ? "," : "");
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", code,
+                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
   std::string lead = std::string(kMagic) + std::string{1, 0, 0, 0};
   header.append(kAlignment - 1 - (lead.size() + header.size()) % kAlignment, ' ').push_back('\n');
   const auto length = static_cast<uint16_t>(header.size());
   std::memcpy(&lead[lead.size() - sizeof length], &length, sizeof length);
-  write_file(path, {lead, header, array.data.text()});
+  write_file(path, {lead, header, data.text()});
 }
 
 }  // namespace pare

@@ -38,10 +38,17 @@ class NpyFile {
   size_t parse_npy_header(const Buffer& file);
   size_t parse_idx_header(const Buffer& file);
   size_t data_bytes() const;
+  size_t element_bytes() const {
+    return type_ == DataType::kString ? letters_ * letter_bytes_ : size_of(type_);
+  }
+  Array read_strings(const Array& places) const;
   Array read(const Shape& region, size_t first_axis, int64_t start) const;
 
   DataType type_ = DataType::kFloat32;
   Shape shape_;
+  // Strings are padded with zeros to one length, in bytes or in UTF-32.
+  size_t letters_ = 0;
+  size_t letter_bytes_ = 1;
   bool big_endian_ = false;
   bool column_major_ = false;
   Buffer data_;

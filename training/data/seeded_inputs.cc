@@ -195,9 +195,24 @@ uint32_t sizes_that_vary(const Tensor& tensor) {
   return tensor.shape.size() > 1 ? tensor.dynamic_axes & ~1U : tensor.dynamic_axes;
 }
 
+// One that no vocabulary has, and all strings that the model holds.
+std::vector<std::string> words_of(const Model& model) {
+  std::vector<std::string> words = {"an unknown word"};
+  for (const Subgraph& graph : model.subgraphs) {
+    for (const Tensor& tensor : graph.tensors) {
+      if (tensor.type != DataType::kString) continue;
+      for (const std::string_view word : tensor.data.as<std::string_view>())
+        words.emplace_back(word);
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
-InputSeeder::InputSeeder(const Subgraph& graph, std::optional<ValueRange> range) {
+InputSeeder::InputSeeder(const Model& model, std::optional<ValueRange> range)
+    : words_(words_of(model)) {
+  const Subgraph& graph = model.main();
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   for (const TensorId id : graph.inputs) {
     const Tensor& tensor = graph.tensors[id];
@@ -238,6 +253,12 @@ std::vector<Array> InputSeeder::draw(uint64_t seed) const {
   std::vector<Array> arrays;
   for (const Input& input : inputs_) {
     const Tensor& tensor = input.tensor;
+    if (tensor.type == DataType::kString) {
+      std::vector<std::string_view> texts(element_count(tensor.shape));
+      for (std::string_view& text : texts) text = words_[random() % words_.size()];
+      arrays.push_back(Array::of_strings(tensor.shape, texts));
+      continue;
+    }
     std::vector<float> values(element_count(tensor.shape));
     for (float& value : values) value = draw_share(random);
     const std::optional<PictureLayout> layout = picture_layout(tensor.shape);
@@ -258,9 +279,9 @@ std::vector<Array> InputSeeder::draw(uint64_t seed) const {
   return arrays;
 }
 
-std::vector<Array> seeded_inputs(const Subgraph& graph, uint64_t seed,
+std::vector<Array> seeded_inputs(const Model& model, uint64_t seed,
                                  std::optional<ValueRange> range) {
-  return InputSeeder(graph, range).draw(seed);
+  return InputSeeder(model, range).draw(seed);
 }
 
 }  // namespace pare

@@ -12,14 +12,15 @@ namespace pare {
 // - Other floats are drawn from `range`, or else from a quantized input's whole range or [-1, 1].
 //   Where they form a picture, it shows overlapping discs and not noise, and runs from 0 to 255
 //   if the model scales it down that far.
+// - Strings come from the model's own vocabularies, and from outside them.
 // - Other integers are 0 or 1, unless they are 8-bit or `range` is given.
-std::vector<Array> seeded_inputs(const Subgraph& graph, uint64_t seed,
+std::vector<Array> seeded_inputs(const Model& model, uint64_t seed,
                                  std::optional<ValueRange> range = std::nullopt);
 
 // The same in two steps, for drawing many.
 class InputSeeder {
  public:
-  InputSeeder(const Subgraph& graph, std::optional<ValueRange> range);
+  InputSeeder(const Model& model, std::optional<ValueRange> range);
 
   // For one input that is not made of indices.
   void set_range(size_t input, ValueRange range);
@@ -37,6 +38,7 @@ class InputSeeder {
     bool is_index;
   };
   std::vector<Input> inputs_;
+  std::vector<std::string> words_;
 };
 
 }  // namespace pare

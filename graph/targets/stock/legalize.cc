@@ -10,6 +10,7 @@
 #include "graph/targets/stock/fewer_axes.h"
 #include "graph/targets/stock/rules.h"
 #include "graph/targets/stock/wide_integers.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -30,10 +31,26 @@ Wires in_int32(Wire first, const OpRule& rule) {
   return results;
 }
 
+// Stock gathers strings only from a list. So the node moves their positions in that.
+Wires through_positions(Wire first) {
+  const Node node = *first.producer();
+  Wires operands = first.operands();
+  const Wire list = reshape(operands[0], {-1});
+  operands[0] = reshape(iota(size_along(list, 0)), shape_of(operands[0]));
+  Wires results =
+      first.builder().add_node(node, operands, std::vector(node.outputs.size(), kInt32));
+  for (Wire& result : results) result = gather(list, result);
+  return results;
+}
+
 // Nothing if stock runs the node on the types that it has.
 Wires with_legal_types(Wire first) {
   if (is_error_function(first)) return {spell_out_error_function(first.in(0))};
-  const OpRule* rule = stock_rule(first.producer()->op);
+  const Op op = first.producer()->op;
+  if (first.type() == kString && only_moves(op) && !is_reshape(op) &&
+      (op != Op::GATHER || first.in(0).rank() > 1))
+    return through_positions(first);
+  const OpRule* rule = stock_rule(op);
   const Wires operands = first.operands();
   for (size_t i = 0; rule && i < operands.size(); ++i) {
     if (!operands[i] || !rule->holds_data(i) || rule->takes(operands[i].type())) continue;

@@ -22,6 +22,7 @@ constexpr TypeSet kIndices = kInt | set_of(kInt64);
 constexpr TypeSet kFlags = kIndices | set_of(kBool);
 constexpr TypeSet kPixels = kFlags | set_of(kUInt8);
 constexpr TypeSet kIntegers = kPixels | set_of(kInt8) | set_of(kInt16);
+constexpr TypeSet kText = set_of(kString);
 constexpr TypeSet kAnyType = ~0U;
 
 constexpr uint32_t kFirst = operands(0);
@@ -49,8 +50,8 @@ constexpr OpRule kRules[] = {
     {Op::RIGHT_SHIFT, 1, kInt, kAll, 8, 4, false},
     {Op::LOGICAL_AND, 1, kFlags, kAll, 8, 4, false},
     {Op::LOGICAL_OR, 1, kFlags, kAll, 8, 4, false},
-    {Op::EQUAL, 4, kFlags, kAll, 6, 4, false, kFree, kCompares},
-    {Op::NOT_EQUAL, 3, kFlags, kAll, 6, 4, false, kFree, kCompares},
+    {Op::EQUAL, 4, kFlags | kText, kAll, 6, 4, false, kFree, kCompares},
+    {Op::NOT_EQUAL, 3, kFlags | kText, kAll, 6, 4, false, kFree, kCompares},
     {Op::LESS, 3, kIndices, kAll, 6, 4, false, kFree, kCompares},
     {Op::LESS_EQUAL, 2, kIndices, kAll, 6, 4, false, kFree, kCompares},
     {Op::GREATER, 2, kIndices, kAll, 6, 4, false, kFree, kCompares},
@@ -133,9 +134,9 @@ constexpr OpRule kRules[] = {
     {Op::SPLIT_V, 2, kIndices, kFirst, 8, 8, false, kMoves},
     {Op::SLICE, 6, kPixels, kFirst, 5, 8, false, kMoves},
     {Op::STRIDED_SLICE, 8, kPixels, kFirst, 5, 8, false, kMoves},
-    {Op::GATHER, 7, kPixels, kFirst, 8, 8, false, kMoves},
-    {Op::GATHER_ND, 5, kPixels, kFirst, 8, 8, false, kMoves},
-    {Op::TILE, 3, kPixels, kFirst, 8, 8, false, kMoves},
+    {Op::GATHER, 7, kPixels | kText, kFirst, 8, 8, false, kMoves},
+    {Op::GATHER_ND, 5, kPixels | kText, kFirst, 8, 8, false, kMoves},
+    {Op::TILE, 3, kPixels | kText, kFirst, 8, 8, false, kMoves},
     {Op::BROADCAST_TO, 3, kPixels, kFirst, 8, 8, false, kMoves},
     {Op::PAD, 4, kIndices, operands(0, 2), 5, 8, false, kMoves},
     {Op::PADV2, 4, kIndices, operands(0, 2), 5, 8, false, kPicks},
@@ -145,7 +146,7 @@ constexpr OpRule kRules[] = {
     {Op::SPACE_TO_DEPTH, 2, kIndices, kFirst, 4, 8, false, kMoves},
     {Op::DEPTH_TO_SPACE, 2, kIndices, kFirst, 4, 8, false, kMoves},
     {Op::DYNAMIC_UPDATE_SLICE, 3, kFlags, operands(0, 1), 8, 8, false, kMoves, kAnyScales, kInt8},
-    {Op::FILL, 4, kFlags, operands(1), 8, 8, false, kMoves, kAnyScales, kInt8},
+    {Op::FILL, 4, kFlags | kText, operands(1), 8, 8, false, kMoves, kAnyScales, kInt8},
     {Op::RANGE, 2, kIndices, kAll, 8, 8, false},
     {Op::ONE_HOT, 1, kIndices, operands(2, 3), 8, 8, false},
     {Op::SCATTER_ND, 1, kIndices, operands(1), 8, 8, false},

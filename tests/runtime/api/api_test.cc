@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "graph/tflite/writer.h"
+#include "runtime/base/archive.h"
 #include "runtime/base/file.h"
 #include "tests/support/catch.h"
 #include "tests/support/graphs.h"
-#include "training/data/archive.h"
 #include "training/data/npy.h"
 
 namespace pare::testing {

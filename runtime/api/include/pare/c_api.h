@@ -23,6 +23,7 @@ typedef enum PareType {
   PARE_INT32 = 2,
   PARE_UINT8 = 3,
   PARE_INT64 = 4,
+  PARE_STRING = 5,
   PARE_BOOL = 6,
   PARE_INT16 = 7,
   PARE_COMPLEX64 = 8,
@@ -49,6 +50,12 @@ typedef struct PareQuantization {
   int32_t axis;
 } PareQuantization;
 
+/* Any bytes, with no zero at the end. */
+typedef struct PareString {
+  const char* bytes;
+  size_t size;
+} PareString;
+
 typedef struct PareModel PareModel;
 typedef struct PareOptions PareOptions;
 typedef struct PareInterpreter PareInterpreter;
@@ -67,6 +74,9 @@ PARE_API PareModel* pare_model_from_file(const char* path);
 /* Copies the bytes. */
 PARE_API PareModel* pare_model_from_memory(const void* data, size_t size);
 PARE_API void pare_model_free(PareModel* model);
+PARE_API size_t pare_model_signature_count(const PareModel* model);
+/* It lasts as long as the model. */
+PARE_API const char* pare_model_signature_key(const PareModel* model, size_t index);
 
 /* Options start as the backend "auto" with one thread. Interpreters copy them. */
 PARE_API PareOptions* pare_options_create(void);
@@ -94,6 +104,11 @@ PARE_API PareStatus pare_options_add_custom_op(PareOptions* options, const char*
 PARE_API PareInterpreter* pare_interpreter_create(const PareModel* model,
                                                   const PareOptions* options);
 PARE_API void pare_interpreter_free(PareInterpreter* interpreter);
+/* From now on the interpreter's functions work on this signature. Its inputs and outputs are named
+ * by their keys, and are in the order of those. Each signature keeps its own tensors and shapes,
+ * and all share the model's variables. Until this is called, the main graph runs. */
+PARE_API PareStatus pare_interpreter_select_signature(PareInterpreter* interpreter,
+                                                      const char* key);
 PARE_API size_t pare_interpreter_input_count(const PareInterpreter* interpreter);
 PARE_API size_t pare_interpreter_output_count(const PareInterpreter* interpreter);
 /* These handles last as long as the interpreter. */
@@ -105,7 +120,8 @@ PARE_API PareStatus pare_interpreter_resize(PareInterpreter* interpreter, const 
                                             size_t count);
 /* Inputs keep their values. Allocates nothing, unless a shape depends on the data. */
 PARE_API PareStatus pare_interpreter_run(PareInterpreter* interpreter);
-/* Zeroes what lasts from run to run, such as an LSTM's state. */
+/* Puts all that lasts from run to run back as it was before the first: an LSTM's state, and the
+ * model's variables. */
 PARE_API PareStatus pare_interpreter_reset_state(PareInterpreter* interpreter);
 /* Counts the main graph's nodes that run on a backend other than "auto", or all that run if
  * `backend` is NULL. The two differ by the nodes that fell back. */
@@ -123,8 +139,15 @@ PARE_API PareShape pare_tensor_shape(const PareTensor* tensor);
 PARE_API PareShape pare_tensor_declared_shape(const PareTensor* tensor);
 PARE_API PareQuantization pare_tensor_quantization(const PareTensor* tensor);
 PARE_API size_t pare_tensor_bytes(const PareTensor* tensor);
-/* In row-major order. Write only to the model's inputs and to a custom op's outputs. */
+/* In row-major order. Write only to the model's inputs and to a custom op's outputs. NULL for
+ * strings. */
 PARE_API void* pare_tensor_data(const PareTensor* tensor);
+/* For an input of strings. Copies them. `count` must be the number of its elements. */
+PARE_API PareStatus pare_tensor_set_strings(PareTensor* tensor, const PareString* strings,
+                                            size_t count);
+/* One element of an input or output of strings. It lasts until the tensor next gets values. */
+PARE_API PareStatus pare_tensor_get_string(const PareTensor* tensor, size_t index,
+                                           PareString* string);
 
 /* For a custom op's functions. The handles last until the function returns. */
 PARE_API size_t pare_node_input_count(const PareNode* node);

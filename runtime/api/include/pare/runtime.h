@@ -79,6 +79,24 @@ class Tensor {
     return {static_cast<T*>(pare_tensor_data(handle_)), pare_tensor_bytes(handle_) / sizeof(T)};
   }
 
+  // For tensors of PARE_STRING, in row-major order. Both copy.
+  void set_strings(const std::vector<std::string>& strings) const {
+    std::vector<PareString> views;
+    for (const std::string& text : strings) views.push_back({text.data(), text.size()});
+    detail::check(pare_tensor_set_strings(handle_, views.data(), views.size()));
+  }
+  std::vector<std::string> strings() const {
+    size_t count = 1;
+    for (const int32_t size : shape()) count *= static_cast<size_t>(size);
+    std::vector<std::string> strings;
+    for (size_t i = 0; i < count; ++i) {
+      PareString text = {};
+      detail::check(pare_tensor_get_string(handle_, i, &text));
+      strings.emplace_back(text.bytes, text.size);
+    }
+    return strings;
+  }
+
  private:
   PareTensor* handle_;
 };
@@ -131,6 +149,13 @@ class Model {
     return Model(pare_model_from_memory(bytes.data(), bytes.size()));
   }
 
+  std::vector<std::string> signature_keys() const {
+    std::vector<std::string> keys;
+    for (size_t i = 0; i < pare_model_signature_count(handle_.get()); ++i)
+      keys.emplace_back(pare_model_signature_key(handle_.get(), i));
+    return keys;
+  }
+
  private:
   friend class Interpreter;
   explicit Model(PareModel* handle) : handle_(detail::check(handle), pare_model_free) {}
@@ -157,6 +182,9 @@ class Interpreter {
     handle_.reset(detail::check(pare_interpreter_create(model.handle_.get(), settings.get())));
   }
 
+  void select_signature(const std::string& key) {
+    detail::check(pare_interpreter_select_signature(handle_.get(), key.c_str()));
+  }
   size_t input_count() const { return pare_interpreter_input_count(handle_.get()); }
   size_t output_count() const { return pare_interpreter_output_count(handle_.get()); }
   Tensor input(size_t index) { return Tensor(pare_interpreter_input(handle_.get(), index)); }

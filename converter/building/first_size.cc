@@ -1,10 +1,11 @@
-#include "converter/lowering/first_size.h"
+#include "converter/building/first_size.h"
 
 #include <algorithm>
 #include <set>
 
 #include "graph/error_function.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/traits.h"
 #include "runtime/ops/unary.h"
 
 namespace pare {
@@ -121,6 +122,8 @@ std::optional<Role> role_of(const Subgraph& graph, const Node& node,
   const auto if_so = [](bool holds, Role role) {
     return holds ? std::optional(role) : std::nullopt;
   };
+  if (node.op == Op::ASSIGN_VARIABLE)
+    return if_so(roles[node.inputs[1]] == Role::kFixed, Role::kFixed);
   if (node.op == Op::SHAPE) return Role::kSizes;
   if (reads(Role::kSizes) && node.op == Op::FILL)
     return if_so(gives_rows && graph.tensors[node.inputs[1]].is_constant(), Role::kRepeated);
@@ -180,9 +183,11 @@ Subgraph rebuilt_with_one_row(const Subgraph& graph) {
     std::vector<DataType> types;
     for (const TensorId id : node.outputs) types.push_back(outputs.emplace_back(fixed(id)).type);
     const Wires operands = copies_of(node.inputs);
-    Wires results = find_op(node) ? builder.add_node(node, operands, types)
-                                  : builder.add_opaque_node(node, operands, outputs);
-    if (is_error_function(results[0])) results[0] = error_function(operands[0]);  // for its shape
+    Wires results = find_op(node) && !is_resource_op(node.op)
+                        ? builder.add_node(node, operands, types)
+                        : builder.add_opaque_node(node, operands, outputs);
+    if (!results.empty() && is_error_function(results[0]))
+      results[0] = error_function(operands[0]);  // for its shape
     for (size_t i = 0; i < results.size(); ++i) {
       copies[node.outputs[i]] = results[i];
       builder.annotate(results[i]).name = outputs[i].name;

@@ -1,4 +1,4 @@
-#include "converter/lowering/symbol.h"
+#include "converter/building/symbol.h"
 
 #include <algorithm>
 
@@ -79,7 +79,8 @@ Wire Symbol::tensor() const {
   require(!noise,
           "it uses random numbers, so no result could be verified. If this is dropout, turn it off "
           "with --set, as in keep_prob=1, rate=0 or is_training=false");
-  require(static_cast<bool>(wire), "it gets a tensor list where a tensor is needed");
+  if (variable) return variable->value;
+  require(static_cast<bool>(wire), "it gets a list, a table or a seed where a tensor is needed");
   return wire;
 }
 

@@ -1,4 +1,4 @@
-#include "converter/lowering/shared_weights.h"
+#include "converter/building/shared_weights.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "converter/lowering/frame.h"
+#include "converter/building/frame.h"
 
 #include <algorithm>
 #include <set>
@@ -203,6 +203,7 @@ Symbol Frame::import(const Symbol& symbol) {
   if (symbol.noise)
     return {.noise = std::make_shared<Noise>(
                 Noise{symbol.noise->low, symbol.noise->high, import(symbol.noise->shape)})};
+  if (symbol.variable || symbol.table) return symbol;
   if (!symbol.list) return {import(symbol.wire)};
   if (&symbol.list->size.builder() == &builder_) return symbol;
   Symbol& inside = imported_lists_[symbol.list];
@@ -230,6 +231,11 @@ int32_t Frame::finish(const std::string& name, const Wires& inputs, const Wires&
 Symbols lower_loop(Frame& frame, const Symbols& initial, const RegionFunction& condition,
                    const RegionFunction& body) {
   if (std::optional<Symbols> results = unroll(frame, initial, condition, body)) return *results;
+  return lower_to_while(frame, initial, condition, body);
+}
+
+Symbols lower_to_while(Frame& frame, const Symbols& initial, const RegionFunction& condition,
+                       const RegionFunction& body) {
   return WhileBuilder(frame, initial).build(condition, body);
 }
 

@@ -21,13 +21,15 @@ struct Binding {
   std::string json;
 };
 
-// Which part of a TensorFlow model to take, and where its variables are.
+// Which part of a model to take, and where its variables are.
 struct SourceOptions {
   std::string checkpoint;
   std::vector<InputSpec> inputs;
   std::vector<std::string> outputs;
   std::vector<Binding> bindings;
   std::string signature;
+  // Further ones, for the same file.
+  std::vector<std::string> more_signatures;
   std::vector<std::string> tags;
   // Takes each variable's value from its exponential moving average, where it has one.
   bool moving_averages = false;

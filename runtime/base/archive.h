@@ -7,7 +7,7 @@
 
 #include "runtime/base/buffer.h"
 
-// Zip and gzip files.
+// Zip and gzip files. This is in the library pare_files, which only the tool links.
 namespace pare {
 
 struct ZipMember {

@@ -39,14 +39,27 @@ struct Noise {
   Wire shape;
 };
 
-// What a TensorFlow tensor has become: exactly one member is set.
+// A variable that a run writes to. Lowering follows the order of the writes, and changes `value`.
+struct Variable {
+  Wire value;
+};
+
+// A lookup table that never changes.
+struct ConstantTable {
+  Array keys;
+  Array values;
+};
+
+// What a TensorFlow tensor has become. One member is set, or none for what no output may need.
 struct Symbol {
   Wire wire;
   std::shared_ptr<const TensorList> list;
   std::shared_ptr<const Noise> noise;
+  std::shared_ptr<Variable> variable;
+  std::shared_ptr<const ConstantTable> table;
 
   bool operator==(const Symbol&) const = default;
-  // These fail for the other kinds.
+  // These fail for the other kinds, except that a variable gives its value.
   Wire tensor() const;
   const TensorList& as_list() const;
 };

@@ -1,4 +1,4 @@
-#include "training/data/archive.h"
+#include "runtime/base/archive.h"
 
 #include <sys/resource.h>
 #include <sys/statvfs.h>

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "converter/lowering/symbol.h"
+#include "converter/building/symbol.h"
 
 namespace pare {
 
@@ -39,7 +39,7 @@ class Frame {
   // Ends the subgraph, and gives its index.
   int32_t finish(const std::string& name, const Wires& inputs, const Wires& outputs);
 
-  // What the checks in faithful.h know of this frame's tensors.
+  // What the checks in lowering/faithful.h know of this frame's tensors.
   std::map<TensorId, OpenRank> open_ranks;
   // How far off a float64 value is in float32, as a constant.
   std::map<TensorId, Wire> lost_digits;
@@ -65,6 +65,10 @@ using RegionFunction = std::function<Symbols(Frame&, const Symbols& arguments)>;
 // Unrolls the loop if its trip count is known and that stays small, and emits a WHILE otherwise.
 Symbols lower_loop(Frame& frame, const Symbols& initial, const RegionFunction& condition,
                    const RegionFunction& body);
+
+// The same without trying to unroll.
+Symbols lower_to_while(Frame& frame, const Symbols& initial, const RegionFunction& condition,
+                       const RegionFunction& body);
 
 // Lowers one branch if the predicate is a constant, and emits an IF otherwise. The branches get no
 // arguments: they import what they need.

@@ -1,8 +1,8 @@
 // The list of a zip file's members, which minizip reads.
 #include <minizip/unzip.h>
 
+#include "runtime/base/archive.h"
 #include "runtime/base/error.h"
-#include "training/data/archive.h"
 
 namespace pare {
 namespace {

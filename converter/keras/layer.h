@@ -1,0 +1,72 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+
+#include "converter/keras/setting.h"
+
+namespace pare::keras {
+
+// Of the Keras that saved the file. Releases differ in what some layers compute, mostly with masks.
+// A model is converted as it ran when it was trained.
+struct Version {
+  int generation = 0;
+  int release = 0;
+  auto operator<=>(const Version&) const = default;
+};
+inline constexpr Version kKeras3 = {3, 0};
+// MultiHeadAttention heeds the masks of its inputs.
+inline constexpr Version kAttentionHeedsMasks = {2, 10};
+// A merged step is data if it is so in any input, and no longer only if it is so in all.
+inline constexpr Version kMergesAnyMask = {3, 4};
+// RandomCrop stops cropping at inference.
+inline constexpr Version kRandomCropVanishes = {3, 7};
+// A softmax gives zeros for a row that is all masked, and no longer equal shares.
+inline constexpr Version kSoftmaxZeroesMasked = {3, 10};
+// Recurrent layers and their wrappers stop passing their mask on. Attention zeroes masked weights.
+inline constexpr Version kRecurrentDropsMask = {3, 16};
+
+struct Kind;
+
+// A layer, a model, or an op of a functional graph.
+struct Layer {
+  // A layer inside this one, and the attribute under which Keras saves it.
+  struct Part {
+    std::string attribute;
+    std::shared_ptr<Layer> layer;
+    // In a model: the name by which others refer to it, and the arguments of each of its calls.
+    std::string name = {};
+    Setting calls = {};
+  };
+
+  std::string class_name;
+  std::string name;
+  Setting config;
+  // What a Sequential model was built for, if its file says.
+  Setting built_for;
+  // Null for a model, and for a layer that Pare does not know.
+  const Kind* kind = nullptr;
+  bool is_model = false;
+  // An op of Keras 3 is no layer, and has no place among the weights.
+  bool is_op = false;
+  std::vector<Part> parts;
+  std::map<std::string, Array, std::less<>> weights;
+
+  bool is_known() const { return kind != nullptr || is_model; }
+  // Fails if there is none.
+  const Layer& part(std::string_view attribute) const;
+  std::string describe() const { return fmt::format("{} '{}'", class_name, name); }
+};
+
+// A layer with all that is inside it, from {"class_name": ..., "config": ...}. It has no weights
+// yet.
+std::shared_ptr<Layer> parse_layer(const Setting& serialized, Version version);
+
+// The layer itself or the first inside it that Pare does not know, or null.
+const Layer* first_unknown(const Layer& layer);
+
+// How to convert what Pare cannot.
+inline constexpr std::string_view kExportRemedy =
+    "In Python, write a SavedModel with model.export('folder'), and convert that folder";
+
+}  // namespace pare::keras
