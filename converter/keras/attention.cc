@@ -147,6 +147,8 @@ Results lower_multi_head(const Call& c) {
   Wire y = layout.from_heads(found[0], q);
   if (c.flag("use_gate")) y = y * unary(Op::LOGISTIC, project(c, "gate_dense", query.value));
   Flows results = {{project_back(c, y), c.since(kAttentionHeedsMasks) ? query.mask : Wire()}};
+  if (c.since(kAttentionTakesMasks) && c.layer.class_name == "MultiHeadAttention")
+    c.context.unmasked.insert({query.value.id(), value.value.id(), key.value.id()});
   if (gives_scores) results.push_back({reshape_to_sizes(found[1], layout.score_sizes(q, k))});
   return results;
 }

@@ -61,7 +61,7 @@ Flows apply(Context& context, const Layer& layer, const Arguments& arguments) {
          unknown->is_op ? "an op that Pare does not take from Keras files"
          : unknown->class_name.ends_with("OpLambda")
              ? fmt::format("tf.{}, which Pare does not take from Keras files", function.text())
-             : "written in Python, and Pare runs no code from a file",
+             : "not built into Keras, or not known to Pare, which runs no Python code",
          kExportRemedy);
   }
   Builder& builder = context.frame.builder();

@@ -22,6 +22,8 @@ struct Context {
   Initializer& initializer;
   // Of stateful layers, by the cell and the number of the state.
   std::map<std::pair<const Layer*, size_t>, KeptState> state = {};
+  // Tensors that have lost their masks since they were made.
+  std::set<TensorId> unmasked = {};
   // Whether a call around this one was made with training=True.
   bool is_training = false;
   size_t calls = 0;

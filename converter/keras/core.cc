@@ -23,20 +23,9 @@ Results lower_ternary(const Call& c) {
   return biased_and_activated(c, matmul(c.real(), has_threshold ? steps : steps * mean));
 }
 
-// The bias has an axis for each of the output's, from its first own one on.
 Results lower_einsum_dense(const Call& c) {
   c.ignore("output_shape bias_axes");
-  const std::string equation = c["equation"].text();
-  Wire y = einsum(equation, {c.real(), c.weight("kernel")});
-  if (Wire bias = c.weight("bias")) {
-    if (equation.ends_with("...")) {
-      const size_t named_axes =
-          equation.size() - equation.find("->") - std::string_view("->...").size();
-      bias = with_trailing_axes(bias, bias.rank() + y.rank() - static_cast<int>(named_axes));
-    }
-    y = y + bias;
-  }
-  return activate(c.context, c["activation"], y);
+  return biased_and_activated(c, einsum(c["equation"].text(), {c.real(), c.weight("kernel")}));
 }
 
 Results lower_embedding(const Call& c) {

@@ -35,8 +35,12 @@ Wire centre_of(Wire image, Wire size) {
   const auto around = [&](Wire middle, int32_t others) {
     return concat({ints(image, {others}), middle, ints(image, {others})}, 0);
   };
-  return emit(Op::SLICE,
-              {image, around(half_of(height_and_width(image) - size), 0), around(size, -1)});
+  const Wire start = half_of(height_and_width(image) - size);
+  constexpr int32_t kBatchAndChannels = 0b1001;
+  return emit(Op::STRIDED_SLICE,
+              {image, around(start, 0), around(start + size, 0), ints(image, {1, 1, 1, 1})},
+              Options::make(fb::CreateStridedSliceOptions, kBatchAndChannels, kBatchAndChannels, 0,
+                            0, 0, false));
 }
 
 Wire cropped_to_ratio(Wire image, Wire size) {

@@ -81,8 +81,11 @@ const Kind* find_kind(const Layer& layer) {
   if (layer.is_op) return find_op_kind(layer.class_name);
   if (is_one_of(layer.class_name, "TFOpLambda SlicingOpLambda"))
     return find_op_kind(layer.config["function"].text());
-  // A class that is registered for saving has its package before its name.
-  const std::string name = layer.class_name.substr(layer.class_name.starts_with("keras>") ? 6 : 0);
+  // Keras 2 registers these for saving as a user would, which puts a package before their names.
+  const bool is_registered = is_one_of(
+      layer.class_name, "Custom>CustomScaleLayer Custom>LayerScale Custom>StochasticDepth");
+  const std::string name =
+      layer.class_name.substr(is_registered ? layer.class_name.find('>') + 1 : 0);
   const Kind* kind = found_in(kLayers, name);
   return kind ? kind : found_in(kRefusedLayers, name);
 }

@@ -25,8 +25,7 @@ bool is_op(const Setting& serialized, Version version) {
     return module.starts_with("keras.src.ops") || module.starts_with("keras.src.activations");
   }
   return version >= kKeras3 && !serialized["config"].map().contains("trainable") &&
-         !serialized["config"].map().contains("layers") &&
-         !serialized["class_name"].is("InputLayer");
+         find_op_kind(serialized["class_name"].text()) != nullptr;
 }
 
 Setting reversed(const Setting& recurrent) {

@@ -21,6 +21,8 @@ inline constexpr Version kAttentionHeedsMasks = {2, 10};
 inline constexpr Version kMergesAnyMask = {3, 4};
 // RandomCrop stops cropping at inference.
 inline constexpr Version kRandomCropVanishes = {3, 7};
+// MultiHeadAttention takes the masks off its inputs, so that layers after it see none on those.
+inline constexpr Version kAttentionTakesMasks = {3, 8};
 // A softmax gives zeros for a row that is all masked, and no longer equal shares.
 inline constexpr Version kSoftmaxZeroesMasked = {3, 10};
 // Recurrent layers and their wrappers stop passing their mask on. Attention zeroes masked weights.

@@ -162,8 +162,7 @@ Model lower(const ModelFile& file, const SourceOptions& options, Initializer& in
     network.feed(input.end.port,
                  {frame.builder().add_input(input.end.name, input.type, input.shape)});
   Wires results;
-  for (const Network::End& output : outputs)
-    results.push_back(network.evaluate(context, output.port).value);
+  for (const Flow& output : network.evaluate(context, outputs)) results.push_back(output.value);
   for (const auto& [cell, state] : context.state) state.variable.write(state.value);
   frame.builder().set_outputs(results);
   frame.builder().remove_unused();

@@ -109,7 +109,11 @@ Setting Network::resolved(const Setting& value, const Resolver& resolve) const {
   }
   if (version_ < kKeras3 && is_reference(value)) {
     if (value.at(0).is(kConstantMark)) return value.at(2);
-    if (const std::optional<Port> port = parse_port(value, false)) return resolve(*port);
+    const std::optional<Port> port = parse_port(value, false);
+    require(port.has_value(),
+            "the model refers to a layer '{}' that it lacks. Save it as a .keras file",
+            value.at(0).text());
+    return resolve(*port);
   }
   if (value.is_list()) {
     Setting::List items;
@@ -140,41 +144,66 @@ Arguments Network::arguments_of(Node node, const Resolver& resolve) const {
   return {resolved(call["args"], resolve).list(), resolved(call["kwargs"], resolve).map()};
 }
 
-// With a stack of our own, since models can be far deeper than the machine's.
-Flow Network::evaluate(Context& context, Port port) {
-  const Resolver value_of = [&](Port wanted) {
-    const Flows& flows = values_.at({wanted.part, wanted.call});
-    require(wanted.output < flows.size(), "the model needs an output {} that a layer does not give",
-            wanted.output);
-    if (!is_sequential_ || flows.size() == 1) return Setting(flows[wanted.output]);
-    Setting::List all;
-    for (const Flow& flow : flows) all.emplace_back(flow);
-    return Setting(std::move(all));
-  };
-  std::set<Node> open;
-  for (std::vector<Node> pending = {{port.part, port.call}}; !pending.empty();) {
-    const Node node = pending.back();
-    if (values_.contains(node)) {
-      pending.pop_back();
-      continue;
-    }
-    std::vector<Node> missing;
-    arguments_of(node, [&](Port wanted) {
-      if (!values_.contains({wanted.part, wanted.call}))
-        missing.emplace_back(wanted.part, wanted.call);
-      return Setting();
-    });
-    if (missing.empty()) {
-      values_[node] = apply(context, layer_at({node.first}), arguments_of(node, value_of));
-      continue;
-    }
-    require(open.insert(node).second, "the layer '{}' depends on itself",
-            model_.parts[node.first].name);
-    pending.insert(pending.end(), missing.rbegin(), missing.rend());
+std::vector<Network::Node> Network::missing_for(Node node) const {
+  std::vector<Node> missing;
+  if (values_.contains(node)) return missing;
+  arguments_of(node, [&](Port port) {
+    if (!values_.contains({port.part, port.call})) missing.emplace_back(port.part, port.call);
+    return Setting();
+  });
+  return missing;
+}
+
+// In a Sequential model, a layer passes all of its outputs on.
+Setting Network::value_at(const Context& context, Port port) const {
+  Setting::List all;
+  for (Flow flow : values_.at({port.part, port.call})) {
+    if (context.unmasked.contains(flow.value.id())) flow.mask = {};
+    all.emplace_back(flow);
   }
-  const Flows flows = value_of(port).flows();
-  require(flows.size() == 1, "the last layer of a Sequential model must give one output");
-  return flows[0];
+  require(port.output < all.size(), "the model needs an output {} that a layer does not give",
+          port.output);
+  return is_sequential_ && all.size() > 1 ? Setting(all) : all[port.output];
+}
+
+// With a stack of our own, since models can be far deeper than the machine's.
+void Network::lower_with_needs(Context& context, Node root) {
+  std::set<Node> open;
+  for (std::vector<Node> pending = {root}; !pending.empty();) {
+    const Node node = pending.back();
+    if (const std::vector<Node> missing = missing_for(node); !missing.empty()) {
+      require(open.insert(node).second, "the layer '{}' depends on itself",
+              model_.parts[node.first].name);
+      pending.insert(pending.end(), missing.rbegin(), missing.rend());
+      continue;
+    }
+    pending.pop_back();
+    if (values_.contains(node)) continue;
+    const Arguments arguments =
+        arguments_of(node, [&](Port port) { return value_at(context, port); });
+    values_[node] = apply(context, layer_at({node.first}), arguments);
+  }
+}
+
+Flows Network::evaluate(Context& context, const std::vector<End>& ends) {
+  std::vector<Node> pending;
+  for (const End& end : ends) pending.emplace_back(end.port.part, end.port.call);
+  std::set<Node> needed;
+  while (!pending.empty()) {
+    const Node node = pending.back();
+    pending.pop_back();
+    if (needed.insert(node).second)
+      std::ranges::copy(missing_for(node), std::back_inserter(pending));
+  }
+  // A model lists its layers in the order in which they run.
+  for (const Node& node : needed) lower_with_needs(context, node);
+  Flows results;
+  for (const End& end : ends) {
+    const Setting value = value_at(context, end.port);
+    require(value.is_tensor(), "the last layer of a Sequential model must give one output");
+    results.push_back(value.flow());
+  }
+  return results;
 }
 
 Flows run_nested(Context& context, const Layer& model, const Arguments& arguments) {
@@ -192,10 +221,7 @@ Flows run_nested(Context& context, const Layer& model, const Arguments& argument
       given[i].value = cast(given[i].value, type_named(type.text()));
     network.feed(port, given[i]);
   }
-  Flows results;
-  for (const Network::End& output : network.outputs())
-    results.push_back(network.evaluate(context, output.port));
-  return results;
+  return network.evaluate(context, network.outputs());
 }
 
 }  // namespace pare::keras

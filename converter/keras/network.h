@@ -32,8 +32,8 @@ class Network {
 
   // Gives a port its value, so that nothing before it is lowered.
   void feed(Port port, Flow value) { values_[{port.part, port.call}] = {value}; }
-  // Lowers what the port needs.
-  Flow evaluate(Context& context, Port port);
+  // Lowers what those ends need, in the order in which Keras runs it.
+  Flows evaluate(Context& context, const std::vector<End>& ends);
 
  private:
   using Node = std::pair<size_t, size_t>;
@@ -43,6 +43,9 @@ class Network {
   void add_ends(const Setting& listed, const std::string& name, std::vector<End>& ends) const;
   Setting resolved(const Setting& value, const Resolver& resolve) const;
   Arguments arguments_of(Node node, const Resolver& resolve) const;
+  std::vector<Node> missing_for(Node node) const;
+  Setting value_at(const Context& context, Port port) const;
+  void lower_with_needs(Context& context, Node root);
   Arguments keras2_arguments(const Setting& node, const Resolver& resolve) const;
 
   const Layer& model_;

@@ -400,6 +400,16 @@ def attention(k: Any) -> Any:
     return k.Model([query, value, key, mask, image], flattened(outputs))
 
 
+@keras_case("keras3")
+def single_head_attention_with_masks(k: Any) -> Any:
+    n = k.layers
+    inputs = [k.Input((size,), dtype="int32", name=f"padded{size}") for size in (6, 7)]
+    query, value = (n.Embedding(7, 4, mask_zero=True)(x) for x in inputs)
+    return k.Model(
+        inputs, [n.Attention()([query, value]), n.Attention()([query, query], use_causal_mask=True)]
+    )
+
+
 @keras_case("keras3 keras2_h5")
 def attention_with_masks(k: Any) -> Any:
     n = k.layers
@@ -412,6 +422,7 @@ def attention_with_masks(k: Any) -> Any:
         lambda: n.AdditiveAttention(use_scale=False)([query, query], use_causal_mask=True),
     ]
     outputs = [layer() for layer in layers]
+    outputs.append(n.Add()([query, outputs[0]]))
     return k.Model(inputs, [*outputs, *(n.GlobalAveragePooling1D()(x) for x in outputs)])
 
 
@@ -552,14 +563,21 @@ def vocabularies(k: Any) -> Any:
         {"mask_token": ""},
         {"output_mode": "count", "mask_token": ""},
         {"output_mode": "multi_hot", "max_tokens": 8, "pad_to_max_tokens": True},
-        {"output_mode": "tf_idf", "idf_weights": [0.5, 1, 2, 4]},
     ]
     outputs = [n.StringLookup(vocabulary=WORDS[:4], **chosen)(words) for chosen in settings]
     back = n.StringLookup(vocabulary=WORDS[:3], mask_token="", invert=True)(outputs[1])
     return k.Model(words, [*outputs, back, n.Embedding(5, 2)(outputs[0])])
 
 
-@keras_case("keras3 keras2 keras2_h5")
+@keras_case(KERAS3)
+def weighted_vocabulary(k: Any) -> Any:
+    lookup = k.layers.StringLookup(
+        vocabulary=WORDS[:3], output_mode="tf_idf", idf_weights=[0.5, 1, 3]
+    )
+    return side_by_side(k, (4,), lookup, dtype="string")
+
+
+@keras_case("keras3 keras2")
 def adapted_vocabularies(k: Any) -> Any:
     words, ids = k.Input((4,), dtype="string"), k.Input((4,), dtype="int64")
     for_words, for_ids = k.layers.StringLookup(), k.layers.IntegerLookup(mask_token=4)

@@ -10,12 +10,12 @@ import tensorflow_model_optimization as mot
 from recording.whole_models import KERAS2, KERAS3, keras_case, side_by_side
 
 
-@keras_case()
-def nested_and_shared(k: Any) -> Any:
+def nested(k: Any, shares_with_inner: bool) -> Any:
     n = k.layers
     shared, inner = n.Dense(4), k.Input((4,))
     frozen_norm = n.BatchNormalization(trainable=False)
-    functional = k.Model(inner, [n.Dense(4)(frozen_norm(shared(inner))), n.Dense(2)(inner)])
+    first_inside = shared if shares_with_inner else n.Dense(4)
+    functional = k.Model(inner, [n.Dense(4)(frozen_norm(first_inside(inner))), n.Dense(2)(inner)])
     tower = k.Sequential(
         [k.Input((4,)), n.BatchNormalization(), k.Sequential([n.Dense(4), n.LayerNormalization()])]
     )
@@ -24,6 +24,17 @@ def nested_and_shared(k: Any) -> Any:
     second, _ = functional(tower(tower(first)))
     last, _ = functional(left)
     return k.Model([right, left], [second, side, last, tower(left), shared(left)])
+
+
+@keras_case()
+def nested_models(k: Any) -> Any:
+    return nested(k, shares_with_inner=False)
+
+
+# Keras 2 writes a broken .h5 file for this.
+@keras_case("keras3 keras3_h5 keras2")
+def layer_shared_with_inner_model(k: Any) -> Any:
+    return nested(k, shares_with_inner=True)
 
 
 @keras_case()

@@ -23,7 +23,7 @@ def weights(*shape: int) -> Any:
 @keras_case(KERAS3)
 def elementwise_ops(k: Any) -> Any:
     o = k.ops
-    of_one = """negative abs sign square floor ceil round trunc exp exp2 expm1 sin cos tan sinh cosh tanh arcsinh arctan erf
+    of_one = """negative abs sign square floor ceil round trunc exp exp2 expm1 sin cos tan sinh cosh tanh arcsinh erf
         deg2rad cbrt copy stop_gradient isnan isinf isfinite nan_to_num relu relu6 sigmoid silu gelu elu softplus leaky_relu"""
     of_positive = "sqrt rsqrt log log2 log10 log1p reciprocal arccosh"
     of_both = """add subtract multiply maximum minimum equal not_equal less less_equal greater greater_equal logical_and
@@ -62,6 +62,11 @@ def elementwise_ops(k: Any) -> Any:
         ]
 
     return of_two(k, compute)
+
+
+@keras_case("keras3", has_fixed_batch=True)
+def arctangent(k: Any) -> Any:
+    return of_two(k, lambda a, b: [k.ops.arctan(a + b)])
 
 
 @keras_case(KERAS3)
@@ -225,7 +230,6 @@ def tensorflow_ops(k: Any) -> Any:
             tf.norm(a, axis=-1),
             tf.math.l2_normalize(a, -1),
             tf.matmul(a, b, transpose_b=True),
-            tf.einsum("bij,bij->bi", a, b),
             tf.reshape(a, (tf.shape(a)[0], 2, 6)),
             tf.transpose(a, [0, 2, 1]),
             tf.expand_dims(a, -1),

@@ -60,6 +60,9 @@ def randomize(model: Any, random: np.random.Generator) -> None:
         elif "_min" in name:
             values = random.integers(-12, -4, shape) / 8
         weight.assign(tf.cast(values, weight.dtype))
+    for layer in model.layers:
+        if type(layer).__name__ == "Normalization":
+            layer.finalize_state()
 
 
 def draw(tensor: Any, batch: int, random: np.random.Generator) -> Any:
@@ -107,7 +110,7 @@ def record(build: Build, form: str, settings: dict[str, Any]) -> None:
 
 
 def keras_case(forms: str = EVERY_FORM, **settings: Any) -> Callable[[Build], None]:
-    """The function gets the Keras module. Settings are `tolerance` and `streams`."""
+    """The function gets the Keras module. Settings are `tolerance`, `streams` and `has_fixed_batch`."""
 
     def add(build: Build) -> None:
         for form in forms.split():

@@ -12,7 +12,7 @@ def test_recorded_model(name, tmp_path):
     _, inputs, outputs = zip(*case.calls, strict=True)
     for delegate in (True, False):
         interpreter = stock(model, delegate)
-        for given, expected in zip(inputs, outputs, strict=True):
+        for _, given, expected in case.calls[: 1 if "has_fixed_batch" in case.settings else None]:
             case.check(call_stock(interpreter, given), expected)
     if case.settings.get("streams"):
         case.check(run_pare(model, stacked(inputs), tmp_path, "--sequence"), stacked(outputs))

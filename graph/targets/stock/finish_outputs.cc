@@ -30,8 +30,10 @@ Wire copy_of(Wire x, bool depends_on_data) {
   if (!depends_on_data)
     return x.builder().add_opaque_node({.op = Op::SELECT_V2},
                                        {constant(x, Array::scalar(true)), x, x}, {copy})[0];
-  const Wire shape =
-      std::ranges::count(x.shape(), kDynamic) <= 1 ? ints(x, x.shape()) : shape_of(x);
+  Shape sizes = x.shape();
+  if (element_count(sizes) > 0 && !sizes.empty() && sizes[0] == 1)
+    sizes[0] = kDynamic;  // it may be resized
+  const Wire shape = std::ranges::count(sizes, kDynamic) <= 1 ? ints(x, sizes) : shape_of(x);
   return x.builder().add_opaque_node({.op = Op::RESHAPE}, {x, shape}, {copy})[0];
 }
 
