@@ -25,6 +25,17 @@ struct Multiplier {
     const int64_t half = int64_t{1} << (-shift - 1);
     return static_cast<int32_t>((high + half - (high < 0 ? 1 : 0)) >> -shift);
   }
+
+  // For the 64-bit sums of 16-bit kernels. TFLite makes room for those by rounding the mantissa to
+  // 15 bits, and then rounds the product once, with ties upwards.
+  int64_t apply_wide(int64_t value) const {
+    constexpr int64_t kLargestSum = int64_t{1} << 47;
+    const int64_t short_mantissa = std::min<int64_t>((int64_t{mantissa} + (1 << 15)) >> 16, 0x7FFF);
+    const int right = std::max(15 - shift, 1);  // stock takes no factor that needs less
+    return (std::clamp(value, -kLargestSum, kLargestSum) * short_mantissa +
+            (int64_t{1} << (right - 1))) >>
+           right;
+  }
 };
 
 }  // namespace pare

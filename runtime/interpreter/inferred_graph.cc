@@ -26,7 +26,7 @@ InferredGraph::InferredGraph(const Subgraph& graph, const std::vector<Shape>& in
   contexts_.reserve(graph.nodes.size());
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    OpContext& context = contexts_.emplace_back(OpContext{&node});
+    OpContext& context = contexts_.emplace_back(OpContext{.node = &node, .graph = &graph});
     for (const TensorId input : node.inputs)
       context.inputs.push_back(input == kAbsent ? nullptr : &values_[input]);
     for (const TensorId output : node.outputs) context.outputs.push_back(&values_[output]);

@@ -61,6 +61,8 @@ struct Tensor {
   // State that lasts from one run to the next.
   bool is_variable = false;
   bool has_rank = true;
+  // Not in the file: see `number_shared_weights`.
+  int32_t shared_number = 0;
   std::shared_ptr<const TensorExtras> extras;
 
   static Tensor constant(Array values, std::string name = "");

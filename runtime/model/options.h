@@ -38,6 +38,9 @@ class Options {
   }
   template <typename Table>
   bool is() const {
+    constexpr auto kExtendedTag =
+        static_cast<uint8_t>(fb::ExtendedOptionsTraits<Table>::enum_value);
+    if constexpr (kExtendedTag != 0) return extended_ && tag_ == kExtendedTag;
     return !extended_ && tag_ == tag_of<Table>();
   }
 

@@ -49,14 +49,17 @@ CommonScale CommonScale::of(const OpContext& context) {
   const Value& a = context.in(0);
   const Value& b = context.in(1);
   const bool squares = context.node->op == Op::SQUARED_DIFFERENCE;
-  const int left_shift = squares ? 7 : 20;
+  // As far as 32 bits have room for the sum, or for the square.
+  const int left_shift = is_8bit(a.type) ? (squares ? 7 : 20) : (squares ? 0 : 15);
+  require(is_8bit(a.type) || (a.zero_point() == 0 && b.zero_point() == 0),
+          "in 16 bits its operands cannot have zero points");
   const double coarse = 2.0 * std::max(a.scale(), b.scale());
   const double fine = std::ldexp(coarse, -left_shift);
   const auto operand = [&](const Value& x) {
     return Operand{x.zero_point(), Multiplier::of(x.scale() / coarse), left_shift};
   };
   const double factor = (squares ? fine * fine : fine) / context.out().scale();
-  require(factor < 1,
+  require(factor < 1 || (!is_8bit(a.type) && context.node->op != Op::ADD),
           "stock LiteRT aborts on it: its output's scale is too fine for its operands'");
   return {operand(a), operand(b),
           Requantizer::of(Multiplier::of(factor), context.out(), context.node->activation())};
@@ -71,8 +74,11 @@ Requantizer product_requantizer(const OpContext& context) {
   const float a = context.in(0).scale();
   const float b = context.in(1).scale();
   // In float, as in TFLite, unless that overflows, as the scales of a mask of 1e30 do.
+  // Newer releases work in double, which only a result of 16 bits shows.
   const float rounded = a * b / context.out().scale();
-  const double factor = std::isinf(rounded) ? double{a} * b / context.out().scale() : rounded;
+  const bool in_double =
+      std::isinf(rounded) || (context.node->op == Op::MUL && !is_8bit(context.out().type));
+  const double factor = in_double ? double{a} * b / context.out().scale() : rounded;
   return Requantizer::of(Multiplier::of(factor), context.out(), context.node->activation());
 }
 

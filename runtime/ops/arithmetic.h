@@ -34,9 +34,10 @@ struct Requantizer {
                         Activation activation = Activation::NONE) {
     return {multiplier, output.zero_point(), stored_range(activation, output)};
   }
-  int32_t operator()(int32_t accumulator) const {
-    return static_cast<int32_t>(std::clamp<int64_t>(
-        int64_t{multiplier.apply(accumulator)} + zero_point, range.min, range.max));
+  int32_t operator()(int32_t accumulator) const { return stored(multiplier.apply(accumulator)); }
+  // For a distance from zero that is in the output's steps already.
+  int32_t stored(int64_t steps) const {
+    return static_cast<int32_t>(std::clamp<int64_t>(steps + zero_point, range.min, range.max));
   }
 };
 
@@ -98,6 +99,12 @@ ByteTable make_table(DataType input, DataType output,
 ByteTable requantization_table(const Value& input, const Value& output,
                                Activation activation = Activation::NONE);
 Kernel table_kernel(const OpContext& context, const ByteTable& table);
+
+template <typename T>
+T saturate(int64_t value) {
+  return static_cast<T>(
+      std::clamp<int64_t>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
 
 // Integer arithmetic that wraps around, as TensorFlow's does; plain arithmetic on floats.
 template <typename T>

@@ -1,4 +1,6 @@
 // Fourier transforms, spectrograms and mel-frequency cepstral coefficients.
+#include "runtime/ops/audio.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -15,7 +17,6 @@ namespace {
 using Complex = std::complex<double>;
 using std::numbers::pi;
 
-constexpr int32_t kLongestTransform = 1 << 20;
 constexpr int32_t kMostBands = 4096;
 
 // For a size that is a power of two.

@@ -1,5 +1,6 @@
 // Elementwise ops on two or more tensors, with broadcasting.
 #include <cmath>
+#include <complex>
 
 #include "runtime/ops/arithmetic.h"
 #include "runtime/ops/registry.h"
@@ -16,11 +17,11 @@ StridedLoop broadcast_loop(const OpContext& context) {
   return {shape, strides};
 }
 
-template <typename In, typename Out, typename Function>
+template <typename In, typename Out, typename Second = In, typename Function>
 Kernel broadcast(const OpContext& context, Function function) {
   return [&context, function, loop = broadcast_loop(context)] {
     const In* a = context.in(0).as<In>();
-    const In* b = context.in(1).as<In>();
+    const Second* b = context.in(1).as<Second>();
     Out* y = context.out().as<Out>();
     const auto& step = loop.row_steps();
     loop.for_each_row([&](const StridedLoop::Offsets& at) {
@@ -31,11 +32,18 @@ Kernel broadcast(const OpContext& context, Function function) {
   };
 }
 
-// `function` sees stored 8-bit values as int32.
-template <typename Out = uint8_t, typename Function>
+// Whether an op on it takes its quantized form.
+bool holds_steps(const Value& value) { return is_8bit(value.type) || value.has_scale(); }
+
+// `function` sees stored values of 8 or 16 bits as int32. It gives a stored value, or a bool.
+template <typename Function>
 Kernel broadcast_stored(const OpContext& context, Function function) {
+  constexpr bool kCompares = std::is_same_v<decltype(function(0, 0)), bool>;
+  if (context.in().type == DataType::kInt16)
+    return broadcast<int16_t, std::conditional_t<kCompares, bool, int16_t>>(context, function);
   const bool is_signed = context.in().type == DataType::kInt8;
-  return broadcast<uint8_t, Out>(context, [=](uint8_t a, uint8_t b) {
+  return broadcast<uint8_t, std::conditional_t<kCompares, bool, uint8_t>>(context, [=](uint8_t a,
+                                                                                       uint8_t b) {
     return is_signed ? function(static_cast<int8_t>(a), static_cast<int8_t>(b)) : function(a, b);
   });
 }
@@ -56,6 +64,17 @@ void infer_comparison(const OpContext& context) {
   context.out().type = DataType::kBool;
 }
 
+// In 16 bits, the slopes are weights, and have 8.
+bool has_narrow_slopes(const OpContext& context) {
+  return context.in(0).type == DataType::kInt16 && context.in(1).type == DataType::kInt8;
+}
+
+void infer_prelu(const OpContext& context) {
+  if (!has_narrow_slopes(context)) return infer_binary(context);
+  require(context.inputs.size() == 2, "it needs two operands");
+  context.set_output(DataType::kInt16, broadcast_shapes(context.in(0).shape, context.in(1).shape));
+}
+
 // The float and plain integer forms of an op, followed by its fused activation.
 template <typename Function>
 Kernel arithmetic(const OpContext& context, Function function) {
@@ -73,7 +92,7 @@ Kernel arithmetic(const OpContext& context, Function function) {
 
 template <typename Function>
 Kernel at_common_scale(const OpContext& context, Function function) {
-  if (!is_8bit(context.in().type)) return arithmetic(context, function);
+  if (!holds_steps(context.in())) return arithmetic(context, function);
   return broadcast_stored(context,
                           [function, scale = CommonScale::of(context)](int32_t a, int32_t b) {
                             return scale.output(function(scale.a(a), scale.b(b)));
@@ -90,25 +109,30 @@ Kernel prepare_squared_difference(const OpContext& context) {
 }
 
 Kernel prepare_mul(const OpContext& context) {
-  if (!is_8bit(context.in().type)) return arithmetic(context, wrapping_multiply);
+  using Complex = std::complex<float>;
+  if (context.in().type == DataType::kComplex64)
+    return broadcast<Complex, Complex>(context, std::multiplies<>());
+  if (!holds_steps(context.in())) return arithmetic(context, wrapping_multiply);
   return broadcast_stored(
       context, [requantize = product_requantizer(context), a_zero = context.in(0).zero_point(),
                 b_zero = context.in(1).zero_point()](int32_t a, int32_t b) {
-        return requantize((a - a_zero) * (b - b_zero));
+        return requantize(wrapping_multiply(a - a_zero, b - b_zero));
       });
 }
 
 Kernel prepare_prelu(const OpContext& context) {
-  if (!is_8bit(context.in().type)) {
+  if (!holds_steps(context.in())) {
     require_type(context.in(), DataType::kFloat32, "the input");
     return broadcast<float, float>(context,
                                    [](float x, float slope) { return x >= 0 ? x : x * slope; });
   }
-  return broadcast_stored(
-      context, [to = PreluRequantizers::of(context), zero = context.in(0).zero_point(),
-                slope_zero = context.in(1).zero_point()](int32_t x, int32_t slope) {
-        return x >= zero ? to.positive(x - zero) : to.negative((x - zero) * (slope - slope_zero));
-      });
+  const auto prelu = [to = PreluRequantizers::of(context), zero = context.in(0).zero_point(),
+                      slope_zero = context.in(1).zero_point()](int32_t x, int32_t slope) {
+    return x >= zero ? to.positive(x - zero)
+                     : to.negative(wrapping_multiply(x - zero, slope - slope_zero));
+  };
+  return has_narrow_slopes(context) ? broadcast<int16_t, int16_t, int8_t>(context, prelu)
+                                    : broadcast_stored(context, prelu);
 }
 
 template <typename T>
@@ -133,7 +157,7 @@ T floor_mod(T a, T b) {
 }
 
 Kernel prepare_div(const OpContext& context) {
-  if (!is_8bit(context.in().type))
+  if (!holds_steps(context.in()))
     return arithmetic(context, [](auto a, auto b) { return divide(a, b); });
   const Value& y = context.out();
   return broadcast_stored(
@@ -179,7 +203,7 @@ Kernel prepare_pow(const OpContext& context) {
 template <bool kLargest>
 Kernel prepare_extreme(const OpContext& context) {
   const auto pick = [](auto a, auto b) { return (kLargest ? a > b : a < b) ? a : b; };
-  if (!is_8bit(context.in().type)) return arithmetic(context, pick);
+  if (!holds_steps(context.in())) return arithmetic(context, pick);
   for (const Value* input : context.inputs) require_same_grid(*input, context.out());
   return broadcast_stored(context, [=](int32_t a, int32_t b) { return pick(a, b); });
 }
@@ -191,14 +215,16 @@ Kernel prepare_atan2(const OpContext& context) {
 
 template <typename Compare>
 Kernel prepare_comparison(const OpContext& context) {
-  if (context.in().is_quantized()) {
-    return broadcast_stored<bool>(
+  // In 16 bits, stock looks at the scales only to see whether values are equal.
+  const bool seeks_equal = context.node->op == Op::EQUAL || context.node->op == Op::NOT_EQUAL;
+  if (context.in().is_quantized() || (context.in().has_scale() && seeks_equal)) {
+    return broadcast_stored(
         context,
         [left = ComparedOperand::of(context.in(0)), right = ComparedOperand::of(context.in(1))](
             int32_t a, int32_t b) { return Compare{}(left(a), right(b)); });
   }
-  if (is_8bit(context.in().type)) {
-    return broadcast_stored<bool>(context, [](int32_t a, int32_t b) { return Compare{}(a, b); });
+  if (is_8bit(context.in().type) || context.in().type == DataType::kInt16) {
+    return broadcast_stored(context, [](int32_t a, int32_t b) { return Compare{}(a, b); });
   }
   return dispatch<float, int32_t, int64_t, bool>(
       context.in().type, [&]<typename T>(T) { return broadcast<T, bool>(context, Compare{}); });
@@ -300,7 +326,7 @@ std::vector<OpDef> binary_ops() {
       {Op::MAXIMUM, infer_binary, prepare_extreme<true>},
       {Op::MINIMUM, infer_binary, prepare_extreme<false>},
       {Op::SQUARED_DIFFERENCE, infer_binary, prepare_squared_difference},
-      {Op::PRELU, infer_binary, prepare_prelu},
+      {Op::PRELU, infer_prelu, prepare_prelu},
       {Op::ATAN2, infer_binary, prepare_atan2},
       {Op::BITWISE_XOR, infer_binary, prepare_bitwise},
       {Op::RIGHT_SHIFT, infer_binary, prepare_bitwise},

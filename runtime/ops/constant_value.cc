@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {
@@ -60,6 +61,11 @@ Array Constants::value(TensorId id) const {
 
 Array Constants::real_value(TensorId id) const {
   const Array stored = value(id);
+  if (const std::optional<BlockWeights> blocks = BlockWeights::of(graph_, id)) {
+    std::vector<float> real(stored.size());
+    blocks->dequantize(stored.as<int8_t>().data(), 0, stored.size(), real.data());
+    return Array::of(stored.shape, std::move(real));
+  }
   return dequantize(stored, graph_.tensors[id].quantization);
 }
 

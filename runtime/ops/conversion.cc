@@ -17,18 +17,58 @@ void infer_float(const OpContext& context) {
   context.set_output(DataType::kFloat32, context.in().shape);
 }
 
+Kernel prepare_complex_cast(const OpContext& context) {
+  require_type(context.in(), DataType::kFloat32, "what is cast to complex64");
+  return [&x = context.in(), &y = context.out()] {
+    std::copy_n(x.as<float>(), x.size(), y.as<std::complex<float>>());
+  };
+}
+
 // Shapes are inferred anew, so a declared axis of quantization has to be checked again.
 Kernel prepare_cast(const OpContext& context) {
+  if (context.out().type == DataType::kComplex64) return prepare_complex_cast(context);
   return [&x = context.in(), &y = context.out()] {
     convert_values(x.type, x.data, y.type, y.data, x.size());
   };
+}
+
+// The last axis holds the narrow values that make up a wide one.
+void infer_bitcast(const OpContext& context) {
+  const DataType type = context.out().type;
+  const auto from = static_cast<int32_t>(size_of(context.in().type));
+  const auto to = static_cast<int32_t>(size_of(type));
+  require(to > 0 && type != DataType::kBool, "its output type is not supported");
+  Shape shape = context.in().shape;
+  if (from > to) shape.push_back(from / to);
+  if (from < to) {
+    merge_dimensions(context.in().dim(-1), to / from);
+    shape.pop_back();
+  }
+  context.set_output(type, shape);
+}
+
+// From one grid to another, where either has more than 8 bits.
+Kernel prepare_requantize(const OpContext& context) {
+  const Value& x = context.in();
+  const Value& y = context.out();
+  const Requantizer requantize =
+      Requantizer::of(Multiplier::of(static_cast<double>(x.scale()) / y.scale()), y);
+  return dispatch<uint8_t, int8_t, int16_t, int32_t>(x.type, [&]<typename From>(From) {
+    return dispatch<uint8_t, int8_t, int16_t, int32_t>(y.type, [&]<typename To>(To) -> Kernel {
+      return [&x, &y, requantize, zero = x.zero_point()] {
+        std::transform(x.as<From>(), x.as<From>() + x.size(), y.as<To>(), [&](int32_t stored) {
+          return static_cast<To>(requantize(wrapping_subtract(stored, zero)));
+        });
+      };
+    });
+  });
 }
 
 Kernel prepare_quantize(const OpContext& context) {
   const Value& x = context.in();
   const Value& y = context.out();
   if (is_8bit(x.type) && is_8bit(y.type)) return table_kernel(context, requantization_table(x, y));
-  require_type(x, DataType::kFloat32, "the input");
+  if (x.type != DataType::kFloat32) return prepare_requantize(context);
   require_scales(y);
   return [&] { quantize_values(x.as<float>(), x.shape, *y.quantization, y.type, y.data); };
 }
@@ -79,6 +119,7 @@ FakeQuantGrid FakeQuantGrid::of(float min, float max, int bits, bool narrow_rang
 std::vector<OpDef> conversion_ops() {
   return {
       {Op::CAST, infer_declared_type, prepare_cast},
+      {Op::BITCAST, infer_bitcast, prepare_copy},
       {Op::QUANTIZE, infer_declared_type, prepare_quantize},
       {Op::DEQUANTIZE, infer_float, prepare_dequantize},
       // Kernels only ever see dense values, so nothing is left for this one to do.

@@ -46,7 +46,7 @@ void convolve(const Geometry& g, const Math& math, const T* x, T* y, void* scrat
 Kernel prepare_convolution(const OpContext& context) {
   const Geometry g = geometry_of(context);
   const bool depthwise = context.node->op == Op::DEPTHWISE_CONV_2D;
-  const auto sums = std::make_shared<AlignedBytes>(g.out_channels * sizeof(float));
+  const auto sums = std::make_shared<AlignedBytes>(g.out_channels * kSumBytes);
   const int64_t taps = int64_t{g.height.size} * g.width.size;
   const int64_t group_in = g.in_channels / g.groups;
   const int64_t group_out = g.out_channels / g.groups;

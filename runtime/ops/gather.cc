@@ -1,5 +1,6 @@
 // Ops that read or write at positions that another tensor gives.
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/strided_loop.h"
 
@@ -41,7 +42,8 @@ void infer_gather(const OpContext& context) {
   shape.insert(shape.end(), table.shape.begin() + axis + 1, table.shape.end());
   const bool dequantizes = context.node->op == Op::EMBEDDING_LOOKUP && table.is_quantized() &&
                            context.out().type == DataType::kFloat32;
-  context.set_output(dequantizes ? DataType::kFloat32 : table.type, shape);
+  context.set_output(dequantizes || BlockWeights::of(context) ? DataType::kFloat32 : table.type,
+                     shape);
 }
 
 Kernel prepare_gather(const OpContext& context) {
@@ -64,8 +66,20 @@ Kernel prepare_gather(const OpContext& context) {
   };
 }
 
+Kernel look_up_blocks(const OpContext& context, const BlockWeights& blocks) {
+  require(Gather::of(context).axis == 0, "it can only look up rows");
+  return [blocks, &ids = context.in(0), &table = context.in(1), &y = context.out()] {
+    const int64_t width = table.dim(1);
+    for (int64_t i = 0, count = ids.size(); i < count; ++i) {
+      blocks.dequantize(table.as<int8_t>(), checked_index(ids, i, table.dim(0)) * width, width,
+                        y.as<float>() + i * width);
+    }
+  };
+}
+
 Kernel prepare_embedding_lookup(const OpContext& context) {
   const Value& table = context.in(1);
+  if (const auto blocks = BlockWeights::of(context)) return look_up_blocks(context, *blocks);
   if (table.type == context.out().type) return prepare_gather(context);
   const Quantization& q = *table.quantization;
   require(Gather::of(context).axis == 0 &&
@@ -133,7 +147,7 @@ void infer_scatter_nd(const OpContext& context) {
 }
 
 Kernel prepare_scatter_nd(const OpContext& context) {
-  return dispatch<float, int32_t, int64_t, uint8_t, int8_t>(
+  return dispatch<float, int32_t, int64_t, uint8_t, int8_t, int16_t>(
       context.out().type, [&]<typename T>(T) -> Kernel {
         return [&indices = context.in(0), &updates = context.in(1), &y = context.out()] {
           std::fill_n(y.as<T>(), y.size(), T{0});

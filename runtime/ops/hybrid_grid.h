@@ -28,6 +28,16 @@ struct HybridGrid {
     return {scale, {first, first + 255}};
   }
 
+  // Rounds a row to its own grid.
+  static void round_row(std::span<const float> row, bool asymmetric, float* rounded) {
+    if (row.empty()) return;
+    const auto [least, most] = std::ranges::minmax(row);
+    const HybridGrid grid = of(std::min(least, 0.0F), std::max(most, 0.0F), asymmetric);
+    std::ranges::transform(row, rounded, [&](float x) {
+      return grid.scale == 0 ? x : grid.scale * grid.steps(std::round(x / grid.scale));
+    });
+  }
+
   // The oldest converters labelled these signed weights uint8.
   static void dequantize_weights(const void* stored, const Value& weights, float* real) {
     dequantize_values(stored, weights.shape, *weights.quantization, DataType::kInt8, real);

@@ -1,123 +1,120 @@
-// The fused LSTM ops, for float activations with float or 8-bit weights.
+// The fused LSTM ops, and their kernel for float activations with float or 8-bit weights.
+#include "runtime/ops/lstm.h"
+
 #include <Eigen/Core>
 #include <cmath>
+#include <numeric>
 
-#include "runtime/ops/arithmetic.h"
-#include "runtime/ops/hybrid_grid.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {
+namespace lstm {
 namespace {
 
-// Operand positions. Groups of four are in the order input, forget, cell and output gate.
-constexpr size_t kInputWeights = 1;
-constexpr size_t kRecurrentWeights = 5;
-constexpr size_t kPeepholes = 9;  // three: the cell gate has none
-constexpr size_t kBiases = 12;
-constexpr size_t kProjection = 16;
-constexpr size_t kProjectionBias = 17;
-constexpr size_t kOutputState = 18;
-constexpr size_t kCellState = 19;
-constexpr size_t kLayerNorms = 20;
-constexpr size_t kOperands = 24;
-enum Gate : size_t { kInputGate, kForgetGate, kCellGate, kOutputGate, kGates };
+// The bidirectional op has each direction's weights, then each one's state, and no layer norms.
+constexpr int kBackwardWeights = 18;
+constexpr int kForwardState = 35;
+constexpr int kBackwardState = 37;
+// The backward direction's own input, and weights that add it to both.
+constexpr int kSecondInput = 39;
+constexpr size_t kSecondInputWeights = 40;
 
-struct LstmLayout {
-  Activation activation;
-  float cell_clip;
-  float projection_clip;
-  bool time_major;
-  int32_t steps = 1;
-  int32_t batch = 0;
-  int32_t inputs = 0;
-  int32_t cells = 0;
-  int32_t outputs = 0;
-
-  static LstmLayout of(const OpContext& context) {
-    const Value& x = context.in();
-    const auto& sequence = context.options<fb::SequenceLstmOptions>();
-    const auto& single = context.options<fb::LstmOptions>();
-    const bool is_sequence = context.node->op != Op::LSTM;
-    require(single.kernel() == 0 && !sequence.diagonal_recurrence(),
-            "only the full kind of cell is supported");
-    require_type(x, DataType::kFloat32, "the input");
-    require_rank(x, is_sequence ? 3 : 2, "the input");
-    LstmLayout layout = is_sequence ? LstmLayout{sequence.activation(), sequence.cell_clip(),
-                                                 sequence.projection_clip(), sequence.time_major()}
-                                    : LstmLayout{single.activation(), single.cell_clip(),
-                                                 single.projection_clip(), true};
-    if (is_sequence) layout.steps = x.dim(layout.time_major ? 0 : 1);
-    layout.batch = x.dim(layout.time_major ? -2 : 0);
-    layout.inputs = x.dim(-1);
-    layout.cells = context.in(kRecurrentWeights + kOutputGate).dim(0);
-    layout.outputs = context.in(kRecurrentWeights + kOutputGate).dim(1);
-    return layout;
-  }
-};
-
-void infer_lstm(const OpContext& context) {
-  const LstmLayout l = LstmLayout::of(context);
-  const auto check = [&](size_t operand, const Shape& shape, bool required) {
-    const Value* value = required ? &context.in(operand) : context.optional_in(operand);
-    require(!value || (are_compatible(value->shape, shape) &&
-                       (value->type == DataType::kFloat32 || value->is_quantized())),
-            "operand {} has the wrong shape or type", operand);
-  };
-  for (size_t gate = 0; gate < kGates; ++gate) {
-    const bool exists = gate != kInputGate || context.optional_in(kInputWeights);
-    check(kInputWeights + gate, {l.cells, l.inputs}, exists);
-    check(kRecurrentWeights + gate, {l.cells, l.outputs}, exists);
-    check(kBiases + gate, {l.cells}, exists);
-    check(kLayerNorms + gate, {l.cells}, false);
-    if (gate < 3) check(kPeepholes + gate, {l.cells}, false);
-  }
-  check(kProjection, {l.outputs, l.cells}, l.outputs != l.cells);
-  check(kProjectionBias, {l.outputs}, false);
-  for (const auto& [operand, width] :
-       {std::pair(kOutputState, l.outputs), std::pair(kCellState, l.cells)}) {
-    require(context.in(operand).is_variable && context.in(operand).type == DataType::kFloat32 &&
-                (l.batch == kDynamic || context.in(operand).size() == int64_t{l.batch} * width),
-            "its state must be float variables that fit the batch");
-  }
-  Shape shape = context.in().shape;
-  shape.back() = l.outputs;
-  context.set_output(DataType::kFloat32, shape);
+bool merges_outputs(const OpContext& context) {
+  return context.node->op == Op::BIDIRECTIONAL_SEQUENCE_LSTM &&
+         context.options<fb::BidirectionalLstmOptions>().merge_outputs();
 }
 
-class Lstm {
+Direction direction_of(const OpContext& context, int input, int weights, int state, size_t output) {
+  std::array<int, kCellState + 1> places = {input};
+  std::iota(&places[kInputWeights], &places[kOutputState], weights);
+  places[kOutputState] = state;
+  places[kCellState] = state + 1;
+  return Direction::of(context, places, output);
+}
+
+std::vector<Direction> directions_of(const OpContext& context) {
+  if (context.node->op != Op::BIDIRECTIONAL_SEQUENCE_LSTM) return {{context}};
+  require_type(context.in(), DataType::kFloat32, "the input");
+  require(!context.optional_in(kSecondInputWeights + kForgetGate),
+          "weights for a second input are not supported");
+  const bool merges = merges_outputs(context);
+  const Direction forward = direction_of(context, 0, kInputWeights, kForwardState, 0);
+  Direction backward = direction_of(context, context.optional_in(kSecondInput) ? kSecondInput : 0,
+                                    kBackwardWeights, kBackwardState, merges ? 0 : 1);
+  backward.is_backward = true;
+  backward.first_column = merges ? Layout::of(forward.context).outputs : 0;
+  return {forward, backward};
+}
+
+void check_operands(const OpContext& context, const Layout& l) {
+  const bool is_integer = context.in().type == DataType::kInt8;
+  const auto check = [&](size_t operand, const Shape& shape, DataType integer_type, bool required) {
+    const Value* value = required ? &context.in(operand) : context.optional_in(operand);
+    if (!value) return;
+    const bool has_type = is_integer ? value->type == integer_type
+                                     : value->type == DataType::kFloat32 || value->is_quantized();
+    require(has_type && are_compatible(value->shape, shape),
+            "operand {} has the wrong shape or type", operand);
+  };
+  for (const Gate gate : {kInputGate, kForgetGate, kCellGate, kOutputGate}) {
+    const bool exists = gate != kInputGate || context.optional_in(kInputWeights);
+    check(kInputWeights + gate, {l.cells, l.inputs}, DataType::kInt8, exists);
+    check(kRecurrentWeights + gate, {l.cells, l.outputs}, DataType::kInt8, exists);
+    check(kBiases + gate, {l.cells}, DataType::kInt32, exists);
+    check(kLayerNorms + gate, {l.cells}, DataType::kInt16, false);
+    check(peephole_of(gate), {l.cells}, DataType::kInt16, false);
+  }
+  check(kProjection, {l.outputs, l.cells}, DataType::kInt8, l.outputs != l.cells);
+  check(kProjectionBias, {l.outputs}, DataType::kInt32, false);
+  require_state(context.in(kOutputState), context.in().type, l.batch, l.outputs);
+  require_state(context.in(kCellState), is_integer ? DataType::kInt16 : DataType::kFloat32, l.batch,
+                l.cells);
+}
+
+void infer_lstm(const OpContext& whole) {
+  if (whole.in().type != DataType::kInt8) require_type(whole.in(), DataType::kFloat32, "the input");
+  const Layout first = Layout::of(whole);
+  std::vector<int32_t> widths;
+  for (const Direction& direction : directions_of(whole)) {
+    const Layout layout = Layout::of(direction.context);
+    require(layout.steps == first.steps && layout.batch == first.batch &&
+                direction.context.in().type == whole.in().type,
+            "its two inputs hold different sequences");
+    check_operands(direction.context, layout);
+    widths.push_back(layout.outputs);
+  }
+  set_sequence_outputs(whole, widths, merges_outputs(whole));
+}
+
+class FloatLstm {
  public:
-  explicit Lstm(const OpContext& context) : context_(context), l_(LstmLayout::of(context)) {
-    if (l_.activation != Activation::TANH) Clamp::of(l_.activation);
+  explicit FloatLstm(const Direction& direction)
+      : direction_(direction),
+        l_(Layout::of(direction.context)),
+        activation_(direction.context.node->activation()) {
+    if (activation_ != Activation::TANH) Clamp::of(activation_);
     for (auto& gate : gates_) gate.setZero(l_.cells);
     for (size_t i = 1; i < kOperands; ++i) {
-      const Value* weights = context.optional_in(i);
-      if (!weights || !weights->is_quantized()) continue;
-      require(weights->data != nullptr, "its 8-bit weights must be constants");
-      require_scales(*weights);
-      dequantized_[i].resize(weights->size());
-      HybridGrid::dequantize_weights(weights->data, *weights, dequantized_[i].data());
+      if (const Value* weights = direction.context.optional_in(i)) operands_[i].emplace(*weights);
     }
   }
 
   void operator()() {
-    for (int64_t n = 0; n < l_.batch; ++n) {
-      Eigen::Map<Eigen::ArrayXf> output(context_.in(kOutputState).as<float>() + n * l_.outputs,
+    const OpContext& context = direction_.context;
+    direction_.for_each_step<float>(l_, [&](int64_t n, const float* x, float* y) {
+      Eigen::Map<Eigen::ArrayXf> output(context.in(kOutputState).as<float>() + n * l_.outputs,
                                         l_.outputs);
-      Eigen::Map<Eigen::ArrayXf> cell(context_.in(kCellState).as<float>() + n * l_.cells, l_.cells);
-      for (int64_t t = 0; t < l_.steps; ++t) {
-        const int64_t row = l_.time_major ? t * l_.batch + n : n * l_.steps + t;
-        step(context_.in().as<float>() + row * l_.inputs, output, cell);
-        std::copy_n(output.data(), l_.outputs, context_.out().as<float>() + row * l_.outputs);
-      }
-    }
+      Eigen::Map<Eigen::ArrayXf> cell(context.in(kCellState).as<float>() + n * l_.cells, l_.cells);
+      step(x, output, cell);
+      std::copy_n(output.data(), l_.outputs, y);
+    });
   }
 
  private:
   using Vector = Eigen::Ref<Eigen::ArrayXf>;
 
   const float* operand(size_t index) const {
-    if (!dequantized_[index].empty()) return dequantized_[index].data();
-    return context_.optional_in(index) ? context_.in(index).as<float>() : nullptr;
+    return operands_[index] ? operands_[index]->data() : nullptr;
   }
 
   Eigen::Map<const Eigen::ArrayXf> per_cell(size_t index) const {
@@ -125,10 +122,10 @@ class Lstm {
   }
 
   void activate(Eigen::ArrayXf& values) const {
-    if (l_.activation == Activation::TANH) {
+    if (activation_ == Activation::TANH) {
       values = values.tanh();
     } else {
-      values = values.unaryExpr(Clamp::of(l_.activation));
+      values = values.unaryExpr(Clamp::of(activation_));
     }
   }
   static void clip(Vector values, float bound) {
@@ -147,7 +144,7 @@ class Lstm {
     values.setZero();
     add_product(values, kInputWeights + gate, x, l_.inputs);
     add_product(values, kRecurrentWeights + gate, output.data(), l_.outputs);
-    const size_t peephole = kPeepholes + std::min<size_t>(gate, 2);
+    const size_t peephole = peephole_of(gate);
     if (gate != kCellGate && operand(peephole)) values += per_cell(peephole) * cell;
     if (operand(kLayerNorms + gate)) {
       values -= values.mean();
@@ -182,20 +179,47 @@ class Lstm {
     clip(output, l_.projection_clip);
   }
 
-  const OpContext& context_;
-  LstmLayout l_;
+  Direction direction_;
+  Layout l_;
+  Activation activation_;
   std::array<Eigen::ArrayXf, kGates> gates_;
-  std::array<std::vector<float>, kOperands> dequantized_;
+  std::array<std::optional<RealWeights>, kOperands> operands_;
 };
 
-Kernel prepare_lstm(const OpContext& context) { return Lstm(context); }
+Kernel prepare_lstm(const OpContext& context) {
+  if (context.in().type == DataType::kInt8) return prepare_integer(context);
+  const std::vector<Direction> directions = directions_of(context);
+  return [passes = std::vector<FloatLstm>(directions.begin(), directions.end())]() mutable {
+    for (FloatLstm& pass : passes) pass();
+  };
+}
 
 }  // namespace
 
+Layout Layout::of(const OpContext& context) {
+  const Value& recurrent = context.in(kRecurrentWeights + kOutputGate);
+  const auto with = [&](const auto& options, bool is_sequence, bool time_major) {
+    return Layout{SequenceLayout::of(context.in(), is_sequence, time_major), options.cell_clip(),
+                  options.projection_clip(), recurrent.dim(0), recurrent.dim(1)};
+  };
+  const auto& single = context.options<fb::LstmOptions>();
+  const auto& sequence = context.options<fb::SequenceLstmOptions>();
+  const auto& both_ways = context.options<fb::BidirectionalLstmOptions>();
+  require(single.kernel() == 0 && !sequence.diagonal_recurrence(),
+          "only the full kind of cell is supported");
+  if (context.node->op == Op::LSTM) return with(single, false, true);
+  return context.node->op == Op::UNIDIRECTIONAL_SEQUENCE_LSTM
+             ? with(sequence, true, sequence.time_major())
+             : with(both_ways, true, both_ways.time_major());
+}
+
+}  // namespace lstm
+
 std::vector<OpDef> lstm_ops() {
   return {
-      {Op::LSTM, infer_lstm, prepare_lstm},
-      {Op::UNIDIRECTIONAL_SEQUENCE_LSTM, infer_lstm, prepare_lstm},
+      {Op::LSTM, lstm::infer_lstm, lstm::prepare_lstm},
+      {Op::UNIDIRECTIONAL_SEQUENCE_LSTM, lstm::infer_lstm, lstm::prepare_lstm},
+      {Op::BIDIRECTIONAL_SEQUENCE_LSTM, lstm::infer_lstm, lstm::prepare_lstm},
   };
 }
 

@@ -1,3 +1,5 @@
+#include "runtime/ops/block_weights.h"
+#include "runtime/ops/hybrid_grid.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/strided_loop.h"
 #include "runtime/ops/weighted_layer.h"
@@ -15,7 +17,12 @@ void infer_fully_connected(const OpContext& context) {
   const auto& options = context.options<fb::FullyConnectedOptions>();
   require(options.weights_format() == 0, "shuffled weights are not supported");
   require(layer.weights.size() > 0, "the weights' shape must be known and not empty");
-  layer.validate(context.out());
+  if (BlockWeights::of(context)) {
+    require_type(layer.input, DataType::kFloat32, "the input of weights in blocks");
+    layer.validate_bias();
+  } else {
+    layer.validate(context.out());
+  }
   const int32_t depth = layer.weights.dim(1);
   Shape shape = layer.input.shape;
   if (options.keep_dims() || (!is_static(shape) && shape.size() == 2)) {
@@ -30,7 +37,31 @@ void infer_fully_connected(const OpContext& context) {
   context.set_output(layer.input.type, shape);
 }
 
+// Stock rounds the input asymmetrically here, whatever the file asks for.
+Kernel multiply_by_blocks(const OpContext& context, const BlockWeights& blocks) {
+  const LayerOperands layer = dense_operands(context);
+  const int64_t depth = layer.weights.dim(1);
+  return
+      [=, &y = context.out(), math = FloatMath{layer.bias, Clamp::of(context.node->activation())},
+       rounded = std::vector<float>(layer.input.size()),
+       weights = std::vector<float>(depth)]() mutable {
+        const int64_t rows = std::ssize(rounded) / depth;
+        for (int64_t row = 0; row < rows; ++row) {
+          HybridGrid::round_row({layer.input.as<float>() + row * depth, weights.size()}, true,
+                                &rounded[row * depth]);
+        }
+        for (int32_t c = 0; c < layer.channels; ++c) {
+          blocks.dequantize(layer.weights.as<int8_t>(), c * depth, depth, weights.data());
+          for (int64_t row = 0; row < rows; ++row) {
+            y.as<float>()[row * layer.channels + c] =
+                math.finish(FloatMath::dot(&rounded[row * depth], weights.data(), depth), c);
+          }
+        }
+      };
+}
+
 Kernel prepare_fully_connected(const OpContext& context) {
+  if (const auto blocks = BlockWeights::of(context)) return multiply_by_blocks(context, *blocks);
   const LayerOperands layer = dense_operands(context);
   const int64_t depth = layer.weights.dim(1);
   const int64_t rows = layer.input.size() / depth;

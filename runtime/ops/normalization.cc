@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/ops/int16_functions.h"
 #include "runtime/ops/normalized_steps.h"
 #include "runtime/ops/registry.h"
 
@@ -16,23 +17,50 @@ void infer_rows(const OpContext& context) {
 }
 
 // Calls function(input row as a span, output row) for each row.
-template <typename T, typename Function>
+template <typename T, typename Out = T, typename Function>
 Kernel map_rows(const OpContext& context, Function function) {
   require_type(context.in(), type_of<T>(), "the input");
   return [&x = context.in(), &y = context.out(), function]() mutable {
     for (int64_t start = 0, size = x.size(), depth = x.dim(-1); start < size; start += depth) {
-      function(std::span<const T>(x.as<T>() + start, depth), y.as<T>() + start);
+      function(std::span<const T>(x.as<T>() + start, depth), y.as<Out>() + start);
     }
   };
 }
 
-template <typename T>
-T saturate(int64_t value) {
-  return static_cast<T>(
-      std::clamp<int64_t>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+// SOFTMAX alone may give more bits than it takes.
+bool widens(const OpContext& context) {
+  return is_8bit(context.in().type) && context.out().type == DataType::kInt16;
+}
+
+void infer_softmax(const OpContext& context) {
+  const DataType type = widens(context) ? DataType::kInt16 : context.in().type;
+  infer_rows(context);
+  context.out().type = type;
+}
+
+Kernel prepare_widening_softmax(const OpContext& context) {
+  const float step = context.in().scale() * context.options<fb::SoftmaxOptions>().beta();
+  return dispatch<uint8_t, int8_t>(context.in().type, [&]<typename T>(T) {
+    return map_rows<T, int16_t>(
+        context, [step, scale = context.out().scale(), zero = context.out().zero_point()](
+                     std::span<const T> x, int16_t* y) {
+          const auto exponential = [&, most = std::ranges::max(x)](T value) {
+            return std::exp(step * static_cast<float>(value - most));
+          };
+          float sum = 0;
+          for (const T value : x) sum += exponential(value);
+          for (const T value : x) {
+            *y++ = static_cast<int16_t>(
+                quantize_value(exponential(value) / sum, scale, zero, range_of(DataType::kInt16)));
+          }
+        });
+  });
 }
 
 Kernel prepare_softmax(const OpContext& context) {
+  if (widens(context)) return prepare_widening_softmax(context);
+  if (context.in().type == DataType::kInt16)
+    return map_rows<int16_t>(context, Int16Softmax(context));
   if (!is_8bit(context.in().type)) {
     const float beta = context.options<fb::SoftmaxOptions>().beta();
     return map_rows<float>(context, [=](std::span<const float> x, float* y) {
@@ -137,7 +165,7 @@ IntegerSoftmax IntegerSoftmax::of(const OpContext& context) {
 
 std::vector<OpDef> normalization_ops() {
   return {
-      {Op::SOFTMAX, infer_rows, prepare_softmax},
+      {Op::SOFTMAX, infer_softmax, prepare_softmax},
       {Op::LOG_SOFTMAX, infer_rows, prepare_log_softmax},
       {Op::L2_NORMALIZATION, infer_rows, prepare_l2_normalization},
       {Op::LOCAL_RESPONSE_NORMALIZATION, infer_rows, prepare_local_response},

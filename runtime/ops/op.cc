@@ -113,7 +113,7 @@ void require_index_type(const Value& value, std::string_view what) {
 }
 
 void require_same_grid(const Value& input, const Value& output) {
-  if (!input.is_quantized() || !output.is_quantized()) return;
+  if (!input.has_scale() || !output.has_scale()) return;
   constexpr float kTolerance = 1e-5F;
   require(std::abs(input.scale() - output.scale()) <= kTolerance * input.scale() &&
               input.zero_point() == output.zero_point(),

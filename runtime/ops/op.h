@@ -47,6 +47,10 @@ struct Value {
   size_t bytes() const { return byte_count(type, shape); }
 
   bool is_quantized() const { return is_8bit(type) && !quantization->empty(); }
+  // The same, or quantized to 16 bits, which only the reference kernels take.
+  bool has_scale() const {
+    return is_quantized() || (type == DataType::kInt16 && !quantization->empty());
+  }
   // For a tensor that must be quantized per tensor; they fail otherwise.
   float scale() const;
   int32_t zero_point() const;
@@ -84,6 +88,8 @@ struct OpContext {
   std::vector<Value*> outputs;
   // Gives this node's runner for a subgraph index. Unset during conversion.
   std::function<SubgraphRunner&(int32_t)> subgraph;
+  // The node's own graph, for tensors that it needs beside its operands. Null during conversion.
+  const Subgraph* graph = nullptr;
 
   // These fail for a missing operand.
   const Value& in(size_t index = 0) const;

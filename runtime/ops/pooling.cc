@@ -66,7 +66,7 @@ Kernel pool_floats(const OpContext& context) {
 Kernel prepare_pooling(const OpContext& context) {
   if (context.in().type == DataType::kFloat32) return pool_floats(context);
   require(context.node->op != Op::L2_POOL_2D, "it needs float32 values");
-  return dispatch<uint8_t, int8_t>(context.in().type, [&]<typename T>(T) {
+  return dispatch<uint8_t, int8_t, int16_t>(context.in().type, [&]<typename T>(T) {
     const IntegerRange range = stored_range(context.node->activation(), context.out());
     const auto clamp = [=](int64_t x) { return std::clamp<int64_t>(x, range.min, range.max); };
     if (context.node->op == Op::MAX_POOL_2D) {

@@ -119,15 +119,15 @@ Kernel prepare_reduction(const OpContext& context) {
   const Value& x = context.in();
   const Fold fold = fold_of(context.node->op);
   const int64_t count = x.size() / std::max<int64_t>(context.out().size(), 1);
-  if (x.is_quantized() && fold == Fold::kSum) {
-    return dispatch<uint8_t, int8_t>(x.type, [&]<typename T>(T) {
+  if (x.has_scale() && fold == Fold::kSum) {
+    return dispatch<uint8_t, int8_t, int16_t>(x.type, [&]<typename T>(T) {
       return reduce<T>(context, -count * x.zero_point(),
                        [requantize = sum_requantizer(context, count)](int64_t sum) {
                          return requantize(static_cast<int32_t>(sum));
                        });
     });
   }
-  require(!x.is_quantized() || fold != Fold::kProduct, "a quantized product is not supported");
+  require(!x.has_scale() || fold != Fold::kProduct, "a quantized product is not supported");
   require_same_grid(x, context.out());
   const int64_t divisor = context.node->op == Op::MEAN ? count : 1;
   if (x.type == DataType::kFloat32) {
@@ -137,7 +137,7 @@ Kernel prepare_reduction(const OpContext& context) {
     return reduce<float, double>(
         context, start, [=](double total) { return total / static_cast<double>(divisor); });
   }
-  return dispatch<int32_t, int64_t, uint8_t, int8_t, bool>(x.type, [&]<typename T>(T) {
+  return dispatch<int32_t, int64_t, uint8_t, int8_t, int16_t, bool>(x.type, [&]<typename T>(T) {
     return reduce<T, int64_t>(context, identity_of<T>(fold),
                               [=](int64_t total) { return total / std::max<int64_t>(divisor, 1); });
   });

@@ -14,12 +14,30 @@ auto key_of(const OpDef& def) { return std::tuple(def.op, def.custom_name); }
 const std::vector<OpDef>& all_ops() {
   static const std::vector<OpDef> kOps = [] {
     std::vector<OpDef> ops;
-    for (const auto family :
-         {audio_ops,       binary_ops,        block_ops,  control_flow_ops, conversion_ops,
-          convolution_ops, detection_ops,     gather_ops, join_ops,         lstm_ops,
-          matmul_ops,      normalization_ops, pad_ops,    pooling_ops,      reduction_ops,
-          resize_ops,      search_ops,        shape_ops,  slice_ops,        transposed_and_3d_ops,
-          unary_ops}) {
+    for (const auto family : {audio_ops,
+                              binary_ops,
+                              block_ops,
+                              composite_ops,
+                              control_flow_ops,
+                              conversion_ops,
+                              convolution_ops,
+                              detection_ops,
+                              gather_ops,
+                              join_ops,
+                              lstm_ops,
+                              matmul_ops,
+                              normalization_ops,
+                              pad_ops,
+                              pooling_ops,
+                              reduction_ops,
+                              resize_ops,
+                              rnn_ops,
+                              search_ops,
+                              shape_ops,
+                              slice_ops,
+                              svdf_ops,
+                              transposed_and_3d_ops,
+                              unary_ops}) {
       std::ranges::copy(family(), std::back_inserter(ops));
     }
     std::ranges::sort(ops, {}, key_of);

@@ -30,6 +30,7 @@ std::vector<Array> evaluate(const Node& node, std::span<const Tensor* const> inp
 std::vector<OpDef> audio_ops();
 std::vector<OpDef> binary_ops();
 std::vector<OpDef> block_ops();
+std::vector<OpDef> composite_ops();
 std::vector<OpDef> control_flow_ops();
 std::vector<OpDef> conversion_ops();
 std::vector<OpDef> convolution_ops();
@@ -43,9 +44,11 @@ std::vector<OpDef> pad_ops();
 std::vector<OpDef> pooling_ops();
 std::vector<OpDef> reduction_ops();
 std::vector<OpDef> resize_ops();
+std::vector<OpDef> rnn_ops();
 std::vector<OpDef> search_ops();
 std::vector<OpDef> shape_ops();
 std::vector<OpDef> slice_ops();
+std::vector<OpDef> svdf_ops();
 std::vector<OpDef> transposed_and_3d_ops();
 std::vector<OpDef> unary_ops();
 

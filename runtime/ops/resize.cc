@@ -67,15 +67,16 @@ Kernel prepare_bilinear(const OpContext& context) {
           }
         });
   }
-  return dispatch<uint8_t, int8_t>(type, [&]<typename T>(T) {
+  return dispatch<uint8_t, int8_t, int16_t>(type, [&]<typename T>(T) {
     const auto taps = [=](const ResizeAxis& axis) { return axis.fixed_point_taps(type); };
     return resample<T>(
         context, taps, depth, [=](const auto& corners, float down, float across, T* y) {
-          constexpr int32_t kOne = ResizeAxis::kWeightOne;
-          const auto lower = static_cast<int32_t>(down * kOne);
-          const auto right = static_cast<int32_t>(across * kOne);
+          using Sum = std::conditional_t<sizeof(T) == 1, int32_t, int64_t>;
+          constexpr Sum kOne = ResizeAxis::kWeightOne;
+          const auto lower = static_cast<Sum>(down * kOne);
+          const auto right = static_cast<Sum>(across * kOne);
           for (int64_t c = 0; c < depth; ++c) {
-            const int32_t sum =
+            const Sum sum =
                 (corners[0][c] * (kOne - right) + corners[1][c] * right) * (kOne - lower) +
                 (corners[2][c] * (kOne - right) + corners[3][c] * right) * lower;
             y[c] = static_cast<T>((sum + (sum > 0 ? 1 : -1) * (kOne * kOne / 2)) / (kOne * kOne));
@@ -129,7 +130,7 @@ Taps ResizeAxis::fixed_point_taps(DataType type) const {
     for (Tap& tap : taps) tap.weight = std::round(tap.weight * kWeightOne) / kWeightOne;
     return taps;
   }
-  // For int8, TFLite rounds the step itself, so positions drift along the axis.
+  // For signed types, TFLite rounds the step itself, so positions drift along the axis.
   const int64_t ends = align_corners && output > 1 ? 1 : 0;
   const int64_t step = (kWeightOne * (input - ends) + (output - ends) / 2) / (output - ends);
   const int64_t start = half_pixel_centers ? step / 2 - kWeightOne / 2 : 0;

@@ -11,7 +11,7 @@ namespace {
 
 template <typename Action>
 Kernel dispatch_ordered(DataType type, const Action& action) {
-  return dispatch<float, int32_t, int64_t, uint8_t, int8_t, bool>(type, action);
+  return dispatch<float, int32_t, int64_t, uint8_t, int8_t, int16_t, bool>(type, action);
 }
 
 void infer_arg_extreme(const OpContext& context) {
@@ -70,22 +70,25 @@ bool is_greater(T a, T b) {
 
 Kernel prepare_top_k(const OpContext& context) {
   const Value& x = context.in();
-  return dispatch<float, int32_t, int64_t, uint8_t, int8_t>(x.type, [&]<typename T>(T) -> Kernel {
-    return [&context, &x, order = std::vector<int32_t>(x.dim(-1))]() mutable {
-      const int64_t k = context.out().dim(-1);
-      for (int64_t row = 0, size = context.out().size(); row * k < size; ++row) {
-        const T* values = x.as<T>() + row * order.size();
-        std::iota(order.begin(), order.end(), 0);
-        std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int32_t a, int32_t b) {
-          return is_greater(values[a], values[b]) || (!is_greater(values[b], values[a]) && a < b);
-        });
-        for (int64_t i = 0; i < k; ++i) {
-          context.out(0).as<T>()[row * k + i] = values[order[i]];
-          context.out(1).as<int32_t>()[row * k + i] = order[i];
-        }
-      }
-    };
-  });
+  return dispatch<float, int32_t, int64_t, uint8_t, int8_t, int16_t>(
+      x.type, [&]<typename T>(T) -> Kernel {
+        return [&context, &x, order = std::vector<int32_t>(x.dim(-1))]() mutable {
+          const int64_t k = context.out().dim(-1);
+          for (int64_t row = 0, size = context.out().size(); row * k < size; ++row) {
+            const T* values = x.as<T>() + row * order.size();
+            std::iota(order.begin(), order.end(), 0);
+            std::partial_sort(order.begin(), order.begin() + k, order.end(),
+                              [&](int32_t a, int32_t b) {
+                                return is_greater(values[a], values[b]) ||
+                                       (!is_greater(values[b], values[a]) && a < b);
+                              });
+            for (int64_t i = 0; i < k; ++i) {
+              context.out(0).as<T>()[row * k + i] = values[order[i]];
+              context.out(1).as<int32_t>()[row * k + i] = order[i];
+            }
+          }
+        };
+      });
 }
 
 Array truth_of(const Value& value) { return value.to_array().cast(DataType::kBool); }
@@ -151,6 +154,26 @@ Kernel prepare_unique(const OpContext& context) {
   };
 }
 
+void infer_bucketize(const OpContext& context) {
+  context.set_output(DataType::kInt32, context.in().shape);
+}
+
+Kernel prepare_bucketize(const OpContext& context) {
+  const auto* listed = context.options<fb::BucketizeOptions>().boundaries();
+  require(listed != nullptr, "it has no boundaries");
+  const std::vector<float> boundaries(listed->begin(), listed->end());
+  require(std::ranges::is_sorted(boundaries), "its boundaries are not in rising order");
+  return dispatch<float, double, int32_t, int64_t>(context.in().type, [&]<typename T>(T) -> Kernel {
+    return [boundaries, &x = context.in(), &y = context.out()] {
+      std::transform(x.as<T>(), x.as<T>() + x.size(), y.as<int32_t>(), [&](T value) {
+        const auto passed =
+            std::ranges::count_if(boundaries, [&](float at) { return !(value < at); });
+        return static_cast<int32_t>(passed);
+      });
+    };
+  });
+}
+
 }  // namespace
 
 std::vector<OpDef> search_ops() {
@@ -158,6 +181,7 @@ std::vector<OpDef> search_ops() {
       {Op::ARG_MAX, infer_arg_extreme, prepare_arg_extreme, operands(1)},
       {Op::ARG_MIN, infer_arg_extreme, prepare_arg_extreme, operands(1)},
       {Op::TOPK_V2, infer_top_k, prepare_top_k, operands(1)},
+      {Op::BUCKETIZE, infer_bucketize, prepare_bucketize},
       {Op::WHERE, infer_where, prepare_where, operands(0)},
       {Op::UNIQUE, infer_unique, prepare_unique, operands(0)},
   };

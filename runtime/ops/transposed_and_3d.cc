@@ -38,7 +38,7 @@ Kernel spatial_kernel(const OpContext& context, const LayerOperands& layer, cons
   const int64_t in_size = element_count(layer.input.shape, 1, layer.input.rank());
   const int64_t out_size = element_count(context.out().shape, 1, context.out().rank());
   const int32_t channels = layer.channels;
-  const auto scratch = std::make_shared<AlignedBytes>(out_size * sizeof(float));
+  const auto scratch = std::make_shared<AlignedBytes>(out_size * kSumBytes);
   return layer_kernel(
       context, layer,
       [=]<typename Math, typename T>(const Math& math, const T* x, const T* w, T* y) {

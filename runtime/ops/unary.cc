@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "runtime/ops/int16_functions.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {
@@ -82,13 +83,112 @@ float parameter_of(const OpContext& context) {
   return context.options<fb::LeakyReluOptions>().alpha();
 }
 
-// Stock's 8-bit roots stop at a value below zero.
+// Maps a stored input value to a stored output value, which may be out of range.
+using StoredFunction = std::function<int64_t(int32_t)>;
+
+StoredFunction rescaling(const OpContext& context, Activation activation) {
+  const Value& x = context.in();
+  const Value& y = context.out();
+  return [zero = x.zero_point(),
+          requantize = Requantizer::of(Multiplier::of(static_cast<double>(x.scale()) / y.scale()),
+                                       y, activation)](int32_t stored) {
+    return requantize(stored - zero);
+  };
+}
+
+// Computes in float, and rounds once.
+StoredFunction in_float(const OpContext& context) {
+  return [&x = context.in(), &y = context.out(), &row = row_of(context.node->op),
+          parameter = parameter_of(context)](int32_t stored) {
+    float real = x.scale() * static_cast<float>(stored - x.zero_point());
+    if (row.op == Op::LOG) real = std::max(real, 0.0F);
+    row.floats(&real, &real, 1, parameter);
+    return quantize_value(real, y.scale(), y.zero_point(), range_of(y.type));
+  };
+}
+
+// Piecewise linear functions go through fixed point in TFLite, and the rest through float.
+StoredFunction stored_function(const OpContext& context) {
+  const Value& x = context.in();
+  const Value& y = context.out();
+  switch (context.node->op) {
+    case Op::RELU:
+      return rescaling(context, Activation::RELU);
+    case Op::RELU6:
+      return rescaling(context, Activation::RELU6);
+    case Op::RELU_N1_TO_1:
+      return rescaling(context, Activation::RELU_N1_TO_1);
+    case Op::LEAKY_RELU: {
+      const float slope = parameter_of(context);
+      const Multiplier positive = Multiplier::of(x.scale() / y.scale());
+      Multiplier negative = Multiplier::of(x.scale() * std::abs(slope) / y.scale());
+      if (slope < 0) negative.mantissa = -negative.mantissa;
+      return [=, &x, &y](int32_t stored) {
+        const int32_t steps = stored - x.zero_point();
+        return int64_t{(steps < 0 ? negative : positive).apply(steps)} + y.zero_point();
+      };
+    }
+    case Op::SQRT:
+      return [&](int32_t stored) {
+        constexpr float kBeyondAnyRange = 0x1p16F;
+        const float real = x.scale() * static_cast<float>(std::max(stored - x.zero_point(), 0));
+        const float steps = std::min(std::sqrt(real) / y.scale(), kBeyondAnyRange);
+        return static_cast<int64_t>(steps) + y.zero_point();  // stock truncates
+      };
+    case Op::HARD_SWISH:
+      require(x.scale() / 128 < y.scale(),
+              "stock LiteRT refuses it: its output's scale is too fine for its input's");
+      [[fallthrough]];
+    default:
+      return in_float(context);
+  }
+}
+
+StoredFunction interpolated(const OpContext& context) {
+  const Value& y = context.out();
+  const UnaryRow& row = row_of(context.node->op);
+  require(y.zero_point() == 0, "in 16 bits its output cannot have a zero point");
+  const auto function = [&](float x) {
+    if (x <= 0 && row.op == Op::RSQRT) return y.scale() * INT16_MAX;
+    if (x <= 0 && row.op == Op::LOG) return y.scale() * INT16_MIN;
+    row.floats(&x, &x, 1, parameter_of(context));
+    return x;
+  };
+  return InterpolatedTable::of<float>(function, context.in().scale(), context.in().zero_point(),
+                                      y.scale());
+}
+
+StoredFunction int16_function(const OpContext& context) {
+  switch (context.node->op) {
+    case Op::LOGISTIC:
+    case Op::TANH:
+      return Int16Sigmoid(context);
+    case Op::EXP:
+    case Op::GELU:
+    case Op::LOG:
+    case Op::RSQRT:
+      return interpolated(context);
+    default:
+      return stored_function(context);
+  }
+}
+
+Kernel prepare_stored(const OpContext& context) {
+  if (is_8bit(context.in().type)) return table_kernel(context, unary_table(context));
+  return [&x = context.in(), &y = context.out(), function = int16_function(context)] {
+    std::transform(x.as<int16_t>(), x.as<int16_t>() + x.size(), y.as<int16_t>(),
+                   [&](int16_t stored) { return saturate<int16_t>(function(stored)); });
+  };
+}
+
+// Stock's quantized roots stop at a value below zero.
 Kernel prepare_stored_root(const OpContext& context) {
-  return dispatch<uint8_t, int8_t>(context.in().type, [&]<typename T>(T) -> Kernel {
-    return [&x = context.in(), look_up = table_kernel(context, unary_table(context))] {
+  return dispatch<uint8_t, int8_t, int16_t>(context.in().type, [&]<typename T>(T) -> Kernel {
+    return [&x = context.in(), compute = prepare_stored(context)] {
       require(std::ranges::min(std::span(x.as<T>(), x.size())) >= x.zero_point(),
-              "stock LiteRT stops here: an 8-bit value is below zero");
-      look_up();
+              "stock LiteRT stops here: {} value is below zero",
+              is_8bit(x.type) ? "an 8-bit" : "a 16-bit");
+      compute();
     };
   });
 }
@@ -97,9 +197,9 @@ Kernel prepare_unary(const OpContext& context) {
   const Value& x = context.in();
   const Value& y = context.out();
   const UnaryRow& row = row_of(context.node->op);
-  if (is_8bit(x.type) && (row.op == Op::SQRT || row.op == Op::RSQRT))
-    return prepare_stored_root(context);
-  if (is_8bit(x.type)) return table_kernel(context, unary_table(context));
+  const bool is_root = row.op == Op::SQRT || row.op == Op::RSQRT;
+  if (is_8bit(x.type) || x.has_scale())
+    return is_root ? prepare_stored_root(context) : prepare_stored(context);
   if (is_index(x.type) && row.integer) {
     return [&] {
       for (int64_t i = 0, size = x.size(); i < size; ++i)
@@ -122,50 +222,7 @@ Kernel prepare_not(const OpContext& context) {
 bool is_unary(Op op) { return std::ranges::find(kRows, op, &UnaryRow::op) != kRows.end(); }
 
 ByteTable unary_table(const OpContext& context) {
-  const Value& x = context.in();
-  const Value& y = context.out();
-  const float parameter = parameter_of(context);
-  const auto non_negative = [&](int32_t stored) {
-    return x.scale() * static_cast<float>(std::max(stored - x.zero_point(), 0));
-  };
-  // Piecewise linear functions go through fixed point in TFLite, and the rest through float.
-  switch (context.node->op) {
-    case Op::RELU:
-      return requantization_table(x, y, Activation::RELU);
-    case Op::RELU6:
-      return requantization_table(x, y, Activation::RELU6);
-    case Op::RELU_N1_TO_1:
-      return requantization_table(x, y, Activation::RELU_N1_TO_1);
-    case Op::LEAKY_RELU: {
-      const Multiplier positive = Multiplier::of(x.scale() / y.scale());
-      Multiplier negative = Multiplier::of(x.scale() * std::abs(parameter) / y.scale());
-      if (parameter < 0) negative.mantissa = -negative.mantissa;
-      return make_table(x.type, y.type, [&](int32_t stored) {
-        const int32_t steps = stored - x.zero_point();
-        return int64_t{(steps < 0 ? negative : positive).apply(steps)} + y.zero_point();
-      });
-    }
-    case Op::SQRT:
-      return make_table(x.type, y.type, [&](int32_t stored) {
-        const float steps = std::sqrt(non_negative(stored)) / y.scale();
-        return static_cast<int64_t>(std::min(steps, 256.0F)) + y.zero_point();  // stock truncates
-      });
-    case Op::LOG:
-      return make_table(x.type, y.type, [&](int32_t stored) {
-        return quantize_value(std::log(non_negative(stored)), y.scale(), y.zero_point(),
-                              range_of(y.type));
-      });
-    case Op::HARD_SWISH:
-      require(x.scale() / 128 < y.scale(),
-              "stock LiteRT refuses it: its output's scale is too fine for its input's");
-      [[fallthrough]];
-    default:
-      return make_table(x.type, y.type, [&](int32_t stored) {
-        float real = x.scale() * static_cast<float>(stored - x.zero_point());
-        row_of(context.node->op).floats(&real, &real, 1, parameter);
-        return quantize_value(real, y.scale(), y.zero_point(), range_of(y.type));
-      });
-  }
+  return make_table(context.in().type, context.out().type, stored_function(context));
 }
 
 std::vector<OpDef> unary_ops() {

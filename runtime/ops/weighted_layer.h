@@ -19,6 +19,7 @@ struct LayerOperands {
 
   // Checks types, the bias and quantization.
   void validate(const Value& output) const;
+  void validate_bias() const;
   // Float activations with 8-bit weights.
   bool is_hybrid() const { return input.type == DataType::kFloat32 && is_8bit(weights.type); }
 };
@@ -60,6 +61,35 @@ struct IntegerMath {
   }
 };
 
+// For int16 activations. Weights that are int8 are widened first.
+class WideMath {
+ public:
+  using Element = int16_t;
+  using Sum = int64_t;
+
+  WideMath(const OpContext& context, const LayerOperands& layer);
+
+  Sum product(int16_t x, int16_t w) const { return Sum{x - input_zero_} * (w - weight_zero_); }
+  Sum dot(const int16_t* x, const int16_t* w, int64_t count) const;
+  int16_t finish(Sum sum, int32_t channel) const;
+  const int16_t* weights();
+
+ private:
+  const Value& weights_;
+  const Value* bias_;
+  int32_t input_zero_;
+  int32_t weight_zero_;
+  // Whether the file asks for sums of 32 bits, which round as those of 8-bit layers do.
+  bool has_narrow_sums_;
+  std::vector<Requantizer> requantizers_;
+  // For a dense layer, which stock now scales in double. TensorFlow 2.19 may be a step off from it.
+  std::vector<double> exact_factors_;
+  std::vector<int16_t> widened_;
+};
+
+// Room for one sum of any math.
+inline constexpr size_t kSumBytes = sizeof(WideMath::Sum);
+
 // Stock runs a hybrid layer by quantizing each row of its input to 8 bits. This has the same effect
 // in float: it rounds the rows to that grid, and holds the dequantized weights.
 class HybridOperands {
@@ -81,6 +111,12 @@ class HybridOperands {
 template <typename Loops>
 Kernel layer_kernel(const OpContext& context, const LayerOperands& layer, Loops loops) {
   const Value& y = context.out();
+  if (layer.input.type == DataType::kInt16) {
+    return [=, &y, math = WideMath(context, layer)]() mutable {
+      loops(math, static_cast<const int16_t*>(layer.input.as<int16_t>()), math.weights(),
+            y.as<int16_t>());
+    };
+  }
   if (layer.input.type != DataType::kFloat32) {
     return dispatch<uint8_t, int8_t>(y.type, [&]<typename T>(T) -> Kernel {
       const IntegerMath<T> math{

@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as fb
 
 TYPES = {
     np.dtype(dtype): getattr(fb.TensorType, dtype.upper())
-    for dtype in ("float32", "float16", "int32", "int64", "uint8", "int8", "bool")
+    for dtype in ("float32", "float16", "int16", "int32", "int64", "uint8", "int8", "bool")
 }
 DTYPES = {code: dtype for dtype, code in TYPES.items()}
 OP_NAMES = {code: name for name, code in vars(fb.BuiltinOperator).items() if name.isupper()}

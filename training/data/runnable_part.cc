@@ -25,7 +25,8 @@ bool can_seed(DataType type) {
 
 bool can_run_alone(const Model& model, Node node) {
   if (!find_op(node)) return false;
-  const bool calls = node.op == Op::WHILE || node.op == Op::IF;
+  const bool calls =
+      node.op == Op::WHILE || node.op == Op::IF || node.op == Op::STABLEHLO_COMPOSITE;
   Model alone{.subgraphs = calls ? model.subgraphs : std::vector<Subgraph>(1)};
   Subgraph& graph = alone.main() = {};
   for (TensorId& id : node.inputs) {
@@ -33,11 +34,12 @@ bool can_run_alone(const Model& model, Node node) {
     const Tensor& tensor = model.main().tensors[id];
     if (!can_seed(tensor.type) && tensor.type != DataType::kComplex64) return false;
     id = graph.add_tensor(tensor);
+    graph.tensors[id].extras = nullptr;  // they refer to other tensors
     if (!tensor.is_constant() && !tensor.is_variable) graph.inputs.push_back(id);
   }
   for (TensorId& id : node.outputs)
     id = graph.outputs.emplace_back(graph.add_tensor(model.main().tensors[id]));
-  node.intermediates.clear();
+  for (TensorId& id : node.intermediates) id = graph.add_tensor(model.main().tensors[id]);
   graph.nodes = {node};
   return can_plan(alone);
 }

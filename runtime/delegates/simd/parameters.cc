@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/transposed_and_3d.h"
 
 namespace pare::simd {
@@ -34,6 +35,7 @@ Parameters::Parameters(const Lowering& lowering, int32_t channels)
           "the weights or the bias are not constant");
   require(weights.size() > 0, "it has no weights");
   if (!is_8bit(weights.type)) return;
+  require(!BlockWeights::of(context_), "it has no kernels for weights in blocks");
   for (int32_t channel = 0; channel < channels; ++channel)
     scales_.push_back(weights.quantization->scale(channel_of(channel)));
   if (is_hybrid()) return;

@@ -2,10 +2,22 @@
 #include <cmath>
 
 #include "runtime/delegates/xnnpack/operands.h"
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/transposed_and_3d.h"
 
 namespace pare::xnnpack {
 namespace {
+
+void require_usual_blocks(const BlockWeights& blocks) {
+  constexpr int32_t kBlockUnit = 32;
+  require(blocks.block % kBlockUnit == 0, "its blocks are no multiple of {} weights", kBlockUnit);
+  // A float32 scale near the greatest float would round to infinity.
+  const auto is_usual = [](float scale) {
+    return scale > 0 && std::isnormal(scale) && std::isfinite(2 * scale);
+  };
+  require(std::ranges::all_of(blocks.scales.to_vector<float>(), is_usual),
+          "a block's scale is out of its range");
+}
 
 class LayerPlanner : Operands {
  public:
@@ -62,6 +74,7 @@ class LayerPlanner : Operands {
 
   Definition fully_connected() const {
     const WeightForm form = weight_form(0, 2);
+    if (form == WeightForm::kBlocks && spare_rows() > 0) return padded_blocks();
     return [*this, form, io = ends(true), limit = activation()](SubgraphBuilder& b) {
       const Value& input = context_.in();
       const Value& filter = context_.in(1);
@@ -79,6 +92,47 @@ class LayerPlanner : Operands {
   }
 
  private:
+  // XNNPACK's widest kernel for blocks takes 14 rows at a time, but has grids for only 10 more than
+  // the input has. It would overwrite the last row's results if there were too few left for it.
+  int32_t spare_rows() const {
+    constexpr int64_t kRowsAtOnce = 14;
+    constexpr int64_t kFewest = kRowsAtOnce - XNN_EXTRA_QUANTIZATION_PARAMS;
+    const int64_t rows = context_.in().size() / context_.in(1).dim(1);
+    const int64_t left = rows % kRowsAtOnce;
+    return static_cast<int32_t>(rows > 1 && left > 0 ? std::max<int64_t>(kFewest - left, 0) : 0);
+  }
+
+  // A dense layer with weights in blocks, on an input that has the spare rows too.
+  Definition padded_blocks() const {
+    return [*this, io = ends(true), limit = activation()](SubgraphBuilder& b) {
+      const Value& input = context_.in();
+      const int32_t channels = context_.in(1).dim(0);
+      const int32_t depth = context_.in(1).dim(1);
+      const int32_t rows = to_dimension(input.size() / depth);
+      const int32_t all_rows = to_dimension(int64_t{rows} + spare_rows());
+      const std::vector<size_t> origin = {0, 0};
+      const uint32_t padded = b.temporary(input, {all_rows, depth});
+      check(xnn_define_static_constant_pad(
+                b.subgraph(), origin.data(), dimensions_of({spare_rows(), 0}).data(), 0,
+                b.reshaped(b.value(io.first), input, {rows, depth}), padded, 0),
+            "pad");
+      const uint32_t rounded = b.rounded(padded, {all_rows, depth}, 1);
+      const uint32_t weights = b.weights(node_.inputs[1], 0, WeightForm::kBlocks);
+      const uint32_t bias = bias_operand(b, 2, channels);
+      const uint32_t products = b.temporary(input, {all_rows, channels});
+      check(xnn_define_fully_connected(b.subgraph(), limit.min, limit.max, rounded, weights, bias,
+                                       products, 0),
+            "define a layer");
+      const uint32_t wanted = b.temporary(input, {rows, channels});
+      check(xnn_define_static_slice(b.subgraph(), origin.size(), origin.data(),
+                                    dimensions_of({rows, channels}).data(), products, wanted, 0),
+            "slice");
+      const Shape& shape = context_.out().shape;
+      return xnn_define_static_reshape(b.subgraph(), shape.size(), dimensions_of(shape).data(),
+                                       wanted, b.value(io.second), 0);
+    };
+  }
+
   uint32_t image_operand(SubgraphBuilder& b, TensorId tensor, WeightForm form) const {
     constexpr size_t kAxesOfImage = 3;
     return form == WeightForm::kBytes
@@ -99,6 +153,10 @@ class LayerPlanner : Operands {
             "the weights or the bias are not constant");
     require(weights.size() > 0, "it has no weights");
     if (weights.type == DataType::kFloat32) return WeightForm::kAsStored;
+    if (const auto blocks = BlockWeights::of(context_)) {
+      require_usual_blocks(*blocks);
+      return WeightForm::kBlocks;
+    }
     const Quantization& q = *weights.quantization;
     const bool is_hybrid = weights.type != input.type;
     require(is_hybrid || weights.type == DataType::kInt8 ? q.zero_point() == 0 : !q.per_channel(),

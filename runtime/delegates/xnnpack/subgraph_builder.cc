@@ -1,6 +1,9 @@
 #include "runtime/delegates/xnnpack/subgraph_builder.h"
 
+#include <bit>
+
 #include "runtime/delegates/xnnpack/non_finite.h"
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/hybrid_grid.h"
 
 namespace pare::xnnpack {
@@ -16,6 +19,15 @@ Buffer as_half_bytes(const Array& weights) {
     pairs[i] = static_cast<uint8_t>((values[2 * i] + kHalfByteZero) |
                                     (values[2 * i + 1] + kHalfByteZero) << 4);
   return Buffer::adopt(std::move(pairs));
+}
+
+// XNNPACK takes the scales of blocks in bfloat16: the upper half of a float, here rounded.
+Buffer as_bfloat16(const Array& scales) {
+  constexpr uint32_t kHalfOfLastPlace = 1 << 15;
+  std::vector<uint16_t> upper_halves;
+  for (const float scale : scales.to_vector<float>())
+    upper_halves.push_back((std::bit_cast<uint32_t>(scale) + kHalfOfLastPlace) >> 16);
+  return Buffer::adopt(std::move(upper_halves));
 }
 
 }  // namespace
@@ -84,7 +96,22 @@ uint32_t SubgraphBuilder::value(TensorId tensor) {
   return ids_[tensor] = define(v.type, v.shape, *v.quantization, data);
 }
 
+uint32_t SubgraphBuilder::weights_in_blocks(TensorId tensor) {
+  const BlockWeights blocks = *BlockWeights::of(graph_.subgraph(), tensor);
+  const std::vector<size_t> dims = dimensions_of(graph_.value(tensor).shape);
+  const std::byte* data = until_packed_.emplace_back(as_half_bytes(graph_.constant(tensor))).data();
+  const uint16_t* scales =
+      until_packed_.emplace_back(as_bfloat16(blocks.scales)).as<uint16_t>().data();
+  uint32_t id = 0;
+  check(xnn_define_blockwise_quantized_tensor_value(
+            subgraph(), xnn_datatype_qbint4, kHalfByteZero, scales, dims.size(), 0, blocks.block,
+            dims.data(), data, XNN_INVALID_VALUE_ID, 0, &id),
+        "define weights");
+  return id;
+}
+
 uint32_t SubgraphBuilder::weights(TensorId tensor, int channel_axis, WeightForm form) {
+  if (form == WeightForm::kBlocks) return weights_in_blocks(tensor);
   const Value& v = graph_.value(tensor);
   const Array stored = graph_.constant(tensor);
   if (form == WeightForm::kFloat) {

@@ -19,7 +19,9 @@ enum class WeightForm {
   kFloat,
   // For a hybrid layer: one scale for each channel, and a byte or half a byte for each weight.
   kBytes,
-  kHalfBytes
+  kHalfBytes,
+  // Half a byte for each weight, and one scale for each block of them.
+  kBlocks
 };
 
 // Turns a partition's tensors into the values of an XNNPACK subgraph, as its nodes ask for them.
@@ -62,6 +64,7 @@ class SubgraphBuilder {
                   const void* data, uint32_t external_id = XNN_INVALID_VALUE_ID,
                   uint32_t flags = 0);
 
+  uint32_t weights_in_blocks(TensorId tensor);
   uint32_t converted(uint32_t source, uint32_t target);
 
   const GraphView& graph_;
