@@ -6,7 +6,15 @@ import json
 import os
 import shutil
 
-from recording import control_flow, ops, patterns, pitfalls, sources  # noqa: F401 (they add cases)
+from recording import (  # noqa: F401 (they add cases)
+    control_flow,
+    integer_files,
+    ops,
+    patterns,
+    pitfalls,
+    signals_and_boxes,
+    sources,
+)
 from recording.recorder import CASES, TARGET
 
 

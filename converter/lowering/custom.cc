@@ -17,7 +17,6 @@ void write_sizes(flexbuffers::Builder& map, const tf::TensorShape& shape) {
 
 int tflite_type(int type) {
   if (type == tf::DT_STRING) return static_cast<int>(DataType::kString);
-  if (type == tf::DT_COMPLEX64) return static_cast<int>(DataType::kComplex64);
   return static_cast<int>(stored_type(static_cast<tf::DataType>(type)));
 }
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "converter/lowering/call.h"
+#include "converter/lowering/suppression.h"
 #include "runtime/ops/resize.h"
 
 namespace pare {
@@ -144,10 +145,8 @@ Lowered lower_suppression(const Call& c) {
   Wires operands = {boxes, c[1], c.index(2),
                     c.count() > 3 ? c[3] : scalar(boxes, c.attr.real("iou_threshold", 0.5F)),
                     c.count() > 4 ? c[4] : scalar(boxes, std::numeric_limits<float>::lowest())};
-  // TensorFlow removes a box above the threshold, and none in a soft suppression. TFLite removes
-  // one at the threshold too, and always. With a threshold over 1, stock would pick a box twice.
-  operands[3] = minimum(operands[3] * (1 + 0x1p-23) + 1e-30, 1);
-  if (is_soft) {
+  operands[3] = stock_overlap_threshold(operands[3]);
+  if (is_soft) {  // TensorFlow then removes no box for its overlap, and TFLite still does
     operands[3] = select(less(0, c[5]), 1, operands[3]);
     operands.push_back(c[5]);
   }
@@ -171,6 +170,7 @@ std::vector<Rule> image_rules() {
       {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
        "NonMaxSuppressionV5",
        lower_suppression},
+      {"CombinedNonMaxSuppression", lower_combined_suppression},
   };
 }
 

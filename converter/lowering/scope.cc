@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "converter/lowering/complex.h"
 #include "converter/lowering/faithful.h"
 #include "runtime/base/limits.h"
 
@@ -165,7 +166,7 @@ Symbols Scope::lower_call(const Call& call, int node) {
   require_ranks(call);
   Symbols results;
   if (const Rule* rule = find_rule(call.op())) {
-    results = rule->lower(call).symbols;
+    results = apply_rule(*rule, call).symbols;
     require_attributes_read(call);
   } else if (program_.has_function(call.op())) {
     results = program_.call(call.op(), frame_, call.symbols);

@@ -1,6 +1,7 @@
 #include "converter/tensorflow/tensor_proto.h"
 
 #include <algorithm>
+#include <complex>
 
 #include "runtime/base/limits.h"
 
@@ -10,12 +11,20 @@ namespace {
 // The last listed value repeats to the end, and no value at all means zeros.
 template <typename Stored, typename List>
 Buffer expand(const List& listed, int64_t count) {
-  require(listed.size() <= count, "a constant has more values than its shape holds");
+  require(static_cast<int64_t>(listed.size()) <= count,
+          "a constant has more values than its shape holds");
   std::vector<Stored> values(
       count, listed.empty() ? Stored{} : static_cast<Stored>(listed[listed.size() - 1]));
   std::ranges::transform(listed, values.begin(),
                          [](auto value) { return static_cast<Stored>(value); });
   return Buffer::adopt(std::move(values));
+}
+
+std::vector<std::complex<float>> complex_values(const tf::Tensor& tensor) {
+  std::vector<std::complex<float>> values;
+  for (int i = 0; i + 1 < tensor.scomplex_val_size(); i += 2)
+    values.emplace_back(tensor.scomplex_val(i), tensor.scomplex_val(i + 1));
+  return values;
 }
 
 Buffer listed_values(const tf::Tensor& tensor, DataType type, int64_t count) {
@@ -26,6 +35,8 @@ Buffer listed_values(const tf::Tensor& tensor, DataType type, int64_t count) {
       return expand<double>(tensor.double_val(), count);
     case DataType::kFloat16:
       return expand<uint16_t>(tensor.half_val(), count);
+    case DataType::kComplex64:
+      return expand<std::complex<float>>(complex_values(tensor), count);
     case DataType::kInt64:
       return expand<int64_t>(tensor.int64_val(), count);
     case DataType::kInt32:
@@ -56,6 +67,8 @@ DataType stored_type(tf::DataType type) {
       return DataType::kFloat16;
     case tf::DT_BOOL:
       return DataType::kBool;
+    case tf::DT_COMPLEX64:
+      return DataType::kComplex64;
     case tf::DT_INT64:
       return DataType::kInt64;
     case tf::DT_INT32:

@@ -82,7 +82,7 @@ def assert_close(got, expected, tolerance=1e-4):
     assert len(got) == len(expected)
     for a, b in zip(got, expected, strict=True):
         assert (a.shape, a.dtype) == (b.shape, b.dtype)
-        if b.dtype.kind == "f":
+        if b.dtype.kind in "fc":
             largest = np.abs(b[np.isfinite(b)]).max(initial=0)
             np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * largest + 1e-7)
         else:
