@@ -4,25 +4,12 @@
 #include <map>
 
 #include "graph/edit.h"
+#include "graph/same_weights.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/constant_value.h"
 
 namespace pare {
 namespace {
-
-// Smaller constants are settings and biases, which are equal by chance and cheap to repeat.
-constexpr int64_t kFewestSharedValues = 64;
-
-bool can_share(const Tensor& tensor) {
-  return tensor.is_constant() && !tensor.is_variable && !tensor.sparsity && !tensor.extras &&
-         tensor.shape.size() >= 2 && element_count(tensor.shape) >= kFewestSharedValues;
-}
-
-bool are_same_weights(const Tensor& a, const Tensor& b) {
-  return a.type == b.type && a.quantization.same_grid(b.quantization) &&
-         a.quantization.min == b.quantization.min && a.quantization.max == b.quantization.max &&
-         (a.data.data() == b.data.data() || a.data.text() == b.data.text());
-}
 
 // Appends graphs to one graph.
 class Joiner {

@@ -18,11 +18,11 @@ constexpr double kMostShrinkage = 2;
 constexpr size_t kFewestSamples = 32;
 
 // Weights that were once stored in 8 bits have a few zeros without being pruned.
-bool is_dense_classifier(const Subgraph& graph, const PrunableLayer& last) {
-  const Tensor& weights = graph.tensors[last.weights];
-  return class_count(graph) == last.layer.outputs() && last.layer.fan_in() <= kMostFeatures &&
-         weights.is_constant() && weights.type == DataType::kFloat32 &&
-         LayerRows::suits(graph, last) &&
+bool is_dense_classifier(const Model& model, const PrunableLayer& last) {
+  const Tensor& weights = last.tensor(model);
+  return !last.is_in_body() && class_count(model.main()) == last.layer.outputs() &&
+         last.layer.fan_in() <= kMostFeatures && weights.is_constant() &&
+         weights.type == DataType::kFloat32 && LayerRows::suits(model, last) &&
          std::ranges::count(weights.data.as<float>(), 0.0F) < last.size() / 10;
 }
 
@@ -33,10 +33,10 @@ double trace_of(const Matrix& matrix) {
 }
 
 // For each row, the class with the best score.
-std::vector<int64_t> choices(const LayerRows& rows, const Subgraph& graph,
+std::vector<int64_t> choices(const LayerRows& rows, const Model& model,
                              const PrunableLayer& classifier, int threads) {
   const Matrix scores =
-      product(rows.inputs.view(), rows.read(graph, classifier).view().transposed(), threads);
+      product(rows.inputs.view(), rows.read(model, classifier).view().transposed(), threads);
   std::vector<int64_t> best;
   for (int64_t i = 0; i < scores.rows; ++i)
     best.push_back(std::max_element(scores.row(i), scores.row(i) + scores.columns) - scores.row(i));
@@ -44,25 +44,26 @@ std::vector<int64_t> choices(const LayerRows& rows, const Subgraph& graph,
 }
 
 // Whether `corrected` agrees with the dense model more often than `model` does.
-bool agrees_more(const Subgraph& corrected, const Model& model, const Model& dense,
+bool agrees_more(const Model& corrected, const Model& model, const Model& dense,
                  const PrunableLayer& classifier, const Views& views, int threads) {
   const LayerRows before = LayerRows::collect(dense, nullptr, classifier, views, kRows, threads);
   const LayerRows after = LayerRows::collect(model, nullptr, classifier, views, kRows, threads);
-  const std::vector<int64_t> wanted = choices(before, dense.main(), classifier, threads);
-  const auto agreeing = [&](const Subgraph& graph) {
+  const std::vector<int64_t> wanted = choices(before, dense, classifier, threads);
+  const auto agreeing = [&](const Model& one) {
     return std::inner_product(wanted.begin(), wanted.end(),
-                              choices(after, graph, classifier, threads).begin(), 0, std::plus<>(),
+                              choices(after, one, classifier, threads).begin(), 0, std::plus<>(),
                               std::equal_to<>());
   };
-  return agreeing(corrected) > agreeing(model.main());
+  return agreeing(corrected) > agreeing(model);
 }
 
 }  // namespace
 
 void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
                     const Views& views, int threads) {
-  const PrunableLayer last = all_layers(model.main()).back();
-  if (last.weights == last_pruned.weights || !is_dense_classifier(model.main(), last)) return;
+  const PrunableLayer last = all_layers(model).back();
+  if (&last.tensor(model) == &last_pruned.tensor(model) || !is_dense_classifier(model, last))
+    return;
   if (views.sample_count() < kFewestSamples) return;
   const int64_t features = last.layer.fan_in();
   const LayerRows before = LayerRows::collect(dense, nullptr, last, views, kRows, threads);
@@ -80,15 +81,15 @@ void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_
     own.row(i)[i] += static_cast<float>(ridge);
     cross.row(i)[i] += static_cast<float>(ridge / shrinkage);
   }
-  Matrix weights = before.read(model.main(), last);
+  Matrix weights = before.read(model, last);
   const Matrix corrected =
       divide(product(weights.view().column_range(0, features), own.view(), threads), cross);
   for (int64_t i = 0; i < weights.rows; ++i)
     std::copy_n(corrected.row(i), features, weights.row(i));
-  Subgraph graph = model.main();
-  after.write(graph, last, weights);
-  if (agrees_more(graph, model, dense, last, views.others(1), threads))
-    model.main() = std::move(graph);
+  Model changed = model;
+  after.write(changed, last, weights);
+  if (agrees_more(changed, model, dense, last, views.others(1), threads))
+    model = std::move(changed);
 }
 
 }  // namespace pare

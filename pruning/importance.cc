@@ -86,7 +86,7 @@ std::vector<Worker> make_workers(const Subgraph& graph, const std::vector<Prunab
   std::vector<Worker> workers(threads);
   std::vector<TensorId> weights;
   for (const PrunableLayer& layer : layers) {
-    weights.push_back(layer.weights);
+    if (!layer.is_in_body()) weights.push_back(layer.weights);
     const BufferedMoments empty(layer.layer.outputs());
     for (Worker& worker : workers) worker.layers.push_back({empty, empty});
   }
@@ -119,7 +119,7 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
     }
     network.backward([&](NodeId id) {
       for (size_t i = 0; i < layers.size(); ++i) {
-        if (std::ranges::count(layers[i].nodes, id) > 0)
+        if (!layers[i].is_in_body() && std::ranges::count(layers[i].nodes, id) > 0)
           add_gradients(network, graph.nodes[id], views, pass, worker.layers[i]);
       }
     });

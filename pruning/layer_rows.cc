@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pruning/body_probe.h"
 #include "training/data/parallel.h"
 #include "training/probe.h"
 
@@ -24,17 +25,19 @@ Probe probe_of(const Model& model, const PrunableLayer& layer,
   return {model, tensors, threads};
 }
 
-// The positions of all of a layer's nodes in one view, one node after another.
+// The positions of a layer in one view, for one run of a node after another.
 class Positions {
  public:
-  Positions(const Subgraph& graph, const PrunableLayer& layer, std::vector<Array> inputs)
+  // `nodes` says for each input which node it was given to.
+  Positions(const Model& model, const PrunableLayer& layer, const std::vector<NodeId>& nodes,
+            std::vector<Array> inputs)
       : inputs_(std::move(inputs)) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      layers_.push_back(
-          PatchLayer::of(graph.nodes[layer.nodes[i]], inputs_[i].shape, layer.layer.weight_shape));
+      layers_.push_back(PatchLayer::of(layer.graph_in(model).nodes[nodes[i]], inputs_[i].shape,
+                                       layer.layer.weight_shape));
       count_ += layers_.back().positions();
     }
-    require(count_ > 0, "its input is empty");
+    require(count_ > 0 || layer.is_in_body(), "its input is empty");
   }
 
   int64_t count() const { return count_; }
@@ -77,11 +80,52 @@ float dot(const std::vector<float>& patch, const float* weights) {
   return static_cast<float>(std::inner_product(patch.begin(), patch.end(), weights, 0.0));
 }
 
+Matrix stacked(const std::vector<LayerRows>& parts, Matrix LayerRows::*matrix,
+               const std::vector<int64_t>& places) {
+  Matrix all(std::ssize(places), (parts[0].*matrix).columns);
+  auto place = places.begin();
+  for (const LayerRows& part : parts) {
+    for (int64_t i = 0; i < (part.*matrix).rows; ++i)
+      std::copy_n((part.*matrix).row(i), all.columns, all.row(*place++));
+  }
+  return all;
+}
+
+// How often a body runs depends on the view, so each view gives as many rows as it has.
+LayerRows collect_in_body(const Model& model, const PrunableLayer& layer, const Views& views,
+                          int64_t rows, int threads) {
+  BodyProbe probe(model, layer.graph, layer.nodes, threads);
+  const int64_t first_runs = std::ssize(probe.run(0, views.inputs(0)).nodes);
+  const int64_t available =
+      std::clamp<int64_t>(first_runs * layer.layer.positions(), 1, kPositionsPerView);
+  const int64_t view_count =
+      std::min<int64_t>(std::max(rows / available, kFewestViews), views.size());
+  std::vector<LayerRows> parts(view_count);
+  parallel_for(view_count, threads, [&](size_t view, int worker) {
+    const BodyProbe::Runs runs = probe.run(worker, views.inputs(view));
+    const Positions positions(model, layer, runs.nodes, runs.inputs);
+    const std::vector<int64_t> chosen =
+        views.choose(view, positions.count(), std::max<int64_t>(rows / view_count, 1));
+    LayerRows& part = parts[view] = {Matrix(std::ssize(chosen), layer.layer.fan_in() + 1),
+                                     Matrix(std::ssize(chosen), layer.layer.outputs())};
+    for (int64_t i = 0; i < std::ssize(chosen); ++i)
+      positions.read(chosen[i], part.inputs.row(i), runs.outputs, part.targets.row(i));
+  });
+  int64_t count = 0;
+  for (const LayerRows& part : parts) count += part.inputs.rows;
+  const std::vector<int64_t> places = views.choose(views.size(), count, count);
+  LayerRows result{stacked(parts, &LayerRows::inputs, places),
+                   stacked(parts, &LayerRows::targets, places)};
+  if (count > 0) centre(result);
+  return result;
+}
+
 }  // namespace
 
-bool LayerRows::suits(const Subgraph& graph, const PrunableLayer& layer) {
+bool LayerRows::suits(const Model& model, const PrunableLayer& layer) {
+  const Subgraph& graph = layer.graph_in(model);
   const TensorId bias = graph.nodes[layer.nodes[0]].input(2);
-  return layer.layer.groups() == 1 &&
+  return layer.layer.groups() == 1 && layer.tensor(model).shared_number == 0 &&
          graph.consumers()[layer.weights].size() == layer.nodes.size() &&
          (bias == kAbsent || graph.tensors[bias].is_constant()) &&
          std::ranges::all_of(layer.nodes, [&](NodeId id) {
@@ -93,10 +137,12 @@ bool LayerRows::suits(const Subgraph& graph, const PrunableLayer& layer) {
 
 LayerRows LayerRows::collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
                              const Views& views, int64_t rows, int threads) {
+  if (layer.is_in_body()) return collect_in_body(given, layer, views, rows, threads);
   Probe inputs = probe_of(given, layer, &Node::inputs, threads);
   std::optional<Probe> outputs;
   if (wanted) outputs = probe_of(*wanted, layer, &Node::outputs, threads);
-  const int64_t available = Positions(given.main(), layer, inputs.run(0, views.inputs(0))).count();
+  const int64_t available =
+      Positions(given, layer, layer.nodes, inputs.run(0, views.inputs(0))).count();
   const int64_t view_count = std::min<int64_t>(
       std::max(rows / std::min(available, kPositionsPerView), kFewestViews), views.size());
   const int64_t per_view = std::clamp<int64_t>(rows / view_count, 1, available);
@@ -107,7 +153,7 @@ LayerRows LayerRows::collect(const Model& given, const Model* wanted, const Prun
   const std::vector<int64_t> places = views.choose(views.size(), rows, rows);
   parallel_for(view_count, threads, [&](size_t view, int worker) {
     const std::vector<Array> sample = views.inputs(view);
-    const Positions positions(given.main(), layer, inputs.run(worker, sample));
+    const Positions positions(given, layer, layer.nodes, inputs.run(worker, sample));
     const std::vector<Array> targets =
         outputs ? outputs->run(worker, sample) : std::vector<Array>();
     const std::vector<int64_t> chosen = views.choose(view, positions.count(), per_view);
@@ -147,8 +193,9 @@ Curvature LayerRows::input_curvature(int threads) const {
   return Curvature::of(second_moments(parts[0]), inputs.columns - 1, doubt);
 }
 
-Matrix LayerRows::read(const Subgraph& graph, const PrunableLayer& layer) const {
-  const Matrix weights = layer.read(graph);
+Matrix LayerRows::read(const Model& model, const PrunableLayer& layer) const {
+  const Subgraph& graph = layer.graph_in(model);
+  const Matrix weights = layer.read(model);
   const TensorId bias = graph.nodes[layer.nodes[0]].input(2);
   const std::vector<float> biases = bias == kAbsent
                                         ? std::vector<float>(weights.rows)
@@ -161,9 +208,10 @@ Matrix LayerRows::read(const Subgraph& graph, const PrunableLayer& layer) const 
   return result;
 }
 
-void LayerRows::write(Subgraph& graph, const PrunableLayer& layer, const Matrix& weights) const {
+void LayerRows::write(Model& model, const PrunableLayer& layer, const Matrix& weights) const {
+  Subgraph& graph = model.subgraphs[layer.graph];
   const int64_t fan_in = weights.columns - 1;
-  layer.write(graph, Matrix::copy_of(weights.view().column_range(0, fan_in)));
+  layer.write(model, Matrix::copy_of(weights.view().column_range(0, fan_in)));
   std::vector<float> biases;
   for (int64_t i = 0; i < weights.rows; ++i)
     biases.push_back(weights.row(i)[fan_in] - dot(mean_patch, weights.row(i)));

@@ -18,10 +18,11 @@ struct LayerRows {
   std::vector<float> mean_patch;
 
   // False if the layer has groups, if its nodes do not share one constant bias, or if other ops
-  // read its weights too, as with a tied embedding.
-  static bool suits(const Subgraph& graph, const PrunableLayer& layer);
+  // or subgraphs read its weights too, as with a tied embedding.
+  static bool suits(const Model& model, const PrunableLayer& layer);
   // At most `rows` rows, with inputs from `given` and targets from `wanted`, unless that is null.
-  // Both have the same tensor ids.
+  // Both have the same tensor ids. In a body, the two may take different paths, so there the
+  // targets are from `given` too. A branch that the views never take gives no rows.
   static LayerRows collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
                            const Views& views, int64_t rows, int threads);
 
@@ -29,9 +30,9 @@ struct LayerRows {
   int64_t batch_size() const;
   Curvature input_curvature(int threads) const;
   // The layer's weights and bias as one matrix that multiplies `inputs`.
-  Matrix read(const Subgraph& graph, const PrunableLayer& layer) const;
+  Matrix read(const Model& model, const PrunableLayer& layer) const;
   // The reverse. The bias becomes a new tensor.
-  void write(Subgraph& graph, const PrunableLayer& layer, const Matrix& weights) const;
+  void write(Model& model, const PrunableLayer& layer, const Matrix& weights) const;
 };
 
 }  // namespace pare

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/bodies.h"
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
@@ -14,8 +15,10 @@
 #include "pruning/layer_rows.h"
 #include "pruning/refit.h"
 #include "pruning/sensitivity.h"
+#include "pruning/unrolled.h"
 #include "runtime/base/log.h"
 #include "training/data/bisection.h"
+#include "training/data/feed.h"
 #include "training/data/progress.h"
 
 namespace pare {
@@ -55,14 +58,14 @@ void validate(const PruneOptions& options, bool has_data) {
 }
 
 // Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
-std::vector<PrunableLayer> layers_to_prune(const Subgraph& graph, const PruneOptions& options,
+std::vector<PrunableLayer> layers_to_prune(const Model& model, const PruneOptions& options,
                                            const std::vector<TensorId>& usual) {
   LayerChoice choice{options.layers, options.skip, options.layers.empty(), usual};
   if (!options.layer_sparsities.empty() && !options.sparsity && !options.searches())
     choice = {{}, options.skip, false};
   for (const LayerSparsity& entry : options.layer_sparsities)
     choice.wanted.push_back(entry.pattern);
-  return select_layers(graph, choice);
+  return select_layers(model, choice);
 }
 
 struct Result {
@@ -99,8 +102,9 @@ class Pruner {
               gate_options(samples, options)) {
     const std::vector<TensorId> usual =
         options.target ? prepare_for_target() : std::vector<TensorId>();
-    float16_ = Float16Weights::widen(dense_.main());
-    layers_ = layers_to_prune(dense_.main(), options, usual);
+    for (Subgraph& graph : dense_.subgraphs) float16_.push_back(Float16Weights::widen(graph));
+    number_shared_weights(dense_);
+    layers_ = layers_to_prune(dense_, options, usual);
     for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
     if (!samples) return;
     method_ = options.training.steps > 0 ? Method::kFineTuning : Method::kRefit;
@@ -108,7 +112,7 @@ class Pruner {
     evaluate(dense_, samples->first(1), {});
     if (method_ == Method::kFineTuning) {
       std::ignore = Schedule(options.schedule, 0, options.training.steps);
-      require_trainable(dense_, *gate_.fitting());
+      require_trainable(unrolled().model, *gate_.fitting());
     }
     measure();
   }
@@ -130,9 +134,9 @@ class Pruner {
     for (const PrunableLayer& layer : layers_) {
       result.report.layers.push_back(
           {layer.name, name_of(layer.layer.op), layer.layer.weight_shape, layer.size(),
-           std::ranges::count(layer.read(model.main()).values, 0.0F), layer.multiplies});
+           std::ranges::count(layer.read(model).values, 0.0F), layer.multiplies});
     }
-    float16_.narrow(model.main());
+    for (size_t i = 0; i < float16_.size(); ++i) float16_[i].narrow(model.subgraphs[i]);
     tidy(model);
     model = split_signatures(std::move(model), source_);
     store_sparse_for_stock(model);
@@ -163,7 +167,7 @@ class Pruner {
     if (options_.budget == Budget::kMultiplies)
       budget.unit = static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
     for (const auto& [pattern, sparsity] : options_.layer_sparsities) {
-      if (layer.matches(dense_.main(), pattern)) budget.pinned = sparsity;
+      if (layer.matches(pattern)) budget.pinned = sparsity;
     }
     return budget;
   }
@@ -197,14 +201,14 @@ class Pruner {
       const PrunableLayer& layer = layers_[i];
       progress.update(static_cast<int64_t>(i));
       with_context(layer.name, [&] {
-        if (method_ == Method::kRefit && LayerRows::suits(model.main(), layer)) {
+        if (method_ == Method::kRefit && LayerRows::suits(model, layer)) {
           return refit_layer(model, dense_, layer, importance_[i], options_.pattern, zeros[i],
                              views_->others(i), threads_);
         }
-        Matrix weights = layer.read(model.main());
+        Matrix weights = layer.read(model);
         apply_mask(select_mask(magnitudes(weights), layer.layer, options_.pattern, zeros[i]),
                    weights);
-        layer.write(model.main(), weights);
+        layer.write(model, weights);
       });
     }
   }
@@ -213,12 +217,16 @@ class Pruner {
                                                  double sparsity) const {
     const Schedule schedule(options_.schedule, sparsity, options_.training.steps);
     std::vector<PruneReport::CurvePoint> curve;
+    Unrolled student = unrolled();
     for (const TrainingPoint& point :
-         prune_gradually(model, original_, layers_, zeros, options_.pattern, schedule,
-                         *gate_.fitting(), options_.training))
+         prune_gradually(student.model, original_, student.find(layers_), zeros, options_.pattern,
+                         schedule, *gate_.fitting(), options_.training))
       curve.push_back({point, schedule.sparsity_at(point.step)});
+    student.store_in(model);
     return curve;
   }
+
+  Unrolled unrolled() const { return {dense_, shapes_of(gate_.fitting()->inputs(0))}; }
 
   const PruneOptions& options_;
   int threads_;
@@ -230,7 +238,8 @@ class Pruner {
   Gate gate_;
   std::vector<std::string> rewrites_;
   Method method_ = Method::kMagnitude;
-  Float16Weights float16_;
+  // Of each subgraph.
+  std::vector<Float16Weights> float16_;
   std::vector<PrunableLayer> layers_;
   std::vector<LayerBudget> budgets_;
   std::optional<Views> views_;

@@ -122,12 +122,12 @@ bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double cautio
 }
 
 // Nothing if even the most cautious steps overshoot.
-std::optional<Matrix> fit(const LayerRows& rows, const Subgraph& graph, const PrunableLayer& layer,
+std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const PrunableLayer& layer,
                           const Importance& importance, const Pattern& pattern, int64_t zeros,
                           int threads) {
   ClippedLoss loss(rows, importance.after_activation,
-                   Clamp::of(graph.nodes[layer.nodes[0]].activation()), rows.batch_size(), threads);
-  const Matrix start = rows.read(graph, layer);
+                   Clamp::of(layer.first_node(model).activation()), rows.batch_size(), threads);
+  const Matrix start = rows.read(model, layer);
   const Curvature inputs = rows.input_curvature(threads);
   // Doing much worse than no weights at all means that the steps overshoot.
   const double hopeless =
@@ -150,24 +150,22 @@ void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
                                      kMostFloats / (fan_in + layer.layer.outputs()));
   const LayerRows rows = LayerRows::collect(model, &dense, layer, fitting, row_count, threads);
   const LayerRows unseen = LayerRows::collect(model, &dense, layer, judging, kJudgingRows, threads);
-  Subgraph& graph = model.main();
   const std::optional<Matrix> fitted =
-      rows.inputs.rows < kFewestRowsToFit
+      rows.inputs.rows < kFewestRowsToFit || unseen.inputs.rows == 0
           ? std::nullopt
-          : fit(rows, graph, layer, importance, pattern, zeros, threads);
+          : fit(rows, model, layer, importance, pattern, zeros, threads);
 
-  Matrix weights = layer.read(graph);
+  Matrix weights = layer.read(model);
   apply_mask(select_mask(magnitudes(weights), layer.layer, pattern, zeros), weights);
-  layer.write(graph, weights);
+  layer.write(model, weights);
   if (!fitted) return;
-  Subgraph refitted = graph;
+  Model refitted = model;
   rows.write(refitted, layer, *fitted);
   ClippedLoss judge(unseen, importance.after_activation,
-                    Clamp::of(graph.nodes[layer.nodes[0]].activation()), unseen.inputs.rows,
-                    threads);
+                    Clamp::of(layer.first_node(model).activation()), unseen.inputs.rows, threads);
   const double loss_with = judge.at(unseen.read(refitted, layer)).loss;
-  const double loss_without = judge.at(unseen.read(graph, layer)).loss;
-  if (loss_with < loss_without) graph = std::move(refitted);
+  const double loss_without = judge.at(unseen.read(model, layer)).loss;
+  if (loss_with < loss_without) model = std::move(refitted);
 }
 
 }  // namespace pare

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/bodies.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/multiplies.h"
@@ -9,13 +10,13 @@
 namespace pare {
 namespace {
 
-std::vector<bool> matching(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
+std::vector<bool> matching(const std::vector<PrunableLayer>& layers,
                            const std::vector<std::string>& patterns) {
   std::vector<bool> result(layers.size());
   for (const std::string& pattern : patterns) {
     std::vector<std::string> others;
     for (size_t i = 0; i < layers.size(); ++i) {
-      if (layers[i].matches(graph, pattern)) {
+      if (layers[i].matches(pattern)) {
         result[i] = true;
       } else {
         others.push_back(layers[i].name);
@@ -31,53 +32,69 @@ std::vector<bool> matching(const Subgraph& graph, const std::vector<PrunableLaye
 
 }  // namespace
 
-bool PrunableLayer::matches(const Subgraph& graph, const std::string& pattern) const {
-  return matches_pattern(graph.tensors[weights].name, pattern) ||
-         std::ranges::any_of(nodes, [&](NodeId id) {
-           return matches_pattern(graph.name_of(graph.nodes[id]), pattern);
-         });
+bool PrunableLayer::matches(const std::string& pattern) const {
+  return std::ranges::any_of(names,
+                             [&](const std::string& one) { return matches_pattern(one, pattern); });
 }
 
-Matrix PrunableLayer::read(const Subgraph& graph) const {
-  return layer.weight_matrix(graph.tensors[weights].values());
+Matrix PrunableLayer::read(const Model& model) const {
+  return layer.weight_matrix(tensor(model).values());
 }
 
-void PrunableLayer::write(Subgraph& graph, const Matrix& values) const {
-  graph.tensors[weights].data = layer.weight_array(values).data;
+void PrunableLayer::write(Model& model, const Matrix& values) const {
+  Tensor& own = model.subgraphs[graph].tensors[weights];
+  own.data = layer.weight_array(values).data;
+  if (own.shared_number == 0) return;
+  for (Subgraph& other : model.subgraphs) {
+    for (Tensor& copy : other.tensors) {
+      if (copy.shared_number == own.shared_number) copy.data = own.data;
+    }
+  }
 }
 
-std::vector<PrunableLayer> all_layers(const Subgraph& graph) {
-  const Constants constants(graph);
+std::vector<PrunableLayer> all_layers(const Model& model) {
+  const std::vector<Constants> constants(model.subgraphs.begin(), model.subgraphs.end());
   std::vector<PrunableLayer> layers;
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    const Node& node = graph.nodes[id];
-    if (!PatchLayer::is_layer(node) || !constants.contains(node.inputs[1])) continue;
-    auto layer = std::ranges::find(layers, node.inputs[1], &PrunableLayer::weights);
-    if (layer == layers.end())
-      layer = layers.insert(layer,
-                            {graph.name_of(node), node.inputs[1], {}, PatchLayer::of(graph, node)});
-    layer->nodes.push_back(id);
+  for (const NodePlace& place : nodes_with_bodies(model)) {
+    const Subgraph& graph = model.subgraphs[place.graph];
+    const Node& node = graph.nodes[place.node];
+    if (!PatchLayer::is_layer(node) || !constants[place.graph].contains(node.inputs[1])) continue;
+    const Tensor& weights = graph.tensors[node.inputs[1]];
+    auto layer = std::ranges::find_if(layers, [&](const PrunableLayer& known) {
+      const Tensor& other = known.tensor(model);
+      return &other == &weights ||
+             (other.shared_number != 0 && other.shared_number == weights.shared_number);
+    });
+    if (layer == layers.end()) {
+      layer = layers.insert(layer, {.name = graph.name_of(node),
+                                    .graph = place.graph,
+                                    .weights = node.inputs[1],
+                                    .layer = PatchLayer::of(graph, node),
+                                    .names = {weights.name}});
+    }
+    if (layer->graph == place.graph) layer->nodes.push_back(place.node);
+    layer->names.push_back(graph.name_of(node));
     layer->multiplies += multiplies_of(graph, node);
   }
   return layers;
 }
 
-std::vector<PrunableLayer> select_layers(const Subgraph& graph, const LayerChoice& choice) {
-  const std::vector<PrunableLayer> layers = all_layers(graph);
-  require(!layers.empty(),
-          "its main graph has no convolution or dense layer with constant weights, so there is "
-          "nothing to prune");
-  const std::vector<bool> is_wanted = matching(graph, layers, choice.wanted);
-  const std::vector<bool> is_skipped = matching(graph, layers, choice.skipped);
+std::vector<PrunableLayer> select_layers(const Model& model, const LayerChoice& choice) {
+  const std::vector<PrunableLayer> layers = all_layers(model);
+  require(
+      !layers.empty(),
+      "it has no convolution or dense layer with constant weights, so there is nothing to prune");
+  const std::vector<bool> is_wanted = matching(layers, choice.wanted);
+  const std::vector<bool> is_skipped = matching(layers, choice.skipped);
   std::vector<PrunableLayer> selected;
   for (size_t i = 0; i < layers.size(); ++i) {
     const PrunableLayer& layer = layers[i];
     const bool is_usual =
         choice.usual.empty()
             ? i > 0 && i + 1 < layers.size() && layer.layer.op != Op::DEPTHWISE_CONV_2D
-            : std::ranges::count(choice.usual, layer.weights) > 0;
+            : !layer.is_in_body() && std::ranges::count(choice.usual, layer.weights) > 0;
     if (is_skipped[i] || !(is_wanted[i] || (choice.with_usual && is_usual))) continue;
-    const Tensor& weights = graph.tensors[layer.weights];
+    const Tensor& weights = layer.tensor(model);
     require(weights.type == DataType::kFloat32 && weights.is_constant(),
             "the weights of '{}' are quantized. Prune the float model first and quantize the "
             "result, which keeps the zeros: `pare prune`, then `pare quantize`",

@@ -65,9 +65,10 @@ Sensitivity measure_layer(const Model& model, const PrunableLayer& layer,
   const LayerRows rows =
       LayerRows::collect(model, nullptr, layer, views,
                          std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows), threads);
+  if (rows.inputs.rows == 0) return {};
   const Curvature inputs = rows.input_curvature(threads);
-  SparseSolver solver(layer.layer, pattern, rows.read(model.main(), layer),
-                      importance.before_activation, inputs, threads);
+  SparseSolver solver(layer.layer, pattern, rows.read(model, layer), importance.before_activation,
+                      inputs, threads);
   Sensitivity curve{{kSparsities.begin(), kSparsities.end()}};
   double height = 1;
   for (const double sparsity : kSparsities) {
@@ -76,7 +77,7 @@ Sensitivity measure_layer(const Model& model, const PrunableLayer& layer,
     curve.losses.push_back(solver.assumed_loss());
     if (sparsity != kMeasuredSparsity || curve.losses.back() <= 0) continue;
     Model pruned = model;
-    rows.write(pruned.main(), layer, solver.sparse());
+    rows.write(pruned, layer, solver.sparse());
     height = distance.of(pruned) / curve.losses.back();
   }
   require(std::isfinite(height), "the model's output is not finite. Check the range of the data");
@@ -97,7 +98,7 @@ std::vector<Sensitivity> measure_sensitivity(const Model& model,
   Progress progress("measuring sensitivity", std::ssize(layers));
   for (size_t i = 0; i < layers.size(); ++i) {
     progress.update(static_cast<int64_t>(i));
-    if (!LayerRows::suits(model.main(), layers[i])) continue;
+    if (!LayerRows::suits(model, layers[i])) continue;
     curves[i] = with_context(layers[i].name, [&] {
       return measure_layer(model, layers[i], importance[i], pattern, views, distance, threads);
     });

@@ -8,6 +8,7 @@
 namespace pare {
 
 struct FloatChoice {
+  // kAbsent for a layer in a loop or a branch of a model with 8-bit activations.
   NodeId node;
   std::string name;
 };

@@ -1,5 +1,6 @@
 #include "quantizer/quantize.h"
 
+#include "graph/bodies.h"
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
@@ -56,6 +57,8 @@ struct Attempt {
   QuantizeReport report;
   // If activations were calibrated.
   std::optional<Candidate> candidate;
+  // If activations have 8 bits: the layers in loops and branches, the worst first.
+  std::vector<LayerError> in_bodies;
 };
 
 class Run {
@@ -75,6 +78,7 @@ class Run {
     options_.sparse = options.sparse && has_pruned_weights(source, original_);
     options_.preprocessing = options.preprocessing.completed_from(source);
     require_skips_match(float_, options);
+    number_shared_weights(float_);
     if (options_.quantizes_activations()) prepare_activations();
   }
 
@@ -126,8 +130,9 @@ class Run {
       return result;
     }
     NodeTypes nodes = nodes_;
-    for (const FloatChoice& choice : in_float)
-      nodes.keep_float(prepared_.main(), choice.node, kOverBudget);
+    for (const FloatChoice& choice : in_float) {
+      if (choice.node != kAbsent) nodes.keep_float(prepared_.main(), choice.node, kOverBudget);
+    }
     nodes.spread_float(prepared_.main());
     if (calibrated_) result.candidate = calibrated_->build(nodes);
     const Plan plan =
@@ -135,16 +140,23 @@ class Run {
     result.model =
         calibrated_ ? result.candidate->emitted.model : emit_quantized(prepared_, plan).model;
     report.exceptions = plan.nodes.exceptions;
+    result.in_bodies =
+        quantize_weights_of_bodies(result.model, options_, in_float, report.exceptions);
     std::ranges::copy(plan.warnings, std::back_inserter(report.warnings));
     return result;
   }
 
   std::vector<FloatChoice> rank_nodes(const Attempt& all) const {
-    if (all.candidate)
-      return rank_by_effect(all.candidate->source.main(), nodes_, measure(*all.candidate, true));
-    if (options_.quantizes_activations()) return rank_by_effect(prepared_.main(), nodes_, {});
     std::vector<FloatChoice> worst;
-    for (const LayerError& layer : all.report.layers) worst.push_back({layer.node, layer.name});
+    if (all.candidate) {
+      worst = rank_by_effect(all.candidate->source.main(), nodes_, measure(*all.candidate, true));
+    } else if (options_.quantizes_activations()) {
+      worst = rank_by_effect(prepared_.main(), nodes_, {});
+    } else {
+      for (const LayerError& layer : all.report.layers) worst.push_back({layer.node, layer.name});
+    }
+    // These come last, since rounding weights alone does the least harm.
+    for (const LayerError& layer : all.in_bodies) worst.push_back({kAbsent, layer.name});
     return worst;
   }
 

@@ -1,6 +1,7 @@
 #include "quantizer/weight_only.h"
 
 #include <cmath>
+#include <set>
 
 #include "graph/edit.h"
 #include "quantizer/delicate_layers.h"
@@ -85,22 +86,61 @@ bool has_sentinels(const Tensor& table) {
   return kValuesPerLostOne * (small - zeros) > std::ssize(values) - zeros;
 }
 
+double relative_error(const Tensor& packed, const Array& real) {
+  ErrorEnergy error;
+  error.add(dequantize(packed.values(), packed.quantization).as<float>(), real.as<float>());
+  return error.relative();
+}
+
+// The 8-bit form that another subgraph has of the same weights, if one has.
+const Tensor* packed_copy_of(const Tensor& weights, const Model& model) {
+  // Rounding costs about 1%. Far more means that the copy was made for its own reader alone.
+  constexpr double kMostError = 0.05;
+  if (weights.shared_number == 0) return nullptr;
+  for (const Subgraph& graph : model.subgraphs) {
+    for (const Tensor& copy : graph.tensors) {
+      if (copy.shared_number == weights.shared_number && copy.is_constant() && is_8bit(copy.type) &&
+          copy.shape == weights.shape && relative_error(copy, weights.values()) < kMostError)
+        return &copy;
+    }
+  }
+  return nullptr;
+}
+
+// Whether a hybrid kernel can read the stored weights as they are.
+bool suits_hybrid_kernel(const Tensor& packed) {
+  const Quantization& q = packed.quantization;
+  return packed.type == DataType::kInt8 && q.zero_point() == 0 && (!q.per_channel() || q.axis == 0);
+}
+
 class WeightPacker {
  public:
-  WeightPacker(Subgraph& graph, const QuantizeOptions& options, std::span<const FloatChoice> spared,
-               std::vector<LayerError>& errors, std::vector<TypeFallback>& exceptions)
-      : graph_(graph),
+  WeightPacker(Model& model, size_t index, const QuantizeOptions& options,
+               std::span<const FloatChoice> spared, std::vector<LayerError>& errors,
+               std::vector<TypeFallback>& exceptions)
+      : model_(model),
+        graph_(model.subgraphs[index]),
         options_(options),
         spared_(spared),
         errors_(errors),
         exceptions_(exceptions),
-        consumers_(graph.consumers()) {
-    if (options.scheme == Scheme::kDynamic) delicate_ = find_delicate_layers(graph);
+        consumers_(graph_.consumers()) {
+    if (options.scheme == Scheme::kDynamic) delicate_ = find_delicate_layers(graph_);
+    for (TensorId id = 0; id < std::ssize(consumers_); ++id) {
+      if (is_worth_packing(id) && may_pack(id)) chosen_.insert(id);
+    }
   }
 
-  void run() {
-    for (TensorId id = 0; id < std::ssize(consumers_); ++id) {
-      if (is_worth_packing(id) && may_pack(id)) pack(id);
+  bool would_pack(TensorId id) const { return chosen_.contains(id); }
+
+  // Shared weights with a number in `needed_in_float` would only be stored twice.
+  void run(const std::set<int32_t>& needed_in_float) {
+    for (const TensorId id : chosen_) {
+      if (needed_in_float.contains(graph_.tensors[id].shared_number)) {
+        leave_in_float(id, "another subgraph needs its weights in float");
+      } else {
+        pack(id);
+      }
     }
     graph_.nodes.insert(graph_.nodes.begin(), unpacking_.begin(), unpacking_.end());
   }
@@ -147,9 +187,13 @@ class WeightPacker {
                has_sentinels(graph_.tensors[id])) {
       reason = "its largest values would round the others away";
     }
-    if (reason)
-      exceptions_.push_back({name, op_name(first_reader(id)), DataType::kFloat32, reason});
+    if (reason) leave_in_float(id, reason);
     return reason == nullptr;
+  }
+
+  void leave_in_float(TensorId id, const char* reason) {
+    const Node& reader = first_reader(id);
+    exceptions_.push_back({graph_.name_of(reader), op_name(reader), DataType::kFloat32, reason});
   }
 
   void pack(TensorId id) {
@@ -160,6 +204,10 @@ class WeightPacker {
     if (options_.scheme == Scheme::kFloat16) {
       packed.type = DataType::kFloat16;
       packed.data = real.cast(packed.type).data;
+    } else if (const Tensor* copy = packed_copy_of(packed, model_)) {
+      packed.type = copy->type;
+      packed.quantization = copy->quantization;
+      packed.data = copy->data;
     } else {
       const std::optional<LayerSlots> slots =
           is_weights_of(reader, id) ? quantized_slots(reader) : std::nullopt;
@@ -169,12 +217,10 @@ class WeightPacker {
       packed.type = DataType::kInt8;
       packed.data = quantize(real, packed.quantization, packed.type).data;
     }
-    ErrorEnergy error;
-    error.add(dequantize(packed.values(), packed.quantization).as<float>(), real.as<float>());
     errors_.push_back(
-        {consumers_[id][0], graph_.name_of(reader), op_name(reader), error.relative()});
+        {consumers_[id][0], graph_.name_of(reader), op_name(reader), relative_error(packed, real)});
 
-    if (packed.type == DataType::kInt8 && all_readers(id, [&](const Node& node) {
+    if (suits_hybrid_kernel(packed) && all_readers(id, [&](const Node& node) {
           return is_weights_of(node, id) && has_hybrid_kernel(graph_, node);
         })) {
       graph_.tensors[id] = std::move(packed);
@@ -196,6 +242,7 @@ class WeightPacker {
                                  o.weights_format(), o.keep_dims(), true, o.bias_type());
   }
 
+  const Model& model_;
   Subgraph& graph_;
   const QuantizeOptions& options_;
   std::span<const FloatChoice> spared_;
@@ -203,20 +250,55 @@ class WeightPacker {
   std::vector<TypeFallback>& exceptions_;
   std::vector<std::vector<NodeId>> consumers_;
   std::map<NodeId, const char*> delicate_;
+  std::set<TensorId> chosen_;
   std::vector<Node> unpacking_;
 };
+
+// Packs the subgraphs from `first` on.
+std::vector<LayerError> pack_subgraphs(Model& model, size_t first, const QuantizeOptions& options,
+                                       std::span<const FloatChoice> spared,
+                                       std::vector<TypeFallback>& exceptions) {
+  std::vector<LayerError> errors;
+  std::vector<WeightPacker> packers;
+  std::set<int32_t> needed_in_float;
+  for (size_t index = 0; index < model.subgraphs.size(); ++index) {
+    if (index >= first) packers.emplace_back(model, index, options, spared, errors, exceptions);
+    const Subgraph& graph = model.subgraphs[index];
+    for (const Node& node : graph.nodes) {
+      for (const TensorId id : float_tensors(graph, node.inputs)) {
+        const Tensor& tensor = graph.tensors[id];
+        if (tensor.is_constant() && tensor.shared_number != 0 &&
+            (index < first || !packers.back().would_pack(id)))
+          needed_in_float.insert(tensor.shared_number);
+      }
+    }
+  }
+  for (WeightPacker& packer : packers) packer.run(needed_in_float);
+  std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
+  return errors;
+}
 
 }  // namespace
 
 std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOptions& options,
                                               std::span<const FloatChoice> spared,
                                               std::vector<TypeFallback>& exceptions) {
-  std::vector<LayerError> errors;
-  for (Subgraph& graph : model.subgraphs)
-    WeightPacker(graph, options, spared, errors, exceptions).run();
+  std::vector<LayerError> errors = pack_subgraphs(model, 0, options, spared, exceptions);
   tidy(model);
-  std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
   return errors;
+}
+
+std::vector<LayerError> quantize_weights_of_bodies(Model& model, QuantizeOptions options,
+                                                   std::span<const FloatChoice> spared,
+                                                   std::vector<TypeFallback>& exceptions) {
+  options.per_channel = options.has_channel_scales();
+  options.scheme = Scheme::kDynamic;
+  std::vector<LayerError> layers = pack_subgraphs(model, 1, options, spared, exceptions);
+  for (const LayerError& layer : layers) {
+    exceptions.push_back({layer.name, layer.op, DataType::kFloat32,
+                          "it is in a loop or a branch, where only its weights get 8 bits"});
+  }
+  return layers;
 }
 
 }  // namespace pare

@@ -10,4 +10,10 @@ std::vector<LayerError> quantize_weights_only(Model& model, const QuantizeOption
                                               std::span<const FloatChoice> spared,
                                               std::vector<TypeFallback>& exceptions);
 
+// For a model whose main graph has 8-bit activations. Its loops and branches compute in float, and
+// their weights are stored as Scheme::kDynamic does it. Each such layer is among the `exceptions`.
+std::vector<LayerError> quantize_weights_of_bodies(Model& model, QuantizeOptions options,
+                                                   std::span<const FloatChoice> spared,
+                                                   std::vector<TypeFallback>& exceptions);
+
 }  // namespace pare

@@ -91,7 +91,8 @@ bool is_pruned(std::span<const float> weights) {
 bool has_adjustable_weights(const Subgraph& graph, const Node& node,
                             const std::vector<std::vector<NodeId>>& consumers) {
   const TensorId weights = node.inputs[slots_of(node).weights];
-  return consumers[weights].size() == 1 && !trained_grid(graph.tensors[weights]);
+  return consumers[weights].size() == 1 && graph.tensors[weights].shared_number == 0 &&
+         !trained_grid(graph.tensors[weights]);
 }
 
 std::vector<Grid> LayerFormat::weight_grids(const RealLayer& layer, const Range& limit) const {

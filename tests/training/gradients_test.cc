@@ -135,6 +135,9 @@ std::vector<Case> op_cases() {
         return emit(Op::REVERSE_V2, {x, ints(x, {2})});
       },
       [](Wire x) {
+        return emit(Op::DYNAMIC_UPDATE_SLICE, {x, slice(x * x, 1, 0, 2), ints(x, {0, 1, 0, 0})});
+      },
+      [](Wire x) {
         return emit(Op::SELECT, {less(x, 1), x * x, x});
       },
       [](Wire x) {

@@ -92,6 +92,7 @@ std::vector<GradientRule> movement_gradients() {
                       Op::PADV2,
                       Op::MIRROR_PAD,
                       Op::GATHER,
+                      Op::DYNAMIC_UPDATE_SLICE,
                       Op::TILE,
                       Op::BROADCAST_TO,
                       Op::REVERSE_V2,
