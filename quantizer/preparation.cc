@@ -9,6 +9,7 @@
 #include "graph/targets/stock/fewer_axes.h"
 #include "graph/tflite/sparse_storage.h"
 #include "quantizer/rules.h"
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/conversion.h"
 
@@ -21,6 +22,7 @@ using Unpacked = std::unordered_map<std::string_view, Buffer>;
 void make_float(Tensor& tensor, const Array& values, Unpacked& unpacked) {
   tensor.type = DataType::kFloat32;
   tensor.quantization = {};
+  tensor.extras = nullptr;
   tensor.data = unpacked.try_emplace(values.data.text(), values.data).first->second;
 }
 
@@ -38,11 +40,15 @@ void unpack_weights(Subgraph& graph, Unpacked& unpacked) {
               "the model is quantized already: {} gives {} values. Start from the float model",
               packed.describe(node), name_of(packed.tensors[id].type));
     }
-    // A hybrid layer. The oldest converters labelled its signed weights uint8.
+    // A hybrid layer.
     const TensorId weights = node.input(1);
-    if (quantized_slots(node) && constants.contains(weights) &&
-        packed.tensors[weights].is_quantized()) {
+    if (quantized_slots(node) && weights != kAbsent && BlockWeights::of(packed, weights)) {
+      make_float(graph.tensors[weights], constants.real_value(weights), unpacked);
+      node.version = 0;
+    } else if (quantized_slots(node) && constants.contains(weights) &&
+               packed.tensors[weights].is_quantized()) {
       Array stored = constants.value(weights);
+      // The oldest converters labelled its signed weights uint8.
       if (is_8bit(stored.type)) stored.type = DataType::kInt8;
       make_float(graph.tensors[weights], dequantize(stored, packed.tensors[weights].quantization),
                  unpacked);

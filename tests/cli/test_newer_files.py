@@ -39,6 +39,15 @@ def test_weights_in_blocks(block, count, tmp_path):
     assert ("xnnpack" in {layer["backend"] for layer in layers}) == (block != 16)
 
 
+def test_other_commands_see_the_real_weights_of_blocks(tmp_path):
+    g = StoredGraph()
+    model = g.save(tmp_path / "m.tflite", dense_in_blocks(g, 32))
+    assert [layer["storage"] for layer in pare_json("inspect", model)["layers"]] == ["int4"]
+    pare("verify", model, "--backend", "xnnpack")
+    pare("quantize", model, "-o", tmp_path / "halves.tflite", "--type", "float16")
+    assert_close(run_stock(tmp_path / "halves.tflite", g.feeds), run_stock(model, g.feeds), 0.02)
+
+
 @pytest.mark.parametrize(("block", "scales"), [(32, [10, 3]), (48, [10, 2]), (0, [10, 1])])
 def test_scales_must_fit_the_blocks(block, scales, tmp_path):
     g = StoredGraph()

@@ -51,7 +51,7 @@ void add_graph(ModelSummary& summary, const Subgraph& graph) {
     const int64_t multiplies = multiplies_of(graph, node);
     if (multiplies == 0 || !constants.contains(node.input(1))) continue;
     const Tensor& stored = graph.tensors[constants.stored_as(node.inputs[1])];
-    if (size_of(stored.type) == 0) continue;
+    if (size_of(stored.type) == 0 && stored.type != DataType::kInt4) continue;
     const Array weights = constants.real_value(node.inputs[1]);
     summary.layers.push_back({graph.name_of(node), op_name(node), weights.shape, weights.size(),
                               std::ranges::count(weights.as<float>(), 0.0F),

@@ -17,7 +17,7 @@ Precision precision_of(const Model& model) {
   for (const Subgraph& graph : model.subgraphs) {
     for (const Tensor& tensor : graph.tensors) {
       if (tensor.type == DataType::kFloat16) coarsest = std::max(coarsest, Precision::kFloat16);
-      if (tensor.is_quantized()) return Precision::kEightBits;
+      if (tensor.is_quantized() || tensor.type == DataType::kInt4) return Precision::kEightBits;
     }
   }
   return coarsest;
