@@ -4,6 +4,12 @@ find_package(Catch2 REQUIRED)
 add_compile_options(-O0)
 add_compile_definitions(PARE_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
 
+set(recorded_models ${PROJECT_SOURCE_DIR}/testdata/models.tar.xz)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recorded_models})
+file(REMOVE_RECURSE ${CMAKE_CURRENT_BINARY_DIR}/models)
+file(ARCHIVE_EXTRACT INPUT ${recorded_models} DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/models)
+add_compile_definitions(PARE_MODELS="${CMAKE_CURRENT_BINARY_DIR}/models")
+
 pare_module(pare_test_support
   SOURCES support/graphs.cc
   LINKS pare_backends pare_data pare_graph Catch2::Catch2)

@@ -5,6 +5,7 @@
 
 #include "converter/building/math.h"
 #include "converter/keras/call.h"
+#include "graph/fourier.h"
 #include "runtime/base/text.h"
 
 namespace pare::keras {
@@ -103,9 +104,7 @@ Results lower_mel(const Call& c) {
       gather(padded, expand_dims(starts, 1) + iota(int_scalar(x, length)), x.rank() - 1);
   const Wire windowed =
       frames * c.constant(window_of(c["window"], c.integer("sequence_length", length), length));
-  const Wire sizes =
-      unary(Op::COMPLEX_ABS,
-            squeeze(emit(Op::RFFT2D, {expand_dims(windowed, -2), ints(x, {1, length})}), -2));
+  const Wire sizes = unary(Op::COMPLEX_ABS, real_fourier_transform(windowed, length));
   const double exponent = c.number("mag_exp", 2);
   const Wire power = exponent == 2 ? math::square(sizes) : binary(Op::POW, sizes, exponent);
   const Wire bands = fully_connected(power, c.constant(mel_weights(c, length / 2 + 1)));

@@ -15,10 +15,7 @@ void write_sizes(flexbuffers::Builder& map, const tf::TensorShape& shape) {
   for (const auto& dim : shape.dim()) map.Int(dim.size());
 }
 
-int tflite_type(int type) {
-  if (type == tf::DT_COMPLEX64) return static_cast<int>(DataType::kComplex64);
-  return static_cast<int>(stored_type(static_cast<tf::DataType>(type)));
-}
+int tflite_type(int type) { return static_cast<int>(stored_type(static_cast<tf::DataType>(type))); }
 
 // As TensorFlow's converter does, which kernels rely on: a typed vector, and no key if it is empty.
 void write_list(flexbuffers::Builder& map, const char* key, const tf::AttrValue::List& list) {

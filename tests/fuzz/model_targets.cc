@@ -27,8 +27,9 @@ void run_tflite(const Buffer& file) {
   for (const char* backend : {"reference", "auto"}) {
     Interpreter interpreter = make_interpreter(model, {backend});
     if (!is_quick(model, interpreter)) break;
-    for (const Value* input : interpreter.inputs())
-      std::fill_n(input->data, input->bytes(), std::byte{1});
+    for (const Value* input : interpreter.inputs()) {
+      if (input->type != DataType::kString) std::fill_n(input->data, input->bytes(), std::byte{1});
+    }
     interpreter.run();
   }
   write_tflite(model);
