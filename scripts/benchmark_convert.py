@@ -13,6 +13,7 @@ import tempfile
 import time
 from typing import Any, NamedTuple
 
+import check_applications
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
@@ -22,6 +23,11 @@ ROOT = pathlib.Path(__file__).resolve().parent.parent
 TIMED = ("MobileNet", "InceptionV3")
 CHECKED = (*TIMED, "ResNet50", "MobileNetV3Large", "EfficientNetB0")
 CHAIN_LENGTHS = (10_000, 100_000)
+KERAS_PEER = """
+import sys, keras, tensorflow as tf
+converter = tf.lite.TFLiteConverter.from_keras_model(keras.saving.load_model(sys.argv[1]))
+open(sys.argv[2], "wb").write(converter.convert())
+"""
 
 
 class Cost(NamedTuple):
@@ -91,6 +97,36 @@ def compare(pare: pathlib.Path, name: str, folder: pathlib.Path, runs: int) -> b
     return verify.returncode == 0 and error < 1e-3
 
 
+def latencies_in_stock(models: list[pathlib.Path]) -> list[float]:
+    """The least of some runs, which the models take in turns."""
+    interpreters = [tf.lite.Interpreter(str(model), num_threads=1) for model in models]
+    least = [float("inf")] * len(models)
+    for interpreter in interpreters:
+        interpreter.allocate_tensors()
+    for _ in range(30):
+        for i, interpreter in enumerate(interpreters):
+            start = time.perf_counter()
+            interpreter.invoke()
+            least[i] = min(least[i], time.perf_counter() - start)
+    return least
+
+
+def compare_on_keras_file(pare: pathlib.Path, folder: pathlib.Path, runs: int) -> None:
+    source, ours, theirs = (folder / name for name in ("m.keras", "pare.tflite", "peer.tflite"))
+    check_applications.build("ResNet50")[0].save(source)
+    cost = measure([pare, "convert", source, "-o", ours], runs)
+    peer = measure([sys.executable, "-c", KERAS_PEER, source, theirs], min(runs, 2))
+    latency, peer_latency = latencies_in_stock([ours, theirs])
+    print(
+        f"ResNet50.keras {source.stat().st_size / 1e6:.1f} MB"
+        f"  Pare {cost.seconds:.3f} s, {cost.megabytes:.0f} MB"
+        f"  TensorFlow {peer.seconds:.2f} s, {peer.megabytes:.0f} MB"
+        f"  {peer.seconds / cost.seconds:.0f} times faster"
+        f"  the result takes {latency / peer_latency:.2f} of the time in stock",
+        flush=True,
+    )
+
+
 def write_chain(length: int, path: pathlib.Path) -> None:
     """Identity nodes and multiplications that go, between nodes that stay."""
     graph = tf.compat.v1.GraphDef()
@@ -117,6 +153,7 @@ def main() -> int:
         for name in options.models:
             os.makedirs(base / name, exist_ok=True)
             all_match &= compare(options.pare, name, base / name, options.runs)
+        compare_on_keras_file(options.pare, base, options.runs)
         for length in CHAIN_LENGTHS:
             write_chain(length, base / "chain.pb")
             command = [options.pare, "convert", base / "chain.pb", "-o", base / "chain.tflite"]

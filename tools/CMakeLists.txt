@@ -32,7 +32,7 @@ target_link_libraries(pare PRIVATE pare_commands spdlog::spdlog)
 target_compile_options(pare PRIVATE -O0)
 
 add_executable(pare_ops_page ops_page.cc)
-target_link_libraries(pare_ops_page PRIVATE pare_lowering)
+target_link_libraries(pare_ops_page PRIVATE pare_keras pare_lowering)
 target_compile_options(pare_ops_page PRIVATE -O0)
 set_target_properties(pare pare_ops_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

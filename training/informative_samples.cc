@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "training/data/feed.h"
+
 namespace pare {
 namespace {
 
@@ -24,10 +26,10 @@ constexpr double kAlikeDistance = 0.1;
 class Sketch {
  public:
   explicit Sketch(const Array& input) : shape_(input.shape) {
-    const std::vector<float> all = input.to_vector<float>();
+    const std::vector<float> all = with_numbers_for_strings(input).to_vector<float>();
     const int64_t width = shape_.empty() ? 1 : std::max(shape_.back(), 1);
     const int64_t rows = input.size() / width;
-    if (rows >= kFewestValues) {
+    if (rows >= kFewestValues && input.type != DataType::kString) {
       measure_ = Measure::kCorrelation;
       take_centred_rows(all, rows, width);
       return;

@@ -91,7 +91,6 @@ def test_graphviz(frozen, tmp_path):
 @pytest.mark.parametrize(
     ("flag", "words"),
     [
-        ("--keras_model_file=m.h5", "cannot be honoured"),
         ("--output_format=TENSORFLOW_GRAPHDEF", "cannot be honoured"),
         ("--input_shaeps=1", "Did you mean 'input_shapes'"),
         ("--input_shapes=1,2:3", "one shape for each"),

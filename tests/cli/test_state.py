@@ -1,8 +1,9 @@
 """State, signatures, tables and strings compute what TensorFlow recorded, in Pare and in stock."""
 
+import numpy as np
 import pytest
-from harness import refused, run_pare, stock
-from recorded_models import Case, names, stacked
+from harness import assert_close, pare, refused, run_pare, stock
+from recorded_models import Case, call_stock, names, stacked
 
 
 def call_signature(interpreter, key, inputs):
@@ -25,3 +26,26 @@ def test_recorded_model(name, tmp_path):
     keys, inputs, outputs = zip(*case.calls, strict=True)
     if len(set(keys)) == 1:
         case.check(run_pare(model, stacked(inputs), tmp_path, "--sequence"), stacked(outputs))
+
+
+def test_signatures_store_shared_weights_once(tmp_path):
+    assert Case("tied_signatures.saved").converted(tmp_path).stat().st_size < 1.4 * 48 * 64 * 4
+
+
+@pytest.mark.parametrize(
+    "name", ["ring_buffer.saved", "stateful.keras3", "exported_vocabulary.saved"]
+)
+@pytest.mark.parametrize("kind", ["float16", "dynamic", "int8"])
+def test_quantized_models_keep_their_state_and_tables(name, kind, tmp_path):
+    case = Case(name)
+    _, inputs, _ = zip(*case.calls, strict=True)
+    flags = ["--type", kind]
+    if kind == "int8":
+        columns = zip(*(inputs * 12), strict=True)
+        np.savez(tmp_path / "samples.npz", *(np.concatenate(column) for column in columns))
+        flags += ["--data", tmp_path / "samples.npz", "--allow-float"]
+        flags += ["--input-type", "float", "--output-type", "float"]
+    pare("quantize", case.source, "-o", tmp_path / "small.tflite", *flags)
+    interpreter = stock(tmp_path / "small.tflite")
+    for _, given, expected in case.calls:
+        assert_close(call_stock(interpreter, given), expected, 0.1)

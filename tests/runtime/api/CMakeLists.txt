@@ -8,7 +8,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
 else()
   pare_suite(api
     SOURCES api_test.cc
-    LINKS pare::runtime pare_tflite)
+    LINKS pare::runtime pare_pipeline)
   file(GLOB models ${PROJECT_SOURCE_DIR}/testdata/recorded/*/model.tflite)
   add_test(NAME threads_share_a_model COMMAND shared_model ${models})
 endif()

@@ -1,6 +1,7 @@
 #include <pare/runtime.h>
 #include <unistd.h>
 
+#include "converter/pipeline/pipeline.h"
 #include "graph/tflite/writer.h"
 #include "runtime/base/archive.h"
 #include "runtime/base/file.h"
@@ -91,6 +92,52 @@ TEST_CASE("state lasts from run to run, until it is reset") {
   CHECK(run() != first);
   interpreter.reset_state();
   CHECK(run() == first);
+}
+
+// A SavedModel of testdata/models.tar.xz, converted.
+api::Model converted(const std::string& folder, const SourceOptions& options = {}) {
+  return loaded(load_model(folder + "saved", options));
+}
+
+TEST_CASE("an interpreter's signatures share its variables") {
+  const std::string folder = PARE_MODELS "/shared_cache.saved/";
+  const api::Model model =
+      converted(folder, {.signature = "prefill", .more_signatures = {"decode", "peek"}});
+  const std::vector<std::string> turns = {"prefill", "decode", "peek"};
+  CHECK(std::ranges::is_permutation(model.signature_keys(), turns));
+  const auto replay = [&](api::Interpreter& interpreter) {
+    for (size_t call = 0; call < 2 * turns.size(); ++call) {
+      interpreter.select_signature(turns[call % turns.size()]);
+      for (size_t i = 0; i < interpreter.input_count(); ++i) {
+        const Array input = recorded(folder, fmt::format("{}_in{}", call, i));
+        std::ranges::copy(input.as<float>(), interpreter.input(i).values<float>().begin());
+      }
+      interpreter.run();
+      const Array expected = recorded(folder, fmt::format("{}_out0", call));
+      require_close({Array::of(expected.shape, floats_of(interpreter.output(0)))}, {expected},
+                    1e-4);
+    }
+  };
+  api::Interpreter first(model);
+  replay(first);
+  api::Interpreter second(model);
+  replay(second);
+  first.reset_state();
+  replay(first);
+  CHECK_THROWS_WITH(first.select_signature("decoder"), contains("decode"));
+}
+
+TEST_CASE("strings go in and come out") {
+  api::Interpreter interpreter(converted(PARE_MODELS "/strings.saved/"));
+  interpreter.select_signature("serving_default");
+  const std::string with_zero("a\0b", 3);
+  interpreter.input(0).set_strings({"red", "", with_zero, "caf\u00e9", "5", "6"});
+  std::ranges::fill(interpreter.input(1).values<float>(), 1);
+  interpreter.run();
+  const std::vector<std::string> transposed = {"red", "caf\u00e9", "", "5", with_zero, "6"};
+  CHECK(interpreter.output(0).strings() == transposed);
+  CHECK_THROWS(interpreter.input(0).set_strings({"too", "few"}));
+  CHECK_THROWS(interpreter.input(1).set_strings(std::vector<std::string>(12)));
 }
 
 TEST_CASE("a custom op gets its options, and follows a resize") {
