@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 
 namespace pare {
@@ -24,6 +25,13 @@ struct Multiplier {
     if (shift >= 0) return static_cast<int32_t>(high);
     const int64_t half = int64_t{1} << (-shift - 1);
     return static_cast<int32_t>((high + half - (high < 0 ? 1 : 0)) >> -shift);
+  }
+
+  // Rounds once, with ties away from zero. LiteRT's dense layers do that, in double.
+  int64_t apply_once(int32_t value) const {
+    const int64_t size = std::min<int64_t>(std::abs(int64_t{value}), INT32_MAX);
+    const int64_t steps = (size * mantissa + (int64_t{1} << (30 - shift))) >> (31 - shift);
+    return value < 0 ? -steps : steps;
   }
 
   // For the 64-bit sums of 16-bit kernels. TFLite makes room for those by rounding the mantissa to

@@ -29,12 +29,15 @@ struct Requantizer {
   Multiplier multiplier;
   int32_t zero_point;
   IntegerRange range;
+  bool rounds_once = false;
 
   static Requantizer of(Multiplier multiplier, const Value& output,
                         Activation activation = Activation::NONE) {
     return {multiplier, output.zero_point(), stored_range(activation, output)};
   }
-  int32_t operator()(int32_t accumulator) const { return stored(multiplier.apply(accumulator)); }
+  int32_t operator()(int32_t accumulator) const {
+    return stored(rounds_once ? multiplier.apply_once(accumulator) : multiplier.apply(accumulator));
+  }
   // For a distance from zero that is in the output's steps already.
   int32_t stored(int64_t steps) const {
     return static_cast<int32_t>(std::clamp<int64_t>(steps + zero_point, range.min, range.max));

@@ -82,7 +82,7 @@ class WideMath {
   // Whether the file asks for sums of 32 bits, which round as those of 8-bit layers do.
   bool has_narrow_sums_;
   std::vector<Requantizer> requantizers_;
-  // For a dense layer, which stock now scales in double. TensorFlow 2.19 may be a step off from it.
+  // For a dense layer, which rounds once. Its sums are too wide for a Multiplier.
   std::vector<double> exact_factors_;
   std::vector<int16_t> widened_;
 };

@@ -106,3 +106,16 @@ def test_buckets_bits_and_complex_products(tmp_path):
         g.result("IMAG", [product]),
     ]
     assert_as_in_stock(g, outputs, tmp_path)
+
+
+@pytest.mark.parametrize(("dtype", "scales"), [("int8", 1), ("int8", 12), ("uint8", 1)])
+@pytest.mark.parametrize("output_scale", [0.137, 0.25])
+def test_dense_layers_round_once(dtype, scales, output_scale, tmp_path):
+    """Rounding twice would put dozens of these a step off. Powers of two bring exact ties."""
+    g = StoredGraph()
+    zero = 128 if dtype == "uint8" else 0
+    x, weights = ((g.noise([n, 16], "int8").astype(int) + zero).astype(dtype) for n in (2000, 12))
+    steps = 2.0 ** -g.random.integers(6, 8, scales)
+    operands = [g.fed(x, 2.0**-5, zero), g.scaled(g.stored(weights), steps, zero), -1]
+    y = g.result("FULLY_CONNECTED", operands, options("FullyConnected"), dtype, output_scale, zero)
+    assert_as_in_stock(g, [y], tmp_path, backends=["reference"])

@@ -8,7 +8,7 @@
 namespace pare::hexagon {
 
 // Changes whenever anything in this file does.
-inline constexpr uint32_t kPlanVersion = 1;
+inline constexpr uint32_t kPlanVersion = 2;
 
 inline constexpr int32_t kVectorBytes = 128;
 inline constexpr int32_t kWordLanes = kVectorBytes / 4;
@@ -79,6 +79,8 @@ struct LayerParameters {
   int32_t weight_zero_point;
   // Whether any lane's `down` is negative, which takes slower code.
   int32_t amplifies;
+  // As the Requantizer has it.
+  int32_t rounds_once;
   OutputRange range;
 };
 

@@ -21,6 +21,7 @@ struct BlockView {
   int32_t output_step;
   // In each of its bytes.
   uint32_t weight_zero_points;
+  bool rounds_once;
   Narrower narrower;
 
   explicit BlockView(const Job& job)
@@ -33,6 +34,7 @@ struct BlockView {
         input_step(job.input.column_step),
         output_step(job.output.column_step),
         weight_zero_points(repeat_byte(job.with.layer.weight_zero_point)),
+        rounds_once(job.with.layer.rounds_once != 0),
         narrower(job.with.layer.range) {}
 
   Vector bias(int vector) const { return scales[3 * vector]; }
@@ -40,6 +42,10 @@ struct BlockView {
   template <int kPoints>
   Vector scale(Vector sums, int vector) const {
     return half_steps(sums, scales[3 * vector + 1], scales[3 * vector + 2], kPoints == 1);
+  }
+  template <int kPoints>
+  Vector scale_exactly(Vector sums, int vector) const {
+    return exact_half_steps(sums, scales[3 * vector + 1], scales[3 * vector + 2], kPoints == 1);
   }
 
   template <int kPoints>
@@ -120,11 +126,18 @@ struct Matrix {
           sums[p][v] = Words::multiply_add(sums[p][v], weights[v], x);
       }
     }
+    const auto scale_all = [&](const auto& scale) {
 #pragma unroll
-    for (int v = 0; v < kVectors; ++v) {
+      for (int v = 0; v < kVectors; ++v) {
 #pragma unroll
-      for (int p = 0; p < kPoints; ++p)
-        sums[p][v] = layer.scale<kPoints>(Q6_Vw_vsub_VwVw(sums[p][v], excess[p]), v);
+        for (int p = 0; p < kPoints; ++p)
+          sums[p][v] = scale(Q6_Vw_vsub_VwVw(sums[p][v], excess[p]), v);
+      }
+    };
+    if (layer.rounds_once) {
+      scale_all([&](Vector sum, int v) { return layer.scale_exactly<kPoints>(sum, v); });
+    } else {
+      scale_all([&](Vector sum, int v) { return layer.scale<kPoints>(sum, v); });
     }
     write(layer, output, sums);
   }

@@ -17,12 +17,13 @@ inline Vector shift_to_half_steps(Vector product, Vector down) {
   return Q6_Vw_vasr_VwVw(Q6_Vw_vasracc_VwVwR(product, product, 31), down);
 }
 
+// Larger values and larger shifts saturate an 8-bit output anyway, and these cannot overflow.
+inline constexpr int32_t kLargestSum = 1 << 12;
+inline constexpr int32_t kLargestShift = 16;
+
 // Unless `amplifies`, no lane of `down` may be negative.
 inline Vector half_steps(Vector sums, Vector mantissa, Vector down, bool amplifies) {
   if (!amplifies) return shift_to_half_steps(high_product(sums, mantissa), down);
-  // Larger values and larger shifts saturate an 8-bit output anyway, and these cannot overflow.
-  constexpr int32_t kLargestSum = 1 << 12;
-  constexpr int32_t kLargestShift = 16;
   const Vector bounded =
       Q6_Vw_vmax_VwVw(Q6_Vw_vmin_VwVw(sums, splat_words(kLargestSum)), splat_words(-kLargestSum));
   const Vector up = Q6_Vw_vmin_VwVw(Q6_V_vnot_V(down), splat_words(kLargestShift));
@@ -31,6 +32,22 @@ inline Vector half_steps(Vector sums, Vector mantissa, Vector down, bool amplifi
       high_product(Q6_V_vmux_QVV(goes_up, Q6_Vw_vasl_VwVw(bounded, up), sums), mantissa);
   return Q6_V_vmux_QVV(goes_up, Q6_Vw_vadd_VwVw(product, product),
                        shift_to_half_steps(product, down));
+}
+
+// The same for a Requantizer that rounds once. The sums' sizes are scaled without any rounding.
+inline Vector exact_half_steps(Vector sums, Vector mantissa, Vector down, bool amplifies) {
+  Vector sizes = Q6_Vw_vabs_Vw_sat(sums);
+  if (amplifies) {
+    const Vector zero = Q6_V_vzero();
+    const Vector up = Q6_Vw_vmin_VwVw(Q6_Vw_vsub_VwVw(zero, down), splat_words(kLargestShift));
+    const Vector raised = Q6_Vw_vasl_VwVw(Q6_Vw_vmin_VwVw(sizes, splat_words(kLargestSum)), up);
+    sizes = Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VwVw(zero, down), raised, sizes);
+    down = Q6_Vw_vmax_VwVw(down, zero);
+  }
+  const Vector product =
+      Q6_Vw_vmpyoacc_VwVwVh_s1_sat_shift(Q6_Vw_vmpye_VwVuh(sizes, mantissa), sizes, mantissa);
+  // Flipping all bits gives one less than the negative, so that ties round away from zero.
+  return Q6_V_vxor_VV(Q6_Vw_vasr_VwVw(product, down), Q6_Vw_vasr_VwR(sums, 31));
 }
 
 // One Scale for all lanes.

@@ -93,8 +93,14 @@ void LayerBlock::set_lane(int accumulator, int lane, int32_t channel, int64_t we
 }
 
 LayerParameters LayerBlock::finish(ProgramBuilder& program, Table offsets, Table weights) const {
-  return {offsets,    weights,     program.add_table(scales_), {}, layer_.weight_zero_point,
-          amplifies_, layer_.range};
+  return {offsets,
+          weights,
+          program.add_table(scales_),
+          {},
+          layer_.weight_zero_point,
+          amplifies_,
+          layer_.requantizers[0].rounds_once,
+          layer_.range};
 }
 
 void lower_convolution(ProgramBuilder& program, const OpContext& context) {
