@@ -9,14 +9,6 @@
 namespace pare {
 namespace {
 
-std::vector<int32_t> bodies_of(const Node& node) {
-  const auto& loop = node.options.as<fb::WhileOptions>();
-  const auto& branch = node.options.as<fb::IfOptions>();
-  if (node.op == Op::WHILE) return {loop.condition(), loop.body()};
-  if (node.op == Op::IF) return {branch.then_graph(), branch.else_graph()};
-  return {};
-}
-
 void add_nodes(const Model& model, int32_t graph, int depth, std::vector<bool>& seen,
                std::vector<NodePlace>& places) {
   require(graph >= 0 && graph < std::ssize(seen), "subgraph {} is missing", graph);
@@ -31,6 +23,14 @@ void add_nodes(const Model& model, int32_t graph, int depth, std::vector<bool>& 
 }
 
 }  // namespace
+
+std::vector<int32_t> bodies_of(const Node& node) {
+  const auto& loop = node.options.as<fb::WhileOptions>();
+  const auto& branch = node.options.as<fb::IfOptions>();
+  if (node.op == Op::WHILE) return {loop.condition(), loop.body()};
+  if (node.op == Op::IF) return {branch.then_graph(), branch.else_graph()};
+  return {};
+}
 
 std::vector<NodePlace> nodes_with_bodies(const Model& model) {
   std::vector<bool> seen(model.subgraphs.size());

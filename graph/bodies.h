@@ -8,6 +8,9 @@
 // may be the same weights as another subgraph has.
 namespace pare {
 
+// The bodies of a WHILE or an IF. Their inputs are its last operands.
+std::vector<int32_t> bodies_of(const Node& node);
+
 struct NodePlace {
   int32_t graph;
   NodeId node;

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "graph/bodies.h"
 #include "graph/builder.h"
 #include "runtime/base/limits.h"
 
@@ -14,7 +15,7 @@ namespace {
 constexpr size_t kMostBytes = size_t{512} << 20;
 constexpr int64_t kMostSteps = 200'000;
 
-bool runs_bodies(const Node& node) { return node.op == Op::WHILE || node.op == Op::IF; }
+bool runs_bodies(const Node& node) { return !bodies_of(node).empty(); }
 
 // Adds subgraphs to one builder, whose folding works out the counters and conditions.
 class Inliner {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/bodies.h"
 #include "quantizer/rules.h"
 
 namespace pare {
@@ -18,7 +19,7 @@ bool keeps_small_values(const Node& node) {
   return std::ranges::count(kOps, node.op) > 0;
 }
 
-void mark_layers_before_logarithms(const Subgraph& graph, std::map<NodeId, const char*>& layers) {
+void mark_layers_before_logarithms(const Subgraph& graph, DelicateLayers& layers) {
   std::vector<bool> is_magnified(graph.tensors.size());
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
     const Node& node = graph.nodes[id];
@@ -52,30 +53,50 @@ bool has_inputs_in_unlike_units(const Tensor& weights) {
   return peaks.back() > kMostRatio * small;
 }
 
+// For each tensor of each subgraph, whether it comes from the model's inputs through no layer.
+std::vector<std::vector<bool>> find_raw_tensors(const Model& model) {
+  std::vector<std::vector<bool>> raw;
+  for (const Subgraph& graph : model.subgraphs) raw.emplace_back(graph.tensors.size());
+  for (const TensorId id : model.main().inputs)
+    raw[0][id] = is_float(model.main().tensors[id].type);
+  for (const NodePlace& place : nodes_with_bodies(model)) {
+    const Subgraph& graph = model.subgraphs[place.graph];
+    const Node& node = graph.nodes[place.node];
+    const auto is_raw = [&](TensorId id) { return id != kAbsent && raw[place.graph][id]; };
+    for (const int32_t body : bodies_of(node)) {
+      const std::vector<TensorId>& inputs = model.subgraphs[body].inputs;
+      for (size_t i = 1; i <= std::min(inputs.size(), node.inputs.size()); ++i)
+        raw[body][inputs[inputs.size() - i]] = is_raw(node.inputs[node.inputs.size() - i]);
+    }
+    if (quantized_slots(node) || std::ranges::none_of(node.inputs, is_raw)) continue;
+    for (const TensorId output : node.outputs)
+      raw[place.graph][output] = is_float(graph.tensors[output].type);
+  }
+  return raw;
+}
+
 // Deeper in a network, small weights belong to channels that matter little.
-void mark_layers_on_raw_inputs(const Subgraph& graph, std::map<NodeId, const char*>& layers) {
-  std::vector<bool> is_raw(graph.tensors.size());
-  for (const TensorId id : graph.inputs) is_raw[id] = is_float(graph.tensors[id].type);
+void mark_layers_on_raw_inputs(const Subgraph& graph, const std::vector<bool>& is_raw,
+                               DelicateLayers& layers) {
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    if (std::ranges::none_of(node.inputs, [&](TensorId x) { return x != kAbsent && is_raw[x]; }))
-      continue;
     const std::optional<LayerSlots> slots = quantized_slots(node);
-    if (!slots) {
-      for (const TensorId output : node.outputs)
-        is_raw[output] = is_float(graph.tensors[output].type);
-    } else if (has_inputs_in_unlike_units(graph.tensors[node.inputs[slots->weights]])) {
+    if (slots &&
+        std::ranges::any_of(node.inputs, [&](TensorId x) { return x != kAbsent && is_raw[x]; }) &&
+        has_inputs_in_unlike_units(graph.tensors[node.inputs[slots->weights]]))
       layers[id] = "its inputs are in unlike units, and the small ones would be rounded away";
-    }
   }
 }
 
 }  // namespace
 
-std::map<NodeId, const char*> find_delicate_layers(const Subgraph& graph) {
-  std::map<NodeId, const char*> layers;
-  mark_layers_before_logarithms(graph, layers);
-  mark_layers_on_raw_inputs(graph, layers);
+std::vector<DelicateLayers> find_delicate_layers(const Model& model) {
+  const std::vector<std::vector<bool>> raw = find_raw_tensors(model);
+  std::vector<DelicateLayers> layers(raw.size());
+  for (size_t i = 0; i < layers.size(); ++i) {
+    mark_layers_before_logarithms(model.subgraphs[i], layers[i]);
+    mark_layers_on_raw_inputs(model.subgraphs[i], raw[i], layers[i]);
+  }
   return layers;
 }
 

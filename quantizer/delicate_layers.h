@@ -6,9 +6,12 @@
 
 namespace pare {
 
-// The layers that dynamic range would ruin, each with the reason. It rounds a layer's whole input
-// to one grid on each run, so the small values beside large ones are lost. Seeded inputs may not
-// show that, so it is told from the graph.
-std::map<NodeId, const char*> find_delicate_layers(const Subgraph& graph);
+// The layers of a subgraph that dynamic range would ruin, each with the reason. It rounds a layer's
+// whole input to one grid on each run, so the small values beside large ones are lost. Seeded
+// inputs may not show that, so it is told from the graph.
+using DelicateLayers = std::map<NodeId, const char*>;
+
+// For each subgraph.
+std::vector<DelicateLayers> find_delicate_layers(const Model& model);
 
 }  // namespace pare

@@ -115,7 +115,7 @@ bool suits_hybrid_kernel(const Tensor& packed) {
 
 class WeightPacker {
  public:
-  WeightPacker(Model& model, size_t index, const QuantizeOptions& options,
+  WeightPacker(Model& model, size_t index, DelicateLayers delicate, const QuantizeOptions& options,
                std::span<const FloatChoice> spared, std::vector<LayerError>& errors,
                std::vector<TypeFallback>& exceptions)
       : model_(model),
@@ -124,8 +124,8 @@ class WeightPacker {
         spared_(spared),
         errors_(errors),
         exceptions_(exceptions),
-        consumers_(graph_.consumers()) {
-    if (options.scheme == Scheme::kDynamic) delicate_ = find_delicate_layers(graph_);
+        consumers_(graph_.consumers()),
+        delicate_(std::move(delicate)) {
     for (TensorId id = 0; id < std::ssize(consumers_); ++id) {
       if (is_worth_packing(id) && may_pack(id)) chosen_.insert(id);
     }
@@ -249,7 +249,7 @@ class WeightPacker {
   std::vector<LayerError>& errors_;
   std::vector<TypeFallback>& exceptions_;
   std::vector<std::vector<NodeId>> consumers_;
-  std::map<NodeId, const char*> delicate_;
+  DelicateLayers delicate_;
   std::set<TensorId> chosen_;
   std::vector<Node> unpacking_;
 };
@@ -259,10 +259,14 @@ std::vector<LayerError> pack_subgraphs(Model& model, size_t first, const Quantiz
                                        std::span<const FloatChoice> spared,
                                        std::vector<TypeFallback>& exceptions) {
   std::vector<LayerError> errors;
+  const std::vector<DelicateLayers> delicate =
+      options.scheme == Scheme::kDynamic ? find_delicate_layers(model)
+                                         : std::vector<DelicateLayers>(model.subgraphs.size());
   std::vector<WeightPacker> packers;
   std::set<int32_t> needed_in_float;
   for (size_t index = 0; index < model.subgraphs.size(); ++index) {
-    if (index >= first) packers.emplace_back(model, index, options, spared, errors, exceptions);
+    if (index >= first)
+      packers.emplace_back(model, index, delicate[index], options, spared, errors, exceptions);
     const Subgraph& graph = model.subgraphs[index];
     for (const Node& node : graph.nodes) {
       for (const TensorId id : float_tensors(graph, node.inputs)) {

@@ -182,3 +182,22 @@ def test_pruned_then_quantized_keeps_the_zeros(tmp_path):
     model, _ = quantized(sparse, "int8")
     assert sorted(np.mean(matrix == 0) for matrix in stored_matrices(model))[2:] == [0.75, 0.75]
     assert stock_error(model, sparse, samples(20)) < 0.05
+
+
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_unlike_units_matter_only_where_a_branch_reads_the_models_input(is_raw, tmp_path):
+    first, uneven = matrices(2)
+    uneven[:, 0] /= 100
+    g = Program()
+    main = g.graph
+    x = g.input(ROW)
+    takes = g.op("LESS", [g.op("SUM", [x, [0, 1]], [], options("Reducer")), 0.0], [], dtype="bool")
+    branch = options("If", thenSubgraphIndex=1, elseSubgraphIndex=2)
+    y = g.op("IF", [takes, x if is_raw else g.dense(x, first)], ROW, branch)
+    g.begin()
+    g.graph.outputs = [g.dense(g.input(ROW), uneven, name="uneven")]
+    g.begin()
+    g.graph.outputs = [g.op("NEG", [g.input(ROW)], ROW)]
+    g.graph = main
+    _, report = quantize(g.save(tmp_path / "m.tflite", y), "dynamic")
+    assert [node["name"] for node in report["exceptions"]] == (["uneven"] if is_raw else [])
