@@ -5,6 +5,7 @@ pare_module(pare_quantizer
   HEADERS_FROM pare_model)
 # The time goes into a few loops, which are worth vectorizing. The rest only edits graphs.
 target_compile_options(pare_quantizer PRIVATE -O1)
-set_source_files_properties(calibration.cc reconstruction.cc weights.cc
-  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-set_source_files_properties(rounding.cc PROPERTIES COMPILE_OPTIONS -O2)
+set(loops calibration.cc channel_scales.cc layer_fit.cc layer_moments.cc narrow_grids.cc rounding.cc
+          weights.cc)
+pare_vectorize(${loops})
+set_property(SOURCE ${loops} APPEND PROPERTY COMPILE_OPTIONS -O2)

@@ -8,11 +8,14 @@ namespace pare {
 // stay in float is measured once.
 class CalibratedQuantizer {
  public:
-  // Calibrates, bounds sentinels and chooses the steps, all on `samples` alone.
-  CalibratedQuantizer(Model prepared, const NodeTypes& nodes, const Samples& samples,
+  // Calibrates, finds what 8 bits cannot hold, smooths, bounds sentinels and chooses the steps, all
+  // on `samples` alone. That may add nodes, and changes `recipes`.
+  CalibratedQuantizer(Model prepared, NodeRecipes& recipes, const Samples& samples,
                       const QuantizeOptions& options, QuantizeReport& report);
 
-  Candidate build(const NodeTypes& nodes) const;
+  // The float model that the recipes are for.
+  const Model& source() const { return adjusted_.model; }
+  Candidate build(const NodeRecipes& recipes) const;
 
  private:
   const QuantizeOptions& options_;

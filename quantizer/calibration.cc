@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <map>
 
 #include "quantizer/rules.h"
 #include "runtime/api/backends.h"
@@ -102,10 +103,11 @@ class Observer {
   explicit Observer(Interpreter& interpreter)
       : interpreter_(interpreter), tallies_(interpreter.outputs().size()) {
     const Model& model = interpreter.model();
+    std::map<TensorId, Tally*> by_tensor;
+    for (size_t i = 0; i < tallies_.size(); ++i) by_tensor[model.main().outputs[i]] = &tallies_[i];
     for (const Node& node : model.main().nodes) {
-      const auto place = std::ranges::find(model.main().outputs, node.input(0));
-      if (place == model.main().outputs.end()) continue;
-      Tally& tally = tallies_[place - model.main().outputs.begin()];
+      if (!by_tensor.contains(node.input(0))) continue;
+      Tally& tally = *by_tensor.at(node.input(0));
       tally.keeps_rows = tally.keeps_rows || node.op == Op::SOFTMAX;
       if (const auto contest = Contest::of(model.main(), node)) tally.contests.push_back(*contest);
     }
@@ -209,13 +211,12 @@ float TensorStatistics::bin_centre(size_t bin) {
   return std::bit_cast<float>(static_cast<uint32_t>((2 * bin + 1) << (kBinShift - 1)));
 }
 
-std::vector<TensorStatistics> calibrate(const Model& model, const Samples& samples, int threads) {
+std::vector<TensorStatistics> calibrate(const Model& model, const std::vector<TensorId>& observed,
+                                        const Samples& samples, int threads) {
   Model exposed = model;
   Subgraph& graph = exposed.main();
-  graph.outputs = float_tensors(graph, graph.inputs);
-  for (const Node& node : graph.nodes)
-    std::ranges::copy(float_tensors(graph, node.outputs), std::back_inserter(graph.outputs));
-
+  graph.outputs = observed;
+  if (observed.empty()) return std::vector<TensorStatistics>(graph.tensors.size());
   if (streams(graph)) threads = 1;
   InterpreterPool interpreters(exposed, threads);
   std::vector<std::unique_ptr<Observer>> observers(threads);

@@ -34,7 +34,9 @@ struct TensorStatistics {
   static float bin_centre(size_t bin);
 };
 
-// Runs the float model on the samples. The result is by tensor, and empty for other tensors.
-std::vector<TensorStatistics> calibrate(const Model& model, const Samples& samples, int threads);
+// Runs the float model on the samples. The result is by tensor, and empty for all but the
+// `observed` activations. The fewer those are, the more the runtime can fuse.
+std::vector<TensorStatistics> calibrate(const Model& model, const std::vector<TensorId>& observed,
+                                        const Samples& samples, int threads);
 
 }  // namespace pare

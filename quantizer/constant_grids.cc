@@ -44,8 +44,8 @@ Range finite_range(const Tensor& constant) {
   return range;
 }
 
-std::map<TensorId, Grid> grids_of_shared_constants(const Subgraph& graph, const NodeTypes& nodes,
-                                                   bool sparse) {
+std::map<TensorId, Grid> grids_of_shared_constants(const Subgraph& graph,
+                                                   const NodeRecipes& recipes, bool sparse) {
   std::map<TensorId, Grid> grids;
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
@@ -57,14 +57,15 @@ std::map<TensorId, Grid> grids_of_shared_constants(const Subgraph& graph, const 
     int others = 0;
     bool must_be_centred = false;
     for (const NodeId reader : consumers[id]) {
-      if (!nodes.is_quantized(reader)) continue;
+      if (!recipes.is_quantized(reader)) continue;
       const Node& node = graph.nodes[reader];
       if (is_weights_of(node, id)) layer = reader;
       others += adapts_to_constant(graph, node);
       must_be_centred = must_be_centred || node.op == Op::BATCH_MATMUL;
     }
     if (layer && others > 0) {
-      const LayerFormat format{.type = nodes.types[*layer], .per_channel = false, .sparse = sparse};
+      const LayerFormat format{
+          .type = recipes.type_of(*layer), .per_channel = false, .sparse = sparse};
       grids[id] = format.weight_grids(RealLayer::read(graph, graph.nodes[*layer]))[0];
     } else if (others > 1) {
       const Range range = finite_range(tensor);

@@ -12,8 +12,8 @@ Range finite_range(const Tensor& constant);
 
 // One grid for each large constant that several quantized nodes read, not all of them as a layer's
 // weights: a tied embedding, say. `sparse` is as in LayerFormat.
-std::map<TensorId, Grid> grids_of_shared_constants(const Subgraph& graph, const NodeTypes& nodes,
-                                                   bool sparse);
+std::map<TensorId, Grid> grids_of_shared_constants(const Subgraph& graph,
+                                                   const NodeRecipes& recipes, bool sparse);
 
 // The constant operand of a comparison, moved to steps of the other operand's grid in a way that
 // keeps the answers. Values beyond that grid, such as infinity, come to lie just beyond it.

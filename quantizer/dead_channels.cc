@@ -108,15 +108,14 @@ class DeadWeights {
 
 }  // namespace
 
-int remove_dead_channels(Subgraph& graph, const NodeTypes& nodes,
+int remove_dead_channels(Subgraph& graph, const NodeRecipes& recipes,
                          const std::vector<TensorStatistics>& statistics, size_t sample_count,
                          bool per_channel) {
-  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   Channels removed;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    if (!nodes.is_quantized(id) || !PatchLayer::is_layer(node) ||
-        !has_adjustable_weights(graph, node, consumers))
+    if (!recipes.is_quantized(id) || !PatchLayer::is_layer(node) ||
+        !recipes.nodes[id].is_adjustable)
       continue;
     const DeadWeights dead(graph, node, statistics);
     if (const auto spared = dead.sizes_to_spare(sample_count, per_channel))

@@ -9,7 +9,7 @@ namespace pare {
 // their effect into the biases. Folding batch norm makes such weights huge, and they would take up
 // the whole grid. The fewer the distinct samples, the fewer are given up. Returns the number of
 // channels.
-int remove_dead_channels(Subgraph& graph, const NodeTypes& nodes,
+int remove_dead_channels(Subgraph& graph, const NodeRecipes& recipes,
                          const std::vector<TensorStatistics>& statistics, size_t sample_count,
                          bool per_channel);
 

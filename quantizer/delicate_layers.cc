@@ -20,17 +20,12 @@ bool keeps_small_values(const Node& node) {
 }
 
 void mark_layers_before_logarithms(const Subgraph& graph, DelicateLayers& layers) {
-  std::vector<bool> is_magnified(graph.tensors.size());
-  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+  const std::vector<bool> is_magnified = find_magnified_tensors(graph);
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    const bool passes_back =
-        node.outputs.size() == 1 && is_magnified[node.outputs[0]] && keeps_small_values(node);
-    if (node.op != Op::LOG && !passes_back) continue;
-    for (const TensorId input : node.inputs) {
-      if (input != kAbsent) is_magnified[input] = true;
-    }
-    if (quantized_slots(node) || node.op == Op::BATCH_MATMUL)
-      layers[id] = "a logarithm magnifies the errors in its small results";
+    const bool multiplies = quantized_slots(node) || node.op == Op::BATCH_MATMUL;
+    if (multiplies && is_magnified[node.outputs[0]] && keeps_small_values(node))
+      layers[id] = kMagnified;
   }
 }
 
@@ -89,6 +84,20 @@ void mark_layers_on_raw_inputs(const Subgraph& graph, const std::vector<bool>& i
 }
 
 }  // namespace
+
+std::vector<bool> find_magnified_tensors(const Subgraph& graph) {
+  std::vector<bool> is_magnified(graph.tensors.size());
+  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    const bool passes_back =
+        node.outputs.size() == 1 && is_magnified[node.outputs[0]] && keeps_small_values(node);
+    if (node.op != Op::LOG && !passes_back) continue;
+    for (const TensorId input : node.inputs) {
+      if (input != kAbsent) is_magnified[input] = true;
+    }
+  }
+  return is_magnified;
+}
 
 std::vector<DelicateLayers> find_delicate_layers(const Model& model) {
   const std::vector<std::vector<bool>> raw = find_raw_tensors(model);

@@ -14,4 +14,8 @@ using DelicateLayers = std::map<NodeId, const char*>;
 // For each subgraph.
 std::vector<DelicateLayers> find_delicate_layers(const Model& model);
 
+// For each tensor, whether a logarithm magnifies the errors in its small values.
+std::vector<bool> find_magnified_tensors(const Subgraph& graph);
+inline constexpr const char* kMagnified = "a logarithm magnifies the errors in its small results";
+
 }  // namespace pare

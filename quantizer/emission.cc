@@ -4,6 +4,7 @@
 
 #include "graph/targets/stock/scales.h"
 #include "quantizer/constant_grids.h"
+#include "quantizer/weight_only.h"
 #include "runtime/ops/registry.h"
 
 namespace pare {
@@ -26,6 +27,14 @@ Grid own_grid(const Subgraph& graph, const Plan& plan, TensorId id, Op reader) {
     return shared->second;
   const Range range = finite_range(graph.tensors[id]);
   return must_be_centred ? Grid::symmetric(range.peak()) : Grid::covering(range);
+}
+
+// Stock has an older int16 kernel for sums whose scales are powers of two, which fails on most.
+void ask_for_any_scales(Node& node) {
+  if (node.op == Op::ADD)
+    node.options = Options::make(fb::CreateAddOptions, node.activation(), false);
+  if (node.op == Op::SUB)
+    node.options = Options::make(fb::CreateSubOptions, node.activation(), false);
 }
 
 // Tensors keep their ids, in the type that their producer gives them. Readers that need another
@@ -61,6 +70,14 @@ class Emitter {
   }
 
   TensorId convert(TensorId from, DataType type, const Quantization& quantization) {
+    // Stock goes between uint8 and int16 only by way of int8.
+    const DataType old = graph_.tensors[from].type;
+    if (std::set{old, type} == std::set{DataType::kUInt8, DataType::kInt16}) {
+      Quantization between =
+          old == DataType::kUInt8 ? graph_.tensors[from].quantization : quantization;
+      between.zero_points[0] -= Grid::kMiddle;
+      from = convert(from, DataType::kInt8, between);
+    }
     Tensor copy = graph_.tensors[from];
     copy.type = type;
     copy.quantization = quantization;
@@ -70,15 +87,15 @@ class Emitter {
     }
     copy.name += "/" + name_of(type);
     const TensorId id = graph_.add_tensor(std::move(copy));
-    graph_.nodes.push_back({is_8bit(type) ? Op::QUANTIZE : Op::DEQUANTIZE, {from}, {id}});
+    graph_.nodes.push_back({is_float(type) ? Op::DEQUANTIZE : Op::QUANTIZE, {from}, {id}});
     return id;
   }
 
   TensorId form(TensorId id, DataType type, const Grid& grid) {
-    const Quantization quantization = is_8bit(type) ? grid.as(type) : Quantization{};
+    const Quantization quantization = is_float(type) ? Quantization{} : grid.as(type);
     for (const TensorId known : forms_[id]) {
       const Tensor& tensor = graph_.tensors[known];
-      if (tensor.type == type && (!is_8bit(type) || tensor.quantization.same_grid(quantization)))
+      if (tensor.type == type && (is_float(type) || tensor.quantization.same_grid(quantization)))
         return known;
     }
     return forms_[id].emplace_back(convert(forms_[id][0], type, quantization));
@@ -100,22 +117,25 @@ class Emitter {
 
   NodeId add_node(NodeId id) {
     Node node = source_.nodes[id];
-    const DataType type = plan_.nodes.types[id];
-    if (is_8bit(type)) {
+    const DataType type = plan_.recipes.type_of(id);
+    const bool is_integer = plan_.recipes.is_quantized(id);
+    if (is_integer) {
       node.version = 0;
+      if (type == DataType::kInt16) ask_for_any_scales(node);
       const OpRule& rule = *find_rule(node.op);
       if (rule.scales == ScaleRule::kCompares) return add_comparison(std::move(node), type);
       if (rule.grid == GridRule::kLookedUp) return add_look_up(node, type);
+      if (plan_.fine_softmaxes.contains(id)) return add_fine_softmax(std::move(node), type);
     }
-    const std::optional<LayerSlots> layer = is_8bit(type) ? quantized_slots(node) : std::nullopt;
+    const std::optional<LayerSlots> layer = is_integer ? quantized_slots(node) : std::nullopt;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       TensorId& input = node.inputs[slot];
       if (input == kAbsent || source_.tensors[input].type != DataType::kFloat32) continue;
       input = layer && slot != layer->input
                   ? graph_.add_tensor(source_.tensors[input])
-                  : form(input, type, is_8bit(type) ? operand_grid(node, type, input) : Grid{});
+                  : form(input, type, is_integer ? operand_grid(node, type, input) : Grid{});
     }
-    if (is_8bit(type) && node.op == Op::FAKE_QUANT) {
+    if (is_integer && node.op == Op::FAKE_QUANT) {
       forms_[node.outputs[0]] = {node.inputs[0]};
       return kAbsent;
     }
@@ -197,6 +217,21 @@ class Emitter {
     return kAbsent;
   }
 
+  // Stock fixes the int16 grid too. No one node is the op's counterpart.
+  NodeId add_fine_softmax(Node node, DataType type) {
+    const TensorId output = node.outputs[0];
+    Tensor wide = source_.tensors[output];
+    wide.name += "/int16";
+    wide.type = DataType::kInt16;
+    wide.quantization = Quantization::per_tensor(0x1p-16F, INT16_MIN);
+    node.inputs[0] = form(node.inputs[0], type, grid_of(plan_, node.inputs[0]));
+    const TensorId probabilities = node.outputs[0] = graph_.add_tensor(std::move(wide));
+    append(std::move(node));
+    retype(output, type);
+    append({Op::QUANTIZE, {probabilities}, {output}});
+    return kAbsent;
+  }
+
   void store_weights(NodeId id, Node& node, const LayerSlots& slots) {
     const LayerFormat format = format_of(source_, id, plan_);
     const RealLayer layer = RealLayer::read(source_, source_.nodes[id]);
@@ -243,7 +278,9 @@ class Emitter {
 }  // namespace
 
 Emitted emit_quantized(const Model& source, const Plan& plan) {
-  return Emitter(source, plan).run();
+  Emitted emitted = Emitter(source, plan).run();
+  pack_float_weights(plan, emitted);
+  return emitted;
 }
 
 LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
@@ -253,12 +290,19 @@ LayerFormat format_of(const Subgraph& graph, NodeId layer, const Plan& plan) {
   if (const auto shared = plan.least_scale_shares.find(layer);
       shared != plan.least_scale_shares.end())
     least_share = std::max(least_share, shared->second);
-  return {plan.nodes.types[layer],
-          plan.has_channel_scales(graph, node),
-          own_grid(graph, plan, input, node.op),
-          written_grid(plan, node.outputs[0]),
-          least_share,
-          plan.sparse};
+  const Placed& placed = plan.recipes.nodes[layer];
+  LayerFormat format{.type = placed.recipe.activations,
+                     .per_channel = plan.has_channel_scales(graph, layer),
+                     .least_scale_share = least_share,
+                     .sparse = plan.sparse,
+                     .keeps_levels = placed.has_levels};
+  if (format.per_channel)
+    std::tie(format.bits, format.block) = std::tie(placed.recipe.bits, placed.recipe.block);
+  if (placed.recipe.is_integer()) {
+    format.input = own_grid(graph, plan, input, node.op);
+    format.output = written_grid(plan, node.outputs[0]);
+  }
+  return format;
 }
 
 }  // namespace pare

@@ -118,12 +118,12 @@ bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatisti
 
 }  // namespace
 
-int equalize_layers(Subgraph& graph, const NodeTypes& nodes,
+int equalize_layers(Subgraph& graph, const NodeRecipes& recipes,
                     std::vector<TensorStatistics>& statistics, bool per_channel) {
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   const auto is_adjustable = [&](NodeId id) {
-    return id != kAbsent && nodes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
-           has_adjustable_weights(graph, graph.nodes[id], consumers);
+    return id != kAbsent && recipes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
+           recipes.nodes[id].is_adjustable;
   };
   int pairs = 0;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {

@@ -9,7 +9,7 @@ namespace pare {
 // the first layer's grids than of the second's. The function stays the same, so channels that come
 // near a ReLU6's limit are left alone. Scales `statistics` to match, and returns the number of
 // pairs that changed.
-int equalize_layers(Subgraph& graph, const NodeTypes& nodes,
+int equalize_layers(Subgraph& graph, const NodeRecipes& recipes,
                     std::vector<TensorStatistics>& statistics, bool per_channel);
 
 }  // namespace pare

@@ -48,7 +48,7 @@ void round_activations(Subgraph& graph, const Plan& plan) {
   const std::vector<Node> nodes = std::exchange(graph.nodes, {});
   for (NodeId id = 0; id < std::ssize(nodes); ++id) {
     graph.nodes.push_back(nodes[id]);
-    if (!plan.nodes.is_quantized(id) || nodes[id].op == Op::SOFTMAX ||
+    if (!plan.recipes.is_quantized(id) || nodes[id].op == Op::SOFTMAX ||
         find_rule(nodes[id].op)->shares_grid())
       continue;
     const TensorId output = nodes[id].outputs[0];
@@ -76,7 +76,7 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
   std::map<TensorId, size_t> by_weights;
   for (NodeId id = 0; id < std::ssize(source.nodes); ++id) {
     const Node& node = source.nodes[id];
-    if (!candidate.plan.nodes.is_quantized(id) || !quantized_slots(node)) continue;
+    if (!candidate.plan.recipes.is_quantized(id) || !quantized_slots(node)) continue;
     by_weights[node.inputs[1]] = layers.size();
     layers.push_back(
         {id, format_of(source, id, candidate.plan),
@@ -94,7 +94,7 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
 
   // Layers that stay in float have been trained too, and kept their tensors' ids.
   for (TensorId id = 0; id < std::ssize(source.tensors); ++id) {
-    if (source.tensors[id].is_constant())
+    if (quantized.tensors[id].is_constant() && quantized.tensors[id].type == DataType::kFloat32)
       quantized.tensors[id].data = student.main().tensors[id].data;
   }
   for (const TunedLayer& layer : layers) {

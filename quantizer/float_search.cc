@@ -4,7 +4,7 @@
 
 namespace pare {
 
-std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& nodes,
+std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeRecipes& recipes,
                                         const std::vector<LayerError>& measured) {
   std::vector<std::optional<double>> effects(graph.nodes.size());
   for (const LayerError& layer : measured) effects[layer.node] = layer.effect;
@@ -19,7 +19,7 @@ std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& 
   }
   std::vector<FloatChoice> ranked;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (nodes.is_quantized(id)) ranked.push_back({id, graph.name_of(graph.nodes[id])});
+    if (recipes.is_quantized(id)) ranked.push_back({id, graph.name_of(graph.nodes[id])});
   }
   std::ranges::stable_sort(ranked, std::greater(),
                            [&](const FloatChoice& choice) { return effects[choice.node]; });

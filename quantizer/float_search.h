@@ -8,14 +8,14 @@
 namespace pare {
 
 struct FloatChoice {
-  // kAbsent for a layer in a loop or a branch of a model with 8-bit activations.
+  // kAbsent for a node of any subgraph that has float activations already.
   NodeId node;
   std::string name;
 };
 
 // All quantized nodes, those with the greatest effect on the outputs first. A node that only moves
 // values was not measured. It goes just before its worst reader, whose grid it may be spoiling.
-std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeTypes& nodes,
+std::vector<FloatChoice> rank_by_effect(const Subgraph& graph, const NodeRecipes& recipes,
                                         const std::vector<LayerError>& measured);
 
 }  // namespace pare

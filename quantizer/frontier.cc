@@ -1,6 +1,6 @@
 #include "quantizer/frontier.h"
 
-#include <set>
+#include <numeric>
 
 #include "runtime/api/backends.h"
 #include "training/data/interpreter_pool.h"
@@ -9,46 +9,41 @@
 namespace pare {
 namespace {
 
-bool is_activation(const Subgraph& graph, TensorId id) {
-  return id != kAbsent && !graph.tensors[id].is_constant() && !graph.tensors[id].is_variable;
-}
-
 bool is_about_variables(const Node& node) {
   return node.op == Op::VAR_HANDLE || node.op == Op::READ_VARIABLE ||
          node.op == Op::ASSIGN_VARIABLE;
 }
 
-// Those nodes as a model. What they read from variables is among its inputs. Its outputs are the
-// `wanted` tensors that they make.
-Model segment_of(const Model& model, NodeId begin, NodeId end,
-                 const std::vector<TensorId>& wanted) {
-  Model segment{.subgraphs = model.subgraphs};
-  Subgraph& graph = segment.main();
-  graph.nodes = {graph.nodes.begin() + begin, graph.nodes.begin() + end};
-  std::erase_if(graph.nodes, [](const Node& node) {
-    return is_about_variables(node) || node.op == Op::CALL_ONCE;
-  });
-  // Tables must be filled, whichever nodes run.
-  for (const Node& node : model.main().nodes) {
-    if (node.op == Op::CALL_ONCE) graph.nodes.insert(graph.nodes.begin(), node);
-  }
-  graph.inputs.clear();
-  graph.outputs.clear();
-  std::set<TensorId> known;
-  for (const Node& node : graph.nodes) {
-    for (const TensorId id : node.inputs) {
-      if (!is_activation(graph, id) || !known.insert(id).second) continue;
-      graph.inputs.push_back(id);
-      // Inner tensors of other people's files do not always say which of their sizes change.
-      graph.tensors[id].dynamic_axes = (1U << graph.tensors[id].shape.size()) - 1;
+// Copies nodes to another graph, with the tensors that they use.
+class NodeCopier {
+ public:
+  NodeCopier(const Subgraph& from, Subgraph& to) : from_(from), to_(to) {}
+
+  bool has(TensorId id) const { return ids_.contains(id); }
+  TensorId copy_of(TensorId id) {
+    if (id == kAbsent) return id;
+    if (has(id)) return ids_.at(id);
+    Tensor tensor = from_.tensors[id];
+    if (tensor.extras) {
+      auto extras = std::make_shared<TensorExtras>(*tensor.extras);
+      extras->details.scales = copy_of(extras->details.scales);
+      extras->details.zero_points = copy_of(extras->details.zero_points);
+      tensor.extras = extras;
     }
-    for (const TensorId id : node.outputs) {
-      known.insert(id);
-      if (std::ranges::count(wanted, id) > 0) graph.outputs.push_back(id);
-    }
+    return ids_[id] = to_.add_tensor(std::move(tensor));
   }
-  return segment;
-}
+  void add(Node node) {
+    for (auto* ids : {&node.inputs, &node.outputs, &node.intermediates}) {
+      for (TensorId& id : *ids) id = copy_of(id);
+    }
+    to_.nodes.push_back(std::move(node));
+  }
+
+ private:
+  const Subgraph& from_;
+  Subgraph& to_;
+  std::map<TensorId, TensorId> ids_;
+};
 
 }  // namespace
 
@@ -62,39 +57,91 @@ Subgraph sized_for(const Model& model, const Samples& samples) {
   return graph;
 }
 
-std::vector<TensorId> live_tensors(const Subgraph& graph, NodeId position) {
-  std::set<TensorId> live(graph.outputs.begin(), graph.outputs.end());
-  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > position;) {
-    if (is_about_variables(graph.nodes[id])) continue;
-    for (const TensorId output : graph.nodes[id].outputs) live.erase(output);
-    live.insert(graph.nodes[id].inputs.begin(), graph.nodes[id].inputs.end());
+Stretches::Stretches(const Model& model)
+    : model_(model),
+      constants_(model.main()),
+      producers_(model.main().producers()),
+      last_readers_(producers_.size(), kAbsent) {
+  const Subgraph& graph = model.main();
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.op == Op::CALL_ONCE) initializers_.push_back(node);
+    for (const TensorId input : node.inputs) {
+      if (input != kAbsent && !is_about_variables(node)) last_readers_[input] = id;
+    }
   }
-  std::erase_if(live, [&](TensorId id) { return !is_activation(graph, id); });
-  return {live.begin(), live.end()};
+  for (const TensorId id : graph.outputs)
+    last_readers_[id] = static_cast<NodeId>(graph.nodes.size());
 }
 
-void run_nodes(const Model& model, NodeId begin, NodeId end, const std::vector<TensorId>& wanted,
-               size_t count, int threads, const std::function<Activations(size_t)>& take,
-               const std::function<void(size_t, Activations)>& give) {
-  const Model segment = segment_of(model, begin, end, wanted);
-  const Subgraph& graph = segment.main();
-  InterpreterPool interpreters(segment, threads);
-  parallel_for(count, threads, [&](size_t index, int worker) {
-    Activations state = take(index);
-    if (!graph.outputs.empty()) {
-      std::vector<Array> inputs;
-      for (const TensorId id : graph.inputs) inputs.push_back(state.at(id));
-      const std::vector<Array> outputs = run_fitted(interpreters.of(worker, inputs), inputs);
-      for (size_t i = 0; i < outputs.size(); ++i) state[graph.outputs[i]] = outputs[i];
+bool Stretches::is_activation(TensorId id) const {
+  return id != kAbsent && !constants_.contains(id) && !model_.main().tensors[id].is_variable;
+}
+
+// What the nodes read from variables is among the part's inputs.
+Stretches::Part Stretches::cut(NodeId begin, NodeId end) const {
+  const Subgraph& whole = model_.main();
+  Part part{{.subgraphs = {Subgraph{.nodes = initializers_}}}};
+  part.model.subgraphs.insert(part.model.subgraphs.end(), model_.subgraphs.begin() + 1,
+                              model_.subgraphs.end());
+  Subgraph& graph = part.model.main();
+  NodeCopier copier(whole, graph);
+  const std::function<void(TensorId)> add_operand = [&](TensorId id) {
+    if (id == kAbsent || copier.has(id)) return;
+    if (is_activation(id)) {
+      part.inputs.push_back(id);
+      graph.inputs.push_back(copier.copy_of(id));
+      // Inner tensors of other people's files do not always say which of their sizes change.
+      graph.tensors[graph.inputs.back()].dynamic_axes = (1U << whole.tensors[id].shape.size()) - 1;
+    } else if (constants_.contains(id) && producers_[id] != kAbsent) {
+      add_operand(whole.nodes[producers_[id]].inputs[0]);
+      copier.add(whole.nodes[producers_[id]]);
     }
-    std::erase_if(state,
-                  [&](const auto& entry) { return std::ranges::count(wanted, entry.first) == 0; });
-    give(index, std::move(state));
+  };
+  for (const Node& node : std::span(whole.nodes).subspan(begin, end - begin)) {
+    if (is_about_variables(node) || node.op == Op::CALL_ONCE || constants_.unpacks(node)) continue;
+    for (const TensorId id : node.inputs) add_operand(id);
+    copier.add(node);
+    for (const TensorId id : node.outputs) {
+      if (last_readers_[id] < end) continue;
+      part.outputs.push_back(id);
+      graph.outputs.push_back(copier.copy_of(id));
+    }
+  }
+  return part;
+}
+
+void Stretches::run(NodeId begin, NodeId end, std::span<Activations> states, int threads) const {
+  if (states.empty() || begin == end) return;
+  const Part part = cut(begin, end);
+  InterpreterPool interpreters(part.model, threads);
+  parallel_for(states.size(), threads, [&](size_t index, int worker) {
+    Activations& state = states[index];
+    if (!part.outputs.empty()) {
+      std::vector<Array> inputs;
+      for (const TensorId id : part.inputs) inputs.push_back(state.at(id));
+      const std::vector<Array> outputs = run_fitted(interpreters.of(worker, inputs), inputs);
+      for (size_t i = 0; i < outputs.size(); ++i) state[part.outputs[i]] = outputs[i];
+    }
+    for (const TensorId id : part.inputs) {
+      if (last_readers_[id] < end) state.erase(id);
+    }
   });
 }
 
+std::vector<int64_t> Stretches::waiting_values(const Subgraph& sized) const {
+  std::vector<int64_t> changes(sized.nodes.size() + 2);
+  for (TensorId id = 0; id < std::ssize(producers_); ++id) {
+    if (!is_activation(id) || last_readers_[id] == kAbsent) continue;
+    changes[producers_[id] + 1] += element_count(sized.tensors[id].shape);
+    changes[last_readers_[id] + 1] -= element_count(sized.tensors[id].shape);
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return changes;
+}
+
 Frontier::Frontier(const Model& model, Samples samples, int threads)
-    : model_(model), samples_(std::move(samples)), threads_(threads) {}
+    : model_(model), stretches_(model), samples_(std::move(samples)), threads_(threads) {}
 
 std::vector<Activations> Frontier::variables_read(size_t count) const {
   std::vector<Activations> all(count);
@@ -115,24 +162,25 @@ std::vector<Activations> Frontier::variables_read(size_t count) const {
 
 void Frontier::advance(NodeId position, size_t count) {
   const Subgraph& graph = model_.main();
-  const std::vector<TensorId> live = live_tensors(graph, position);
   const size_t old = std::min(states_.size(), count);
   states_.resize(count);
-  run_nodes(
-      model_, position_, position, live, old, threads_,
-      [&](size_t i) { return std::move(states_[i]); },
-      [&](size_t i, Activations state) { states_[i] = std::move(state); });
-  const std::vector<Activations> reads = variables_read(count > old ? count : 0);
-  const auto enter = [&](size_t i) {
-    const std::vector<Array> inputs = samples_.inputs(old + i);
-    Activations state = reads[old + i];
-    for (size_t k = 0; k < inputs.size(); ++k)
-      state[graph.inputs[k]] = fit_to_input(inputs[k], graph.tensors[graph.inputs[k]]);
-    return state;
-  };
-  run_nodes(model_, 0, position, live, count - old, threads_, enter,
-            [&](size_t i, Activations state) { states_[old + i] = std::move(state); });
+  stretches_.run(position_, position, std::span(states_).first(old), threads_);
   position_ = position;
+  if (count == old) return;
+  const std::vector<Activations> reads = variables_read(count);
+  // A few at a time, as their inputs may be far larger than what they become.
+  constexpr size_t kJoiningAtOnce = 128;
+  for (size_t first = old; first < count; first += kJoiningAtOnce) {
+    const std::span joining =
+        std::span(states_).subspan(first, std::min(kJoiningAtOnce, count - first));
+    parallel_for(joining.size(), threads_, [&](size_t i, int) {
+      const std::vector<Array> inputs = samples_.inputs(first + i);
+      joining[i] = reads[first + i];
+      for (size_t k = 0; k < inputs.size(); ++k)
+        joining[i][graph.inputs[k]] = fit_to_input(inputs[k], graph.tensors[graph.inputs[k]]);
+    });
+    stretches_.run(0, position, joining, threads_);
+  }
 }
 
 Array Frontier::stored(size_t sample, TensorId id) const {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/ops/constant_value.h"
 #include "training/data/samples.h"
 
 namespace pare {
@@ -12,15 +13,37 @@ using Activations = std::map<TensorId, Array>;
 // The main graph with the shapes that its tensors have for the first sample.
 Subgraph sized_for(const Model& model, const Samples& samples);
 
-// The activations that exist before node `position` runs, and that it or a later node reads. After
-// the last node, those are the outputs.
-std::vector<TensorId> live_tensors(const Subgraph& graph, NodeId position);
+// Runs stretches of a main graph's nodes, each at a cost that does not depend on the rest. The
+// model must outlive it. Its constants may change between runs, but not its nodes.
+class Stretches {
+ public:
+  explicit Stretches(const Model& model);
 
-// Runs the main graph's nodes from `begin` up to `end` on each of `count` samples. `take(i)` gives
-// a sample's activations at `begin`, and `give(i, ...)` gets those of `wanted`.
-void run_nodes(const Model& model, NodeId begin, NodeId end, const std::vector<TensorId>& wanted,
-               size_t count, int threads, const std::function<Activations(size_t)>& take,
-               const std::function<void(size_t, Activations)>& give);
+  // Runs the nodes from `begin` up to `end` on each of `states`, which has the activations that
+  // they read. It is left with those that later nodes read, and the graph's outputs.
+  void run(NodeId begin, NodeId end, std::span<Activations> states, int threads) const;
+
+  // For each node, how many values are waiting as it is about to run, at the shapes in `sized`.
+  std::vector<int64_t> waiting_values(const Subgraph& sized) const;
+
+ private:
+  // Some nodes as a model of their own, and the ids that its inputs and outputs have in the whole.
+  struct Part {
+    Model model;
+    std::vector<TensorId> inputs;
+    std::vector<TensorId> outputs;
+  };
+  bool is_activation(TensorId id) const;
+  Part cut(NodeId begin, NodeId end) const;
+
+  const Model& model_;
+  Constants constants_;
+  std::vector<NodeId> producers_;
+  // The last node that reads each tensor. For an output it is the number of nodes.
+  std::vector<NodeId> last_readers_;
+  // They fill the tables, whichever nodes run.
+  std::vector<Node> initializers_;
+};
 
 // Samples on their way through a model, all halted before the same node. Weights of the nodes
 // ahead may change between steps.
@@ -36,12 +59,14 @@ class Frontier {
   Array stored(size_t sample, TensorId id) const;
   Array real(size_t sample, TensorId id) const;
   const Activations& activations(size_t sample) const { return states_[sample]; }
+  const Stretches& stretches() const { return stretches_; }
 
  private:
   // For each sample, what its run finds in the model's variables.
   std::vector<Activations> variables_read(size_t count) const;
 
   const Model& model_;
+  Stretches stretches_;
   Samples samples_;
   int threads_;
   NodeId position_ = 0;

@@ -38,8 +38,16 @@ Range Grid::range() const {
   return {scale * static_cast<float>(-zero_point), scale * static_cast<float>(kSteps - zero_point)};
 }
 
+// A power of two leaves room to spare, and is what stock's int16 sigmoid, tanh and softmax give.
+float Grid::step_as(DataType type) const {
+  constexpr int kMagnitudeBits = 15;
+  if (type != DataType::kInt16) return scale;
+  return std::exp2(std::ceil(std::log2(range().peak())) - kMagnitudeBits);
+}
+
 Quantization Grid::as(DataType type) const {
-  return Quantization::per_tensor(scale, zero_point + range_of(type).min);
+  const int32_t zero = type == DataType::kInt16 ? 0 : zero_point + range_of(type).min;
+  return Quantization::per_tensor(step_as(type), zero);
 }
 
 }  // namespace pare

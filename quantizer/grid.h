@@ -23,8 +23,15 @@ struct Range {
   void include(float value) { include({value, value}); }
 };
 
+// The nearest whole number within the limits, with ties away from zero. Loops over it vectorize.
+inline float nearest_step(float value, IntegerRange limits) {
+  const float inside =
+      std::min(std::max(value, static_cast<float>(limits.min)), static_cast<float>(limits.max));
+  return static_cast<float>(static_cast<int32_t>(inside + (inside < 0 ? -0.5F : 0.5F)));
+}
+
 // The 256 real values that an 8-bit tensor can hold. uint8 and int8 have the same grids, with zero
-// points 128 apart.
+// points 128 apart. An int16 tensor spans the same range, centred on zero.
 struct Grid {
   static constexpr int32_t kSteps = 255;
   static constexpr int32_t kMiddle = 128;
@@ -39,6 +46,8 @@ struct Grid {
   static Grid symmetric(float peak);
 
   Range range() const;
+  // The step of a tensor of that type.
+  float step_as(DataType type) const;
   Quantization as(DataType type) const;
   bool operator==(const Grid&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include "quantizer/frontier.h"
 #include "training/data/metrics.h"
+#include "training/data/progress.h"
 
 namespace pare {
 namespace {
@@ -12,12 +13,13 @@ bool computes(const Subgraph& graph, const Node& node) {
 }
 
 // Logits are clipped from below on purpose, where the softmax gives next to nothing.
-float floor_of(const Subgraph& graph, const Plan& plan, TensorId id) {
-  const std::optional<Grid>& grid = plan.grids[id];
-  const bool is_logit = std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.op == Op::SOFTMAX && plan.grids[node.inputs[0]] == grid;
-  });
-  return grid && is_logit ? grid->range().min : std::numeric_limits<float>::lowest();
+std::vector<Grid> grids_of_logits(const Subgraph& graph, const Plan& plan) {
+  std::vector<Grid> grids;
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::SOFTMAX) continue;
+    if (const std::optional<Grid>& grid = plan.grids[node.inputs[0]]) grids.push_back(*grid);
+  }
+  return grids;
 }
 
 class ErrorMeter {
@@ -59,36 +61,36 @@ class ErrorMeter {
     const Node& node = source_.main().nodes[id];
     const NodeId twin = emitted_.nodes[id];
     const Subgraph& graph = emitted_.model.main();
-    const auto operands = [&](size_t i) {
-      Activations state;
+    std::vector<Activations> states(count_);
+    for (size_t i = 0; i < count_; ++i) {
       for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
         if (exact_.activations(i).contains(node.inputs[slot]))
-          state[graph.nodes[twin].inputs[slot]] = exact_.stored(i, node.inputs[slot]);
+          states[i][graph.nodes[twin].inputs[slot]] = exact_.stored(i, node.inputs[slot]);
       }
-      return state;
-    };
-    std::vector<Array> results(count_);
-    run_nodes(emitted_.model, twin, twin + 1, node.outputs, count_, threads_, operands,
-              [&](size_t i, const Activations& state) {
-                results[i] = dequantize(state.at(node.outputs[0]),
-                                        graph.tensors[node.outputs[0]].quantization);
-              });
+    }
+    quantized_.stretches().run(twin, twin + 1, states, threads_);
+    std::vector<Array> results;
+    for (const Activations& state : states)
+      results.push_back(
+          dequantize(state.at(node.outputs[0]), graph.tensors[node.outputs[0]].quantization));
     return results;
   }
 
   // The outputs that the rest of the float model gives, with `replacements` for the node's own.
   std::vector<Activations> finish(NodeId id, const std::vector<Array>& replacements) const {
     const Subgraph& graph = source_.main();
-    const auto resume = [&](size_t i) {
-      Activations state = exact_.activations(i);
-      if (!replacements.empty()) state[graph.nodes[id].outputs[0]] = replacements[i];
-      return state;
-    };
-    std::vector<Activations> outputs(count_);
-    run_nodes(source_, id + 1, static_cast<NodeId>(graph.nodes.size()), graph.outputs, count_,
-              threads_, resume,
-              [&](size_t i, Activations state) { outputs[i] = std::move(state); });
-    return outputs;
+    std::vector<Activations> states;
+    for (size_t i = 0; i < count_; ++i) {
+      states.push_back(exact_.activations(i));
+      if (!replacements.empty()) states[i][graph.nodes[id].outputs[0]] = replacements[i];
+    }
+    exact_.stretches().run(id + 1, static_cast<NodeId>(graph.nodes.size()), states, threads_);
+    for (Activations& state : states) {
+      std::erase_if(state, [&](const auto& entry) {
+        return std::ranges::count(graph.outputs, entry.first) == 0;
+      });
+    }
+    return states;
   }
 
   double effect_of(NodeId id, const std::vector<Array>& alone) {
@@ -122,11 +124,17 @@ std::vector<LayerError> measure_layers(const Model& source, const Plan& plan,
   const Subgraph& graph = source.main();
   ErrorMeter meter(source, emitted, samples, threads);
   std::vector<LayerError> errors;
+  const std::vector<Grid> of_logits = grids_of_logits(graph, plan);
+  Progress progress("measuring layers", std::ssize(graph.nodes));
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (plan.nodes.is_quantized(id) && emitted.nodes[id] != kAbsent &&
-        computes(graph, graph.nodes[id]))
-      errors.push_back(
-          meter.measure(id, floor_of(graph, plan, graph.nodes[id].outputs[0]), with_effects));
+    const Node& node = graph.nodes[id];
+    if (!plan.recipes.is_quantized(id) || emitted.nodes[id] == kAbsent || !computes(graph, node))
+      continue;
+    const Grid grid = plan.grids[node.outputs[0]].value_or(Grid{});
+    const bool is_logit = std::ranges::count(of_logits, grid) > 0;
+    errors.push_back(meter.measure(
+        id, is_logit ? grid.range().min : std::numeric_limits<float>::lowest(), with_effects));
+    progress.update(id);
   }
   std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
   return errors;

@@ -7,7 +7,7 @@ namespace pare {
 // Errors are the root of the squared difference from the float model, over the float model's
 // square.
 struct LayerError {
-  // In the float graph.
+  // In the float graph. kAbsent if only its weights were measured.
   NodeId node;
   std::string name;
   std::string op;

@@ -25,9 +25,15 @@ Wire spelled_out(Wire result) {
 }  // namespace
 
 void spell_out_wide_log_softmaxes(Model& model, const Samples& samples, int threads) {
-  if (std::ranges::count(model.main().nodes, Op::LOG_SOFTMAX, &Node::op) == 0) return;
-  const std::vector<TensorStatistics> seen = calibrate(model, samples.first(kMostSamples), threads);
+  std::vector<TensorId> results;
+  for (const Node& node : model.main().nodes) {
+    if (node.op == Op::LOG_SOFTMAX) results.push_back(node.outputs[0]);
+  }
+  if (results.empty()) return;
+  const std::vector<TensorStatistics> seen =
+      calibrate(model, results, samples.first(kMostSamples), threads);
   const auto goes_too_low = [&](Wire result) {
+    if (std::ranges::count(results, result.id()) == 0) return false;
     const float lowest = seen[result.id()].range().min;
     // A mask is meant to be clipped.
     return lowest < kLowestClipped && lowest > -kLeastSentinel;

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "graph/targets/stock/narrow_weights.h"
 #include "graph/targets/target.h"
 #include "quantizer/grid.h"
+#include "quantizer/node_recipe.h"
 #include "training/data/drop_limits.h"
 #include "training/trainer.h"
 
@@ -17,6 +19,8 @@ enum class Scheme {
   kUInt8,
   // Weights symmetric, and activations asymmetric.
   kInt8,
+  // int8 weights, and int16 activations that are centred on zero.
+  kInt16x8,
   // Weights only.
   kFloat16,
   // int8 weights, with activations that are quantized anew on each run.
@@ -28,18 +32,26 @@ enum class Use { kAuto, kAlways, kNever };
 
 struct QuantizeOptions {
   Scheme scheme = Scheme::kInt8;
+  // Of integer weights: 8, or 4 where stock runs those.
+  int bits = 8;
+  // For 4-bit weights, where stock runs blocks: see NodeRecipe.
+  int block = kBlockUnit;
+  // They come before all else but `skip`, and the last that matches a node counts.
+  std::vector<RecipeRule> node_rules;
   // For int8 weights: one scale per output channel.
   bool per_channel = true;
   // Patterns of node names that stay in float.
   std::vector<std::string> skip;
-  // Whether nodes may stay in float because they have no 8-bit form, or to meet given `limits`.
+  // Whether nodes may stay in float: those that have no 8-bit form or that 8 bits would ruin, and
+  // those that it takes to meet given `limits`.
   bool allow_float = false;
   // If set, the result meets its `quantizing` rules.
   const Target* target = nullptr;
   // Whether a pruned model's weights are stored sparse, where the target allows it.
   bool sparse = true;
 
-  // Of the model's float inputs and outputs: float32, uint8 or int8. By default as the scheme.
+  // Of the model's float inputs and outputs: float32, uint8, int8 or int16. By default as the
+  // scheme.
   std::optional<DataType> input_type;
   std::optional<DataType> output_type;
   // By position among the inputs. These come before all that is trained, stored or measured.
@@ -65,10 +77,14 @@ struct QuantizeOptions {
   uint64_t seed = 0;
   int threads = 1;
 
-  bool quantizes_activations() const { return scheme == Scheme::kUInt8 || scheme == Scheme::kInt8; }
-  DataType stored_type() const {
-    return scheme == Scheme::kUInt8 ? DataType::kUInt8 : DataType::kInt8;
-  }
+  // What the scheme asks of every node.
+  NodeRecipe usual_recipe() const;
+  bool quantizes_activations() const { return usual_recipe().is_integer(); }
+  // Whether the scheme or a recipe asks for integer activations, or for 4 bits, on any node.
+  bool has_integer_nodes() const;
+  bool has_4_bit_nodes() const;
+  // Smoothing adds float nodes.
+  bool smooths() const { return refine && !target && (allow_float || !quantizes_activations()); }
   QuantizingRules rules() const { return target ? *target->quantizing : QuantizingRules(); }
   bool stores_sparse() const { return sparse && rules().takes_sparse_weights; }
   bool has_channel_scales() const { return per_channel && scheme != Scheme::kUInt8; }

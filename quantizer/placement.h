@@ -1,10 +1,12 @@
 #pragma once
 
+#include <set>
+
 #include "quantizer/options.h"
 
 namespace pare {
 
-// Reasons for which a node stays in float.
+// Reasons for which a node does not get what the scheme asks for.
 inline constexpr const char* kSkipped = "it matches --skip";
 inline constexpr const char* kOverBudget = "it is needed to meet --max-drop";
 
@@ -16,23 +18,42 @@ struct TypeFallback {
   std::string reason;
 };
 
-// The type that each node of the main graph computes in.
-struct NodeTypes {
-  // float32 also for nodes that have no float operands and stay as they are.
-  std::vector<DataType> types;
-  std::vector<TypeFallback> exceptions;
-
-  // Fails, listing them all, if nodes have no 8-bit form and float is not allowed.
-  static NodeTypes choose(const Subgraph& graph, const QuantizeOptions& options);
-
-  bool is_quantized(NodeId node) const { return is_8bit(types[node]); }
-  void keep_float(const Subgraph& graph, NodeId node, const std::string& reason);
-  // A node that only moves values from a float node to float nodes has no reason to round them.
-  void spread_float(const Subgraph& graph);
+// What is decided for one node.
+struct Placed {
+  // Float also for nodes that have no float operands and stay as they are.
+  NodeRecipe recipe;
+  // Why that is not what the scheme asks for. Empty if it is.
+  std::string reason;
+  // Whether --node or --skip chose it, so that nothing else may change its activations.
+  bool is_given = false;
+  // For a layer: its weights take few values, from clustering or training, and must go on doing so.
+  bool has_levels = false;
+  // For a layer: calibration may change its weights, as they have no levels and no other reader.
+  bool is_adjustable = false;
 };
 
-bool is_skipped(const Subgraph& graph, const Node& node, const QuantizeOptions& options);
+// The recipe of each node of the main graph, and of the other subgraphs.
+struct NodeRecipes {
+  std::vector<Placed> nodes;
+  // For each subgraph after the first. Their activations are float.
+  std::vector<std::vector<Placed>> bodies;
+  // Inputs and outputs that 8 bits would ruin. They stay float unless the options give their type.
+  std::set<TensorId> float_ends;
+
+  // Fails, listing them all, if nodes have no integer form and float is not allowed.
+  static NodeRecipes choose(const Model& model, const QuantizeOptions& options);
+
+  DataType type_of(NodeId node) const { return nodes[node].recipe.activations; }
+  // Whether its activations are integers.
+  bool is_quantized(NodeId node) const { return nodes[node].recipe.is_integer(); }
+  void keep_float(NodeId node, const std::string& reason, int bits = NodeRecipe::kFloatBits);
+  // A node that only moves values from a float node to float nodes has no reason to round them.
+  void spread_float(const Subgraph& graph);
+  // The nodes of the main graph that have a reason.
+  std::vector<TypeFallback> exceptions(const Subgraph& graph) const;
+};
+
 // Fails for a pattern that matches no node, which is most likely mistyped.
-void require_skips_match(const Model& model, const QuantizeOptions& options);
+void require_patterns_match(const Model& model, const QuantizeOptions& options);
 
 }  // namespace pare

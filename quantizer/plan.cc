@@ -5,6 +5,8 @@
 
 #include "graph/targets/stock/scales.h"
 #include "quantizer/constant_grids.h"
+#include "quantizer/float_regions.h"
+#include "quantizer/regions.h"
 #include "quantizer/sentinels.h"
 #include "quantizer/shared_weights.h"
 #include "quantizer/weights.h"
@@ -14,8 +16,9 @@
 namespace pare {
 namespace {
 
-// A concatenation warns from this ratio of ranges on, at which a part keeps under five bits.
-constexpr float kMixedRatio = 10;
+// Below this, a softmax uses under 16 of its 256 steps. A finer grid leaves room for larger values.
+constexpr float kSmallProbability = 1.0F / 16;
+constexpr float kSoftmaxHeadroom = 2;
 
 Grid trained_grid(const Node& node) {
   const auto& o = node.options.as<fb::FakeQuantOptions>();
@@ -90,14 +93,14 @@ class Planner {
  private:
   void for_quantized(const std::function<void(const Node&, const OpRule&)>& visit) const {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
-      if (plan_.nodes.is_quantized(id)) visit(graph_.nodes[id], *find_rule(graph_.nodes[id].op));
+      if (plan_.recipes.is_quantized(id)) visit(graph_.nodes[id], *find_rule(graph_.nodes[id].op));
     }
   }
 
+  NodeId id_of(const Node& node) const { return static_cast<NodeId>(&node - graph_.nodes.data()); }
+
   std::vector<TensorId> activations(const std::vector<TensorId>& ids) const {
-    std::vector<TensorId> found = float_tensors(graph_, ids);
-    std::erase_if(found, [&](TensorId id) { return graph_.tensors[id].is_constant(); });
-    return found;
+    return float_activations(graph_, ids);
   }
 
   TensorId group(TensorId id) {
@@ -121,12 +124,21 @@ class Planner {
       const bool stays =
           tensor.type != DataType::kFloat32 || tensor.is_constant() ||
           (producers[id] != kAbsent && is_float_by_design(graph_.nodes[producers[id]]));
-      return stays ? tensor.type : wanted.value_or(options_.stored_type());
+      const bool is_delicate = plan_.recipes.float_ends.contains(id);
+      const DataType usual = is_delicate ? tensor.type : options_.usual_recipe().activations;
+      return stays ? tensor.type : wanted.value_or(usual);
     };
     for (const TensorId id : graph_.inputs)
       plan_.input_types.push_back(type_for(id, options_.input_type));
     for (const TensorId id : graph_.outputs)
       plan_.output_types.push_back(type_for(id, options_.output_type));
+  }
+
+  // A DSP has no int16 softmax.
+  bool gives_small_probabilities(const Node& node) const {
+    return node.op == Op::SOFTMAX && is_measured_ && !options_.target &&
+           plan_.recipes.type_of(id_of(node)) == DataType::kInt8 &&
+           ranges_[node.outputs[0]].max < kSmallProbability;
   }
 
   void pin_given_grids() {
@@ -138,7 +150,12 @@ class Planner {
       pin(graph_.inputs[index]) = grid;
     }
     for_quantized([&](const Node& node, const OpRule& rule) {
-      if (rule.grid == GridRule::kFixed) pin(node.outputs[0]) = fixed_grid(rule);
+      if (gives_small_probabilities(node)) {
+        plan_.fine_softmaxes.insert(id_of(node));
+        ranges_[node.outputs[0]].max *= kSoftmaxHeadroom;
+      } else if (rule.grid == GridRule::kFixed) {
+        pin(node.outputs[0]) = fixed_grid(rule);
+      }
       if (rule.grid == GridRule::kTrained) pin(node.outputs[0]) = trained_grid(node);
       // What is picked from a shared table is on the table's grid.
       if (rule.grid != GridRule::kMoves) return;
@@ -321,7 +338,7 @@ class Planner {
     const float b = scale_of(inputs.back());
     LeastScale least = least_output_scale(node, a, b);
     // Runtimes older than the table's need a per-tensor layer's output to be coarser than its sum.
-    if (slots && !plan_.has_channel_scales(graph_, node))
+    if (slots && !plan_.has_channel_scales(graph_, id_of(node)))
       least.safe = std::max(least.safe, a * b * 1.01F);
     return least;
   }
@@ -344,20 +361,16 @@ class Planner {
   }
 
   void warn_of_mixed_ranges(const Node& node) {
-    if (node.op != Op::CONCATENATION && node.op != Op::PACK) return;
-    std::vector<TensorId> parts = activations(node.inputs);
-    std::erase_if(parts, [&](TensorId id) { return ranges_[id].peak() == 0; });
-    if (parts.empty()) return;
-    const auto [narrow, wide] =
-        std::ranges::minmax(parts, {}, [&](TensorId id) { return ranges_[id].peak(); });
-    if (ranges_[wide].peak() < kMixedRatio * ranges_[narrow].peak()) return;
+    const auto parts = mixed_parts(graph_, node, [&](TensorId id) { return ranges_[id]; });
+    if (!parts || plan_.recipes.type_of(id_of(node)) == DataType::kInt16) return;
+    const auto [narrow, wide] = *parts;
     const auto describe = [&](TensorId id) {
       return fmt::format("'{}' ({:.3g} to {:.3g})", graph_.tensors[id].name, ranges_[id].min,
                          ranges_[id].max);
     };
     plan_.warnings.push_back(fmt::format(
         "{} mixes very different ranges: {} loses most of its precision beside {}. Make the parts "
-        "separate outputs with --output, or use --skip with --output-type float",
+        "separate outputs with --output, or give --output-type float or --allow-float",
         graph_.describe(node), describe(narrow), describe(wide)));
   }
 
@@ -374,21 +387,24 @@ class Planner {
 
 }  // namespace
 
-bool Plan::has_channel_scales(const Subgraph& graph, const Node& layer) const {
-  if (shared_constants.contains(layer.inputs[1])) return false;
-  if (!per_channel || layer.op != Op::FULLY_CONNECTED) return per_channel;
+bool Plan::has_channel_scales(const Subgraph& graph, NodeId id) const {
+  const Node& layer = graph.nodes[id];
+  const NodeRecipe& recipe = recipes.nodes[id].recipe;
+  if (shared_constants.contains(layer.inputs[1]) || recipe.activations == DataType::kUInt8)
+    return false;
+  if (!per_channel || layer.op != Op::FULLY_CONNECTED || recipe.bits == 4) return per_channel;
   // Stock's XNNPACK delegate can load a dense layer's sparse weights only if they have one scale.
   if (sparse && is_pruned(graph.tensors[layer.inputs[1]].data.as<float>())) return false;
   return rules.per_channel_dense;
 }
 
-Plan Plan::make(const Subgraph& graph, NodeTypes nodes, const std::vector<Range>& measured,
+Plan Plan::make(const Subgraph& graph, NodeRecipes recipes, const std::vector<Range>& measured,
                 const QuantizeOptions& options) {
-  Plan plan{.nodes = std::move(nodes),
+  Plan plan{.recipes = std::move(recipes),
             .per_channel = options.has_channel_scales(),
             .sparse = options.stores_sparse(),
             .rules = options.rules()};
-  plan.shared_constants = grids_of_shared_constants(graph, plan.nodes, plan.sparse);
+  plan.shared_constants = grids_of_shared_constants(graph, plan.recipes, plan.sparse);
   Planner(graph, plan, measured, options).run();
   plan.least_scale_shares = shares_for_equal_weights(graph, plan);
   return plan;

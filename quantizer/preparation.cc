@@ -9,6 +9,7 @@
 #include "graph/targets/stock/fewer_axes.h"
 #include "graph/tflite/sparse_storage.h"
 #include "quantizer/rules.h"
+#include "quantizer/structure.h"
 #include "runtime/ops/block_weights.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/conversion.h"
@@ -114,6 +115,19 @@ constexpr Rewrite kForms[] = {{"quantizable_form", on_one_output<quantizable_for
 // A file from another converter may have more axes than the 8-bit kernels take.
 constexpr Rewrite kAxes[] = {{"with_legal_axes", with_legal_axes}};
 
+}  // namespace
+
+Model with_float_weights(Model model) {
+  store_dense(model);
+  Unpacked unpacked;
+  for (Subgraph& graph : model.subgraphs) {
+    unpack_weights(graph, unpacked);
+    require_finite_weights(graph);
+  }
+  tidy(model);
+  return model;
+}
+
 void give_own_biases(Subgraph& graph) {
   for (Node& node : graph.nodes) {
     const std::optional<LayerSlots> slots = quantized_slots(node);
@@ -132,17 +146,18 @@ void give_own_biases(Subgraph& graph) {
   }
 }
 
-}  // namespace
-
-Model with_float_weights(Model model) {
-  store_dense(model);
-  Unpacked unpacked;
-  for (Subgraph& graph : model.subgraphs) {
-    unpack_weights(graph, unpacked);
-    require_finite_weights(graph);
+void take_indices_as_integers(Model& model) {
+  Subgraph& graph = model.main();
+  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
+  for (const TensorId id : Structure(graph).index_inputs()) {
+    const auto casts = [&](NodeId reader) {
+      const Node& node = graph.nodes[reader];
+      return node.op == Op::CAST && is_index(graph.tensors[node.outputs[0]].type);
+    };
+    if (!std::ranges::all_of(consumers[id], casts)) continue;
+    graph.tensors[id].type = DataType::kInt32;
+    for (const NodeId reader : consumers[id]) graph.nodes[reader].options = {};
   }
-  tidy(model);
-  return model;
 }
 
 void prepare_for_8_bits(Model& model) {

@@ -9,9 +9,12 @@
 #include "quantizer/fine_tuning.h"
 #include "quantizer/float_search.h"
 #include "quantizer/frontier.h"
+#include "quantizer/int16_forms.h"
 #include "quantizer/log_softmax.h"
 #include "quantizer/preparation.h"
-#include "quantizer/weight_only.h"
+#include "quantizer/structure.h"
+#include "quantizer/tables.h"
+#include "quantizer/variance_floor.h"
 #include "training/data/bisection.h"
 
 namespace pare {
@@ -19,12 +22,53 @@ namespace {
 
 void validate(const QuantizeOptions& options) {
   require(options.samples || options.training.steps == 0, "--steps needs --data to train on");
-  if (options.quantizes_activations()) return;
-  require(options.input_type.value_or(DataType::kFloat32) == DataType::kFloat32 &&
-              options.output_type.value_or(DataType::kFloat32) == DataType::kFloat32,
+  const bool is_plain_8_bits = is_8bit(options.usual_recipe().activations) && options.bits == 8;
+  require(options.training.steps == 0 || (is_plain_8_bits && options.node_rules.empty()),
+          "--steps is for --type uint8 and int8, without --bits 4 or --node");
+  require(!options.target || (is_plain_8_bits && !options.has_4_bit_nodes()),
+          "a DSP needs 8-bit activations and weights. Use --target with --type uint8 or int8");
+  require(
+      options.bits == 8 || (options.scheme != Scheme::kUInt8 && options.scheme != Scheme::kFloat16),
+      "--bits 4 is for --type dynamic, int8 and int16x8");
+  require(!options.has_4_bit_nodes() || options.has_channel_scales(),
+          "4-bit weights need a scale for each channel. Leave out --per-tensor, and --type uint8");
+  require(options.has_integer_nodes() ||
+              (options.input_type.value_or(DataType::kFloat32) == DataType::kFloat32 &&
+               options.output_type.value_or(DataType::kFloat32) == DataType::kFloat32),
           "float16 and dynamic models have float inputs and outputs. Use --type uint8 or int8");
-  require(options.training.steps == 0, "--steps is for --type uint8 and int8");
-  require(!options.target, "a DSP needs 8-bit activations. Use --target with --type uint8 or int8");
+}
+
+void require_whole_indices(const Subgraph& graph, const QuantizeOptions& options) {
+  if (options.input_type.value_or(DataType::kFloat32) == DataType::kFloat32) return;
+  for (const TensorId id : Structure(graph).index_inputs()) {
+    fail("input '{}' holds indices, which rounding would change. Leave out --input-type",
+         graph.tensors[id].name);
+  }
+}
+
+// Each node is named once.
+void add_exceptions(const std::vector<TypeFallback>& more, std::vector<TypeFallback>& all) {
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < all.size(); ++i) places[all[i].node] = i;
+  for (const TypeFallback& exception : more) {
+    if (places.try_emplace(exception.node, all.size()).second) all.push_back(exception);
+  }
+}
+
+void keep_float(const Model& model, std::span<const FloatChoice> choices, NodeRecipes& recipes) {
+  std::set<std::string> names;
+  for (const FloatChoice& choice : choices) {
+    if (choice.node != kAbsent) recipes.keep_float(choice.node, kOverBudget);
+    if (choice.node == kAbsent) names.insert(choice.name);
+  }
+  for (size_t index = 0; index < model.subgraphs.size(); ++index) {
+    const Subgraph& graph = model.subgraphs[index];
+    std::vector<Placed>& nodes = index == 0 ? recipes.nodes : recipes.bodies[index - 1];
+    for (size_t id = 0; id < nodes.size(); ++id) {
+      if (names.contains(graph.name_of(graph.nodes[id]))) nodes[id] = {{}, kOverBudget};
+    }
+  }
+  recipes.spread_float(model.main());
 }
 
 // As many samples as the model runs in a few seconds of one core.
@@ -55,10 +99,7 @@ bool has_pruned_weights(const Model& source, const Model& dense) {
 struct Attempt {
   Model model;
   QuantizeReport report;
-  // If activations were calibrated.
-  std::optional<Candidate> candidate;
-  // If activations have 8 bits: the layers in loops and branches, the worst first.
-  std::vector<LayerError> in_bodies;
+  Candidate candidate;
 };
 
 class Run {
@@ -77,9 +118,9 @@ class Run {
                .threads = options.threads}) {
     options_.sparse = options.sparse && has_pruned_weights(source, original_);
     options_.preprocessing = options.preprocessing.completed_from(source);
-    require_skips_match(float_, options);
+    require_patterns_match(float_, options);
     number_shared_weights(float_);
-    if (options_.quantizes_activations()) prepare_activations();
+    prepare();
   }
 
   QuantizeResult finish() && {
@@ -105,67 +146,79 @@ class Run {
            !options_.limits.accepts_any_loss();
   }
 
-  void prepare_activations() {
+  void prepare() {
     prepared_ = float_;
-    if (options_.samples)
-      spell_out_wide_log_softmaxes(prepared_, *gate_.fitting(), options_.threads);
-    prepare_for_8_bits(prepared_);
-    if (options_.target) options_.rules().rewrite(prepared_);
-    if (options_.samples && options_.training.steps > 0)
-      require_trainable(prepared_, *options_.samples);
-    nodes_ = NodeTypes::choose(prepared_.main(), options_);
-    if (!options_.samples) return;
+    if (options_.has_integer_nodes()) prepare_integer_forms();
+    const bool calibrates =
+        options_.samples && (options_.has_integer_nodes() || options_.has_4_bit_nodes());
+    if (calibrates && !options_.has_integer_nodes()) give_own_biases(prepared_.main());
+    if (options_.training.steps > 0) require_trainable(prepared_, *options_.samples);
+    recipes_ = NodeRecipes::choose(prepared_, options_);
+    if (!calibrates) return;
     calibration_ =
         gate_.fitting()->first(options_.most_samples ? *options_.most_samples : affordable_);
-    calibrated_.emplace(prepared_, nodes_, calibration_, options_, report_);
+    calibrated_.emplace(prepared_, recipes_, calibration_, options_, report_);
+    prepared_ = calibrated_->source();
+  }
+
+  void prepare_integer_forms() {
+    require_whole_indices(prepared_.main(), options_);
+    if (!options_.allow_float && !options_.input_type && options_.quantizes_activations())
+      take_indices_as_integers(prepared_);
+    if (options_.samples)
+      spell_out_wide_log_softmaxes(prepared_, *gate_.fitting(), options_.threads);
+    if (options_.samples && !options_.allow_float)
+      put_floors_under_variances(prepared_, *gate_.fitting(), options_.threads);
+    // Where floats are allowed, the ops that lack int16 are more exact in them.
+    if (options_.scheme == Scheme::kInt16x8 && !options_.allow_float) prepare_for_int16(prepared_);
+    prepare_for_8_bits(prepared_);
+    if (options_.target) options_.rules().rewrite(prepared_);
+  }
+
+  Candidate build(const NodeRecipes& recipes) const {
+    if (calibrated_) return calibrated_->build(recipes);
+    Plan plan = Plan::make(prepared_.main(), recipes, {}, options_);
+    Emitted emitted = emit_quantized(prepared_, plan);
+    return {prepared_, std::move(plan), std::move(emitted)};
   }
 
   Attempt attempt(std::span<const FloatChoice> in_float) const {
-    Attempt result{.model = float_, .report = report_};
+    NodeRecipes recipes = recipes_;
+    keep_float(prepared_, in_float, recipes);
+    Attempt result{.report = report_, .candidate = build(recipes)};
+    const Emitted& emitted = result.candidate.emitted;
     QuantizeReport& report = result.report;
-    if (!options_.quantizes_activations()) {
-      report.layers = quantize_weights_only(result.model, options_, in_float, report.exceptions);
-      if (report.layers.empty() && in_float.empty())
-        report.warnings.emplace_back("the model has no weights that are worth quantizing");
-      return result;
-    }
-    NodeTypes nodes = nodes_;
-    for (const FloatChoice& choice : in_float) {
-      if (choice.node != kAbsent) nodes.keep_float(prepared_.main(), choice.node, kOverBudget);
-    }
-    nodes.spread_float(prepared_.main());
-    if (calibrated_) result.candidate = calibrated_->build(nodes);
-    const Plan plan =
-        calibrated_ ? result.candidate->plan : Plan::make(prepared_.main(), nodes, {}, options_);
-    result.model =
-        calibrated_ ? result.candidate->emitted.model : emit_quantized(prepared_, plan).model;
-    report.exceptions = plan.nodes.exceptions;
-    result.in_bodies =
-        quantize_weights_of_bodies(result.model, options_, in_float, report.exceptions);
-    std::ranges::copy(plan.warnings, std::back_inserter(report.warnings));
+    result.model = emitted.model;
+    if (options_.has_integer_nodes()) report.exceptions = recipes.exceptions(prepared_.main());
+    add_exceptions(emitted.exceptions, report.exceptions);
+    report.warnings = result.candidate.plan.warnings;
+    if (!options_.has_integer_nodes() && emitted.weight_errors.empty() && in_float.empty())
+      report.warnings.emplace_back("the model has no weights that are worth quantizing");
     return result;
   }
 
+  static std::vector<LayerError> weight_errors(const Candidate& candidate) {
+    std::vector<LayerError> errors;
+    for (const WeightError& error : candidate.emitted.weight_errors)
+      errors.push_back({kAbsent, error.name, error.op, error.own});
+    std::ranges::stable_sort(errors, std::greater(), &LayerError::own);
+    return errors;
+  }
+
   std::vector<FloatChoice> rank_nodes(const Attempt& all) const {
-    std::vector<FloatChoice> worst;
-    if (all.candidate) {
-      worst = rank_by_effect(all.candidate->source.main(), nodes_, measure(*all.candidate, true));
-    } else if (options_.quantizes_activations()) {
-      worst = rank_by_effect(prepared_.main(), nodes_, {});
-    } else {
-      for (const LayerError& layer : all.report.layers) worst.push_back({layer.node, layer.name});
-    }
+    std::vector<FloatChoice> worst =
+        rank_by_effect(prepared_.main(), recipes_, measure(all.candidate, true));
     // These come last, since rounding weights alone does the least harm.
-    for (const LayerError& layer : all.in_bodies) worst.push_back({kAbsent, layer.name});
+    for (const LayerError& layer : weight_errors(all.candidate))
+      worst.push_back({kAbsent, layer.name});
     return worst;
   }
 
   QuantizeResult checked(Attempt attempt) const {
-    if (attempt.candidate) {
-      if (options_.training.steps > 0) keep_better_of_tuned(attempt);
-      attempt.report.layers = measure(*attempt.candidate, false);
-    }
-    tidy(attempt.model);
+    if (options_.training.steps > 0) keep_better_of_tuned(attempt);
+    attempt.report.layers = options_.has_integer_nodes() ? measure(attempt.candidate, false)
+                                                         : weight_errors(attempt.candidate);
+    look_up_packed_tables(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
     if (options_.stores_sparse()) store_sparse_for_stock(model);
     options_.preprocessing.store_in(model);
@@ -179,17 +232,18 @@ class Run {
     training.seed = options_.seed;
     training.threads = options_.threads;
     FineTuning& tuning = attempt.report.fine_tuning.emplace();
-    Emitted tuned = fine_tune(*attempt.candidate, float_, *gate_.fitting(), training, tuning.curve);
+    Emitted tuned = fine_tune(attempt.candidate, float_, *gate_.fitting(), training, tuning.curve);
     tuning.before = gate_.try_out(attempt.model);
     tuning.after = gate_.try_out(tuned.model);
     tuning.kept = std::pair(tuning.after.points_lost(), tuning.after.relative_error) <
                   std::pair(tuning.before.points_lost(), tuning.before.relative_error);
     if (!tuning.kept) return;
     attempt.model = tuned.model;
-    attempt.candidate->emitted = std::move(tuned);
+    attempt.candidate.emitted = std::move(tuned);
   }
 
   std::vector<LayerError> measure(const Candidate& candidate, bool with_effects) const {
+    if (!calibrated_ || !options_.has_integer_nodes()) return {};
     const size_t count = std::clamp<size_t>(calibration_.size() / 24, 4, with_effects ? 32 : 8);
     return measure_layers(candidate.source, candidate.plan, candidate.emitted,
                           calibration_.first(count), with_effects, options_.threads);
@@ -201,9 +255,8 @@ class Run {
   Model float_;
   size_t affordable_;
   Gate gate_;
-  // For 8-bit activations.
   Model prepared_;
-  NodeTypes nodes_;
+  NodeRecipes recipes_;
   Samples calibration_;
   std::optional<CalibratedQuantizer> calibrated_;
   // What all attempts have in common.

@@ -120,6 +120,15 @@ std::vector<Range> activation_ranges(const Subgraph& graph,
   return ranges;
 }
 
+std::vector<Range> ranges_with_room(const std::vector<TensorStatistics>& statistics) {
+  // The step is then rounded up to a power of two, which leaves more.
+  constexpr float kRoom = 1.5F;
+  std::vector<Range> ranges;
+  for (const TensorStatistics& seen : statistics)
+    ranges.push_back({kRoom * seen.range().min, kRoom * seen.range().max});
+  return ranges;
+}
+
 Range weight_limit(const RealLayer& layer, const Matrix& importance, const LayerFormat& format) {
   const std::vector<float>& weights = layer.weights.values;
   Range full = Range::of(weights);

@@ -11,6 +11,9 @@ namespace pare {
 std::vector<Range> activation_ranges(const Subgraph& graph,
                                      const std::vector<TensorStatistics>& statistics, bool clip);
 
+// For int16, which can spare a bit for values that the samples did not show.
+std::vector<Range> ranges_with_room(const std::vector<TensorStatistics>& statistics);
+
 // The limit on a per-tensor layer's weights with the least squared error, where each weight counts
 // as much as its entry in `importance`.
 Range weight_limit(const RealLayer& layer, const Matrix& importance, const LayerFormat& format);

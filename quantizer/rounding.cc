@@ -2,15 +2,13 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+
+#include "quantizer/grid.h"
+#include "training/substitution.h"
 
 namespace pare {
 namespace {
-
-using Eigen::MatrixXf;
-using Eigen::VectorXf;
-using Square = Eigen::Map<const MatrixXf>;
 
 // Added to the covariance's diagonal, as a share of its mean. More is added where there are few
 // rows per input, since errors would otherwise be pushed into directions that were just not seen.
@@ -18,126 +16,185 @@ constexpr double kDamping = 0.003;
 constexpr double kDampingPerInput = 0.1;
 // The same, as a share of each input's own variance.
 constexpr double kOwnDamping = 0.1;
+// Rounding in turn leaves a wide layer little to gain from descent, and there it costs the most.
 constexpr int kSweeps = 4;
+constexpr int64_t kWidestForAllSweeps = 512;
+// Rounding in turn counts on later weights being free to move. From one zero in this many on, it
+// may do worse than descent from the nearest steps.
+constexpr int64_t kWeightsPerZero = 8;
 
-float nearest_step(float value, IntegerRange limits) {
-  return std::clamp(std::round(value), static_cast<float>(limits.min),
-                    static_cast<float>(limits.max));
-}
+// Some outputs' weights, each in a column, and what they may become.
+class Lattice {
+ public:
+  Lattice(Matrix target, Matrix original, Matrix steps, std::span<const IntegerRange> limits)
+      : target_(std::move(target)),
+        original_(std::move(original)),
+        steps_(std::move(steps)),
+        limits_(limits) {}
 
-// Rounds the input with the greatest variance first, and lets those still to come make up for it.
-VectorXf round_in_turn(const Square& factor, const VectorXf& target, const VectorXf& original,
-                       IntegerRange limits) {
-  const int64_t size = target.size();
-  VectorXf steps(size);
-  VectorXf errors(size);
-  for (int64_t k = size - 1; k >= 0; --k) {
-    const int64_t done = size - 1 - k;
-    const float owed = factor.col(k).tail(done).dot(errors.tail(done)) / factor(k, k);
-    steps[k] = original[k] == 0 ? 0 : nearest_step(target[k] + owed, limits);
-    errors[k] = target[k] - steps[k];
+  Matrix nearest_to_original() const {
+    Matrix weights = original_;
+    for (int64_t k = 0; k < weights.rows; ++k) snap(k, weights.row(k));
+    return weights;
   }
-  return steps;
-}
+  bool is_pruned() const {
+    return std::ranges::count(original_.values, 0.0F) * kWeightsPerZero >
+           std::ssize(original_.values);
+  }
 
-// Moves one weight at a time while that helps, and returns the error that remains.
-float descend(const Square& covariance, const VectorXf& target, const VectorXf& original,
-              IntegerRange limits, VectorXf& steps) {
-  const VectorXf errors = target - steps;
-  VectorXf pull = covariance * errors;
-  bool moved = true;
-  for (int sweep = 0; sweep < kSweeps && moved; ++sweep) {
-    moved = false;
-    for (int64_t k = steps.size() - 1; k >= 0; --k) {
-      const float best = nearest_step(steps[k] + pull[k] / covariance(k, k), limits);
-      if (original[k] == 0 || best == steps[k]) continue;
-      pull -= (best - steps[k]) * covariance.col(k);
-      steps[k] = best;
-      moved = true;
+  // Rounds the input with the greatest variance first, and lets those still to come make up for it.
+  Matrix round_in_turn(const Matrix& factor) const {
+    Matrix weights(target_.rows, target_.columns);
+    substitute_backward(
+        factor.view(), weights.columns, [&](int64_t k, const float* owed, float* errors) {
+          const float share = 1 / factor.row(k)[k];
+          const float* wanted = target_.row(k);
+          float* row = weights.row(k);
+          for (int64_t i = 0, count = weights.columns; i < count; ++i)
+            row[i] = wanted[i] + share * owed[i];
+          snap(k, row);
+          std::transform(wanted, wanted + weights.columns, row, errors, std::minus<>());
+        });
+    return weights;
+  }
+
+  // Moves one input's weights at a time, where that helps.
+  void descend(const Matrix& covariance, Matrix& weights) const {
+    const int64_t count = weights.columns;
+    std::vector<float> best(count);
+    bool moved = true;
+    for (int left = covariance.rows > kWidestForAllSweeps ? 1 : kSweeps; left > 0 && moved;
+         --left) {
+      moved = false;
+      const Matrix pulls = product(covariance.view(), errors_of(weights).view(), 1);
+      substitute_backward(covariance.view(), count, [&](int64_t k, const float* met, float* moves) {
+        const float share = 1 / covariance.row(k)[k];
+        const float* pull = pulls.row(k);
+        float* row = weights.row(k);
+        for (int64_t i = 0; i < count; ++i) best[i] = row[i] + share * (pull[i] - met[i]);
+        snap(k, best.data());
+        moved = moved || !std::equal(best.begin(), best.end(), row);
+        std::transform(best.begin(), best.end(), row, moves, std::minus<>());
+        std::ranges::copy(best, row);
+      });
     }
   }
-  return pull.dot(target - steps);
-}
 
-VectorXf in_order(std::span<const float> values, const std::vector<int>& order) {
-  VectorXf sorted(order.size());
-  for (int64_t k = 0; k < sorted.size(); ++k) sorted[k] = values[order[k]];
-  return sorted;
-}
+  // For each output.
+  std::vector<float> losses(const Matrix& covariance, const Matrix& weights) const {
+    const Matrix errors = errors_of(weights);
+    return column_products(errors, product(covariance.view(), errors.view(), 1));
+  }
+
+ private:
+  Matrix errors_of(const Matrix& weights) const {
+    Matrix errors = target_;
+    std::ranges::transform(errors.values, weights.values, errors.values.begin(), std::minus<>());
+    return errors;
+  }
+
+  void snap(int64_t k, float* row) const {
+    const float* steps = steps_.row(k);
+    const float* original = original_.row(k);
+    const IntegerRange* limits = limits_.data();
+    for (int64_t i = 0, count = steps_.columns; i < count; ++i) {
+      const float step = original[i] == 0 ? 0 : steps[i];
+      row[i] = step * nearest_step(row[i] / steps[i], limits[i]);
+    }
+  }
+
+  Matrix target_;
+  Matrix original_;
+  Matrix steps_;
+  std::span<const IntegerRange> limits_;
+};
 
 }  // namespace
 
-Rounder::Rounder(const Moments& moments, const Moments& half)
-    : size_(std::ssize(moments.x_mean())), order_(size_) {
+Rounder::Rounder(const Moments& moments, const Moments& half) : order_(moments.x_mean().size()) {
+  const int64_t size = std::ssize(order_);
   const std::vector<double> covariance = moments.covariance();
   const std::vector<double> cross = moments.cross_covariance();
   const std::vector<double> half_cross = half.cross_covariance();
   double mean = 0;
-  for (int64_t i = 0; i < size_; ++i)
-    mean += covariance[i * size_ + i] / static_cast<double>(size_);
+  for (int64_t i = 0; i < size; ++i) mean += covariance[i * size + i] / static_cast<double>(size);
   const double scarcity =
-      static_cast<double>(size_) / static_cast<double>(std::max<int64_t>(moments.count(), 1));
+      static_cast<double>(size) / static_cast<double>(std::max<int64_t>(moments.count(), 1));
   // Dividing by the mean keeps floats in range, whatever the inputs' scale.
   const double unit = mean > 0 ? 1 / mean : 0;
-  for (int64_t i = 0; i < size_; ++i) {
+  for (int64_t i = 0; i < size; ++i) {
     variances_.push_back(
-        static_cast<float>(covariance[i * size_ + i] * (1 + kOwnDamping * scarcity) +
+        static_cast<float>(covariance[i * size + i] * (1 + kOwnDamping * scarcity) +
                            mean * (kDamping + kDampingPerInput * scarcity)));
   }
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::stable_sort(order_, {}, [&](int i) { return variances_[i]; });
-  for (const int column : order_) {
-    for (const int row : order_) {
-      const double entry = row == column ? variances_[row] : covariance[row * size_ + column];
-      covariance_.push_back(mean > 0 ? static_cast<float>(entry * unit) : row == column);
-      const int64_t at = row * size_ + column;
-      cross_covariance_.push_back(static_cast<float>(cross[at] * unit));
-      cross_noise_.push_back(static_cast<float>((half_cross[at] - cross[at]) * unit));
+  covariance_ = cross_covariance_ = cross_noise_ = Matrix(size, size);
+  for (int64_t row = 0; row < size; ++row) {
+    for (int64_t column = 0; column < size; ++column) {
+      const int64_t at = order_[row] * size + order_[column];
+      covariance_.row(row)[column] = static_cast<float>(covariance[at] * unit);
+      cross_covariance_.row(row)[column] = static_cast<float>(cross[at] * unit);
+      cross_noise_.row(row)[column] = static_cast<float>((half_cross[at] - cross[at]) * unit);
     }
+    covariance_.row(row)[row] = mean > 0 ? static_cast<float>(variances_[order_[row]] * unit) : 1;
   }
-  const Eigen::LLT<MatrixXf> cholesky(Square(covariance_.data(), size_, size_));
-  factor_.assign(cholesky.matrixLLT().data(), cholesky.matrixLLT().data() + size_ * size_);
+  // Eigen stores by columns, so its lower factor is the upper one here.
+  factor_ = covariance_;
+  Eigen::Map<Eigen::MatrixXf> in_place(factor_.values.data(), size, size);
+  const Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>> cholesky(in_place);
 }
 
-void Rounder::refit(std::span<float> weights) const {
-  const Square factor(factor_.data(), size_, size_);
-  const VectorXf sorted = in_order(weights, order_);
-  const auto whitened = [&](const std::vector<float>& cross) {
-    VectorXf values = Square(cross.data(), size_, size_) * sorted;
-    for (int64_t k = 0; k < size_; ++k) {
-      values[k] /= factor(k, k);
-      values.tail(size_ - 1 - k) -= values[k] * factor.col(k).tail(size_ - 1 - k);
-    }
-    return values;
+Matrix Rounder::sorted(const MatrixView& weights) const {
+  const Matrix columns = Matrix::copy_of(weights.transposed());
+  Matrix result(columns.rows, columns.columns);
+  for (int64_t k = 0; k < columns.rows; ++k)
+    std::copy_n(columns.row(order_[k]), columns.columns, result.row(k));
+  return result;
+}
+
+Matrix Rounder::unsorted(const Matrix& columns) const {
+  Matrix result(columns.rows, columns.columns);
+  for (int64_t k = 0; k < columns.rows; ++k)
+    std::copy_n(columns.row(k), columns.columns, result.row(order_[k]));
+  return Matrix::copy_of(result.view().transposed());
+}
+
+Matrix Rounder::refit(const MatrixView& weights) const {
+  Matrix columns = sorted(weights);
+  const auto whitened = [&](const Matrix& cross) {
+    return solve_lower(factor_.view().transposed(), product(cross.view(), columns.view(), 1));
   };
   // Only the share of the gain that both halves of the samples agree on will hold for new ones.
-  VectorXf change = whitened(cross_covariance_);
-  const float gain = change.squaredNorm();
-  const float chance = whitened(cross_noise_).squaredNorm();
-  if (gain <= chance) return;
-  change *= 1 - chance / gain;
-  for (int64_t k = size_ - 1; k >= 0; --k) {
-    change[k] -= factor.col(k).tail(size_ - 1 - k).dot(change.tail(size_ - 1 - k));
-    change[k] /= factor(k, k);
+  Matrix change = whitened(cross_covariance_);
+  const Matrix noise = whitened(cross_noise_);
+  std::vector<float> shares = column_products(change, change);
+  std::ranges::transform(
+      shares, column_products(noise, noise), shares.begin(),
+      [](float gain, float chance) { return gain > chance ? 1 - chance / gain : 0; });
+  change = solve_upper(factor_.view(), change);
+  for (int64_t k = 0; k < columns.rows; ++k) {
+    for (int64_t i = 0; i < columns.columns; ++i) columns.row(k)[i] += shares[i] * change.row(k)[i];
   }
-  for (int64_t k = 0; k < size_; ++k) weights[order_[k]] += change[k];
+  return unsorted(columns);
 }
 
-std::vector<float> Rounder::round(std::span<const float> target, std::span<const float> original,
-                                  IntegerRange limits) const {
-  const Square covariance(covariance_.data(), size_, size_);
-  const VectorXf wanted = in_order(target, order_);
-  const VectorXf given = in_order(original, order_);
-  VectorXf steps = round_in_turn(Square(factor_.data(), size_, size_), wanted, given, limits);
-  const float error = descend(covariance, wanted, given, limits, steps);
-  // Rounding in turn counts on later weights being free to move, which pruned ones are not.
-  if (std::ranges::count(original, 0.0F) * 8 > size_) {
-    VectorXf plain = given.unaryExpr([&](float value) { return nearest_step(value, limits); });
-    if (descend(covariance, wanted, given, limits, plain) < error) steps = plain;
+Matrix Rounder::round(const MatrixView& target, const MatrixView& original, const MatrixView& steps,
+                      std::span<const IntegerRange> limits) const {
+  const Lattice lattice(sorted(target), sorted(original), sorted(steps), limits);
+  Matrix weights = lattice.round_in_turn(factor_);
+  lattice.descend(covariance_, weights);
+  if (!lattice.is_pruned()) return unsorted(weights);
+  Matrix plain = lattice.nearest_to_original();
+  lattice.descend(covariance_, plain);
+  const std::vector<float> losses = lattice.losses(covariance_, weights);
+  const std::vector<float> plain_losses = lattice.losses(covariance_, plain);
+  for (int64_t k = 0; k < weights.rows; ++k) {
+    for (int64_t i = 0; i < weights.columns; ++i) {
+      if (plain_losses[i] < losses[i]) weights.row(k)[i] = plain.row(k)[i];
+    }
   }
-  std::vector<float> result(size_);
-  for (int64_t k = 0; k < size_; ++k) result[order_[k]] = steps[k];
-  return result;
+  return unsorted(weights);
 }
 
 }  // namespace pare

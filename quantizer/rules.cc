@@ -39,6 +39,43 @@ std::optional<LayerSlots> quantized_slots(const Node& node) {
   return LayerSlots::of(node.op);
 }
 
+bool has_hybrid_kernel(const Subgraph& graph, const Node& node) {
+  const Shape& input = graph.tensors[node.inputs[0]].shape;
+  // The default delegate fails on an input whose rank is known only when the model runs.
+  if (input.empty()) return false;
+  return node.op == Op::FULLY_CONNECTED ||
+         (node.op == Op::CONV_2D && input.back() == graph.tensors[node.inputs[1]].shape.back());
+}
+
+bool may_read_weights(Op op) {
+  switch (op) {
+    case Op::FULLY_CONNECTED:
+    case Op::CONV_2D:
+    case Op::DEPTHWISE_CONV_2D:
+    case Op::TRANSPOSE_CONV:
+    case Op::CONV_3D:
+    case Op::CONV_3D_TRANSPOSE:
+    case Op::BATCH_MATMUL:
+    case Op::GATHER:
+    case Op::GATHER_ND:
+    case Op::EMBEDDING_LOOKUP:
+    case Op::TRANSPOSE:
+    case Op::RESHAPE:
+    case Op::LSTM:
+    case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
+    case Op::BIDIRECTIONAL_SEQUENCE_LSTM:
+    case Op::RNN:
+    case Op::UNIDIRECTIONAL_SEQUENCE_RNN:
+    case Op::BIDIRECTIONAL_SEQUENCE_RNN:
+    case Op::SVDF:
+    case Op::WHILE:
+    case Op::IF:
+      return true;
+    default:
+      return false;
+  }
+}
+
 std::vector<TensorId> float_tensors(const Subgraph& graph, const std::vector<TensorId>& ids) {
   std::vector<TensorId> found;
   for (const TensorId id : ids) {

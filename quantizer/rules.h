@@ -26,6 +26,15 @@ inline LayerSlots slots_of(const Node& node) {
   return quantized_slots(node).value_or(LayerSlots{});
 }
 
+// Whether stock multiplies floats by integer weights for this node, quantizing them on the fly.
+bool has_hybrid_kernel(const Subgraph& graph, const Node& node);
+// Whether the op's large constants are weights or tables. What is added, compared or multiplied
+// value by value, such as anchors, masks and means, has no sum in which its errors would cancel.
+bool may_read_weights(Op op);
+// A smaller constant that is not a layer's weights is a bias or a setting, and saves next to
+// nothing. Smaller layers, such as a network's first, are the most sensitive to rounding.
+inline constexpr int64_t kFewestWeights = 1024;
+
 // Those of `ids` that are float32 tensors.
 std::vector<TensorId> float_tensors(const Subgraph& graph, const std::vector<TensorId>& ids);
 

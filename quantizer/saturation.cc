@@ -222,7 +222,7 @@ class OperandBounds {
 
 }  // namespace
 
-Saturation::Saturation(const Subgraph& graph, const NodeTypes& nodes,
+Saturation::Saturation(const Subgraph& graph, const NodeRecipes& recipes,
                        const std::vector<TensorStatistics>& statistics)
     : operands_(graph.nodes.size()), tensors_(graph.tensors.size()) {
   const OperandBounds bounds(graph, statistics);
@@ -239,7 +239,7 @@ Saturation::Saturation(const Subgraph& graph, const NodeTypes& nodes,
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       const TensorId input = node.inputs[slot];
       if (input == kAbsent || graph.tensors[input].type != DataType::kFloat32) continue;
-      Range bound = bounds.of(node, slot, result, nodes.is_quantized(id));
+      Range bound = bounds.of(node, slot, result, recipes.is_quantized(id));
       if (!(bound.min <= bound.max) || bound.min == kInfinity || bound.max == -kInfinity)
         bound = kEverything;
       // Every grid holds zero.

@@ -12,7 +12,7 @@ inline constexpr float kLeastSentinel = 1000;
 // gives on the samples, as far as 8 bits can tell. An end that cannot be clamped is infinite.
 class Saturation {
  public:
-  Saturation(const Subgraph& graph, const NodeTypes& nodes,
+  Saturation(const Subgraph& graph, const NodeRecipes& recipes,
              const std::vector<TensorStatistics>& statistics);
 
   Range of_operand(NodeId node, size_t slot) const { return operands_[node][slot]; }

@@ -24,11 +24,12 @@ bool is_worth_cutting(Range range, const Range& bound) {
 
 class SentinelCutter {
  public:
-  SentinelCutter(Subgraph& graph, const NodeTypes& nodes, std::vector<TensorStatistics>& statistics)
+  SentinelCutter(Subgraph& graph, const NodeRecipes& recipes,
+                 std::vector<TensorStatistics>& statistics)
       : graph_(graph),
-        nodes_(nodes),
+        recipes_(recipes),
         statistics_(statistics),
-        saturation_(graph, nodes, statistics),
+        saturation_(graph, recipes, statistics),
         has_sentinel_(graph.tensors.size()) {}
 
   std::vector<TensorId> run() && {
@@ -70,7 +71,7 @@ class SentinelCutter {
       const Range values = Range::of(graph_.tensors[input].data.as<float>());
       // A bound that is left in float costs nothing, and must hold for any input.
       const bool is_float_bound =
-          !nodes_.is_quantized(id) && (node.op == Op::MAXIMUM || node.op == Op::MINIMUM);
+          !recipes_.is_quantized(id) && (node.op == Op::MAXIMUM || node.op == Op::MINIMUM);
       if (is_float_bound || !is_worth_cutting(values, bound)) continue;
       constants_[input].bound.include(bound);
       constants_[input].readers.emplace_back(id, slot);
@@ -122,7 +123,7 @@ class SentinelCutter {
   }
 
   Subgraph& graph_;
-  const NodeTypes& nodes_;
+  const NodeRecipes& recipes_;
   std::vector<TensorStatistics>& statistics_;
   Saturation saturation_;
   std::vector<bool> has_sentinel_;
@@ -132,9 +133,9 @@ class SentinelCutter {
 
 }  // namespace
 
-std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeTypes& nodes,
+std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeRecipes& recipes,
                                       std::vector<TensorStatistics>& statistics) {
-  return SentinelCutter(graph, nodes, statistics).run();
+  return SentinelCutter(graph, recipes, statistics).run();
 }
 
 bool is_sentinel(const Tensor& tensor) {

@@ -11,7 +11,7 @@ namespace pare {
 // all values act alike. Where that is far less than what the tensor spans, its statistics are cut
 // to it, so that 8 bits saturate there. Constants are cut likewise, in new tensors; nodes stay as
 // they are. Returns the activations that were cut.
-std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeTypes& nodes,
+std::vector<TensorId> bound_sentinels(Subgraph& graph, const NodeRecipes& recipes,
                                       std::vector<TensorStatistics>& statistics);
 
 // For where there are no samples: whether the tensor is a constant of one huge value.

@@ -33,7 +33,7 @@ std::map<NodeId, float> shares_for_equal_weights(const Subgraph& graph, const Pl
   std::map<TensorId, std::vector<NodeId>> readers;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const std::optional<LayerSlots> slots = quantized_slots(graph.nodes[id]);
-    if (slots && plan.nodes.is_quantized(id))
+    if (slots && plan.recipes.is_quantized(id))
       readers[graph.nodes[id].inputs[slots->weights]].push_back(id);
   }
   std::map<NodeId, float> shares;

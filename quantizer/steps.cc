@@ -2,8 +2,10 @@
 
 #include "quantizer/dead_channels.h"
 #include "quantizer/equalization.h"
+#include "quantizer/frontier.h"
 #include "quantizer/range_search.h"
 #include "runtime/ops/traits.h"
+#include "training/layer.h"
 
 namespace pare {
 namespace {
@@ -14,6 +16,22 @@ constexpr size_t kFewestToFitWeights = 4;
 // from rare inputs, which a few judges would miss. They must also gain more than chance would.
 constexpr size_t kFewestToNarrow = 16;
 constexpr double kLeastGain = 0.03;
+
+// A trial of a model that costs more multiplies than this takes seconds. With enough samples, the
+// steps that nearly always help are then taken on trust, and the others are tried with less work.
+constexpr double kCostlyTrial = 1.5e11;
+constexpr size_t kFewestToTrust = 32;
+constexpr size_t kSamplesForCostlyTrial = 6;
+
+bool has_costly_trials(const Model& model, const Samples& samples) {
+  // A trial runs 16 samples four times over, and rounding makes some ten passes over a block.
+  constexpr double kRuns = 64;
+  constexpr double kPasses = 10;
+  const Subgraph graph = sized_for(model, samples);
+  return kRuns * cost_of(graph) +
+             kPasses * kNarrowestBlock * static_cast<double>(layer_weight_count(graph)) >
+         kCostlyTrial;
+}
 
 // A trial fits on this many, and is judged on as many others.
 size_t trial_count(size_t count) { return std::max<size_t>(count / 16, 16); }
@@ -41,10 +59,10 @@ Model without_decision(Model model, const std::vector<TensorId>& cut) {
 
 class Trials {
  public:
-  Trials(Model model, const NodeTypes& nodes, const Evidence& evidence, const Samples& judges,
+  Trials(Model model, const NodeRecipes& recipes, const Evidence& evidence, const Samples& judges,
          const QuantizeOptions& options, std::vector<Trial>& record)
       : model_(std::move(model)),
-        nodes_(nodes),
+        recipes_(recipes),
         evidence_(evidence),
         options_(options),
         record_(record),
@@ -59,6 +77,7 @@ class Trials {
     steps_ = asked;
     steps_.remove_dead_channels = true;
     steps_.fitting = count_ >= kFewestToFitWeights ? Fitting::kWeights : Fitting::kBiases;
+    if (count_ >= kFewestToTrust && has_costly_trials(model_, judges_)) return choose_quickly();
     const Adjusted first = adjusted(steps_);
     error_ = error_of(first, steps_);
     if (steps_.fitting == Fitting::kWeights) judge_fitted_weights();
@@ -66,15 +85,37 @@ class Trials {
       keep_if_better("bias correction", with(&Steps::fitting, Fitting::kNothing));
     if (first.dead_channels > 0)
       keep_if_better("removing dead channels", with(&Steps::remove_dead_channels, false));
-    if (count_ >= kFewestToNarrow && options_.equalize == Use::kAuto)
-      add_if_better("equalization", with(&Steps::equalize, true));
-    if (count_ >= kFewestToNarrow && options_.search_ranges == Use::kAuto)
-      add_if_better("range search", with(&Steps::search_ranges, true));
+    if (count_ >= kFewestToNarrow) add_narrowing_steps();
     if (steps_ != asked) keep_if_better("the chosen steps together", asked);
     return steps_;
   }
 
  private:
+  Steps choose_quickly() {
+    fitting_ = fitting_.first(kSamplesForCostlyTrial);
+    judges_ = judges_.first(2 * kSamplesForCostlyTrial);
+    steps_.fitting = Fitting::kBiases;
+    add_narrowing_steps();
+    return with(&Steps::fitting, Fitting::kWeights);
+  }
+
+  // 16 bits have no need of them.
+  void add_narrowing_steps() {
+    if (options_.scheme == Scheme::kInt16x8 || !options_.has_integer_nodes()) return;
+    if (options_.equalize == Use::kAuto)
+      add_if_better("equalization", with(&Steps::equalize, true));
+    // Smoothed tensors have no histograms to search.
+    const auto is_smoothed = [](const TensorStatistics& seen) {
+      return seen.count > 0 && seen.histogram.empty();
+    };
+    const bool is_mostly_smoothed = 2 * std::ranges::count_if(evidence_.statistics, is_smoothed) >
+                                    std::ranges::count_if(recipes_.nodes, [](const Placed& node) {
+                                      return node.recipe.is_integer();
+                                    });
+    if (options_.search_ranges == Use::kAuto && !is_mostly_smoothed)
+      add_if_better("range search", with(&Steps::search_ranges, true));
+  }
+
   template <typename Value>
   Steps with(Value Steps::*step, Value value) const {
     Steps changed = steps_;
@@ -83,20 +124,26 @@ class Trials {
   }
 
   Adjusted adjusted(const Steps& steps) const {
-    return Adjusted::of(model_, nodes_, evidence_, steps, options_);
+    return Adjusted::of(model_, recipes_, evidence_, steps, options_);
   }
   double error_of(const Adjusted& adjusted, const Steps& steps) const {
-    const Candidate candidate = adjusted.build(nodes_, fitting_, steps, kNarrowestBlock, options_);
+    const Candidate candidate =
+        adjusted.build(recipes_, fitting_, steps, kNarrowestBlock, options_);
     return evaluate(candidate.emitted.model, model_, judges_, {.threads = options_.threads})
         .relative_error.value_or(0);
   }
   double error_of(const Steps& steps) const { return error_of(adjusted(steps), steps); }
 
+  double best_error() {
+    if (!error_) error_ = error_of(steps_);
+    return *error_;
+  }
+
   // True if the step stays.
   bool keep_if_better(const char* name, const Steps& without) {
     const double error = error_of(without);
-    const bool stays = error_ < error;
-    record_.push_back({name, error, error_, stays});
+    const bool stays = best_error() < error;
+    record_.push_back({name, error, best_error(), stays});
     if (!stays) std::tie(steps_, error_) = std::pair(without, error);
     return stays;
   }
@@ -105,7 +152,8 @@ class Trials {
     const Adjusted tried = adjusted(steps);
     if (steps.equalize && !steps_.equalize && tried.equalized_pairs == 0) return;
     const double error = error_of(tried, steps);
-    record_.push_back({name, error_, error, error < (1 - kLeastGain) * error_});
+    const double before = best_error();
+    record_.push_back({name, before, error, error < (1 - kLeastGain) * before});
     if (record_.back().taken) std::tie(steps_, error_) = std::pair(steps, error);
   }
 
@@ -123,7 +171,7 @@ class Trials {
   }
 
   Model model_;
-  const NodeTypes& nodes_;
+  const NodeRecipes& recipes_;
   const Evidence& evidence_;
   const QuantizeOptions& options_;
   std::vector<Trial>& record_;
@@ -132,29 +180,31 @@ class Trials {
   Samples judges_;
   // The best so far.
   Steps steps_;
-  double error_ = 0;
+  std::optional<double> error_;
 };
 
 }  // namespace
 
-Adjusted Adjusted::of(Model model, const NodeTypes& nodes, Evidence evidence, const Steps& steps,
-                      const QuantizeOptions& options) {
+Adjusted Adjusted::of(Model model, const NodeRecipes& recipes, Evidence evidence,
+                      const Steps& steps, const QuantizeOptions& options) {
   Adjusted adjusted{std::move(model), {}};
   Subgraph& graph = adjusted.model.main();
   const bool per_channel = options.has_channel_scales();
   if (steps.remove_dead_channels) {
-    adjusted.dead_channels = remove_dead_channels(graph, nodes, evidence.statistics,
+    adjusted.dead_channels = remove_dead_channels(graph, recipes, evidence.statistics,
                                                   evidence.samples.size(), per_channel);
   }
   if (steps.equalize)
-    adjusted.equalized_pairs = equalize_layers(graph, nodes, evidence.statistics, per_channel);
-  adjusted.ranges = activation_ranges(graph, evidence.statistics, steps.search_ranges);
+    adjusted.equalized_pairs = equalize_layers(graph, recipes, evidence.statistics, per_channel);
+  adjusted.ranges = options.scheme == Scheme::kInt16x8
+                        ? ranges_with_room(evidence.statistics)
+                        : activation_ranges(graph, evidence.statistics, steps.search_ranges);
   return adjusted;
 }
 
-Candidate Adjusted::build(const NodeTypes& nodes, const Samples& samples, const Steps& steps,
+Candidate Adjusted::build(const NodeRecipes& recipes, const Samples& samples, const Steps& steps,
                           int64_t widest_block, const QuantizeOptions& options) const {
-  Candidate candidate{model, Plan::make(model.main(), nodes, ranges, options), {}};
+  Candidate candidate{model, Plan::make(model.main(), recipes, ranges, options), {}};
   candidate.emitted = emit_quantized(model, candidate.plan);
   reconstruct_layers(model, candidate.plan, samples,
                      {steps.fitting, steps.search_ranges, widest_block, options.threads},
@@ -162,15 +212,23 @@ Candidate Adjusted::build(const NodeTypes& nodes, const Samples& samples, const 
   return candidate;
 }
 
+int64_t layer_weight_count(const Subgraph& graph) {
+  int64_t count = 0;
+  for (const Node& node : graph.nodes) {
+    if (PatchLayer::is_layer(node)) count += element_count(graph.tensors[node.inputs[1]].shape);
+  }
+  return count;
+}
+
 size_t judging_count(size_t count) { return std::min(trial_count(count), count / 2); }
 
-Steps choose_steps(const Model& model, const NodeTypes& nodes, const Evidence& evidence,
+Steps choose_steps(const Model& model, const NodeRecipes& recipes, const Evidence& evidence,
                    const Samples& judges, const std::vector<TensorId>& cut,
                    const QuantizeOptions& options, std::vector<Trial>& trials) {
   const Steps asked{.equalize = options.equalize == Use::kAlways,
                     .search_ranges = options.search_ranges == Use::kAlways};
   if (!options.refine) return asked;
-  return Trials(without_decision(model, cut), nodes, evidence, judges, options, trials)
+  return Trials(without_decision(model, cut), recipes, evidence, judges, options, trials)
       .choose(asked);
 }
 

@@ -36,22 +36,25 @@ struct Adjusted {
   int dead_channels = 0;
   int equalized_pairs = 0;
 
-  static Adjusted of(Model model, const NodeTypes& nodes, Evidence evidence, const Steps& steps,
+  static Adjusted of(Model model, const NodeRecipes& recipes, Evidence evidence, const Steps& steps,
                      const QuantizeOptions& options);
   // Quantizes it, and fits its layers to the samples.
-  Candidate build(const NodeTypes& nodes, const Samples& samples, const Steps& steps,
+  Candidate build(const NodeRecipes& recipes, const Samples& samples, const Steps& steps,
                   int64_t widest_block, const QuantizeOptions& options) const;
 };
 
 // Trials fit layers in blocks of this width, which is also the least for the result.
 inline constexpr int64_t kNarrowestBlock = 192;
 
+// Of the layers that calibration can fit.
+int64_t layer_weight_count(const Subgraph& graph);
+
 // How many of `count` samples are to judge the trials. None if there is only one.
 size_t judging_count(size_t count);
 
 // The steps that the options ask for, and those that have enough samples and beat doing without
 // them on `judges`, which `evidence` has not seen. `cut` are the tensors that hold sentinels.
-Steps choose_steps(const Model& model, const NodeTypes& nodes, const Evidence& evidence,
+Steps choose_steps(const Model& model, const NodeRecipes& recipes, const Evidence& evidence,
                    const Samples& judges, const std::vector<TensorId>& cut,
                    const QuantizeOptions& options, std::vector<Trial>& trials);
 

@@ -8,6 +8,9 @@
 // How a layer's weights and biases become integers.
 namespace pare {
 
+// Float weights with one row per output channel. Their channel axis is the first or the last.
+MatrixView channel_rows(const Tensor& weights, int channel_axis);
+
 struct RealLayer {
   // One row per output channel.
   Matrix weights;
@@ -29,12 +32,9 @@ struct RealLayer {
 // Whether so many weights are zero that they are worth storing sparse.
 bool is_pruned(std::span<const float> weights);
 
-// Whether calibration may change a layer's weights: they are its own, and not trained for 8 bits.
-bool has_adjustable_weights(const Subgraph& graph, const Node& node,
-                            const std::vector<std::vector<NodeId>>& consumers);
-
 // The integer form of one layer, short of its weights' scales.
 struct LayerFormat {
+  // Of its activations. With float32 the bias stays float too, and the two grids play no part.
   DataType type;
   bool per_channel;
   // Of the layer's input and output.
@@ -44,21 +44,33 @@ struct LayerFormat {
   float least_scale_share = 0;
   // Whether pruned weights are going to be stored sparse.
   bool sparse = false;
+  // As in NodeRecipe.
+  int bits = 8;
+  int block = 0;
+  // Whether the weights have levels, which the grids should then meet.
+  bool keeps_levels = false;
 
   // Whether the weights need zero in the middle of their grid. Sparse uint8 weights do, as they are
   // stored as int8 distances from it.
   bool is_centred(std::span<const float> weights) const {
-    return type == DataType::kInt8 || (sparse && is_pruned(weights));
+    return type != DataType::kUInt8 || (sparse && is_pruned(weights));
   }
-  // One grid per output channel; they are all the same unless `per_channel`. They span the weights
-  // as far as `limit`, and are never so fine that a sum could overflow 32 bits.
-  std::vector<Grid> weight_grids(const RealLayer& layer, const Range& limit = kNoLimit) const;
+  // The weights of a row that share a grid.
+  int64_t run_in(const Matrix& weights) const { return block > 0 ? block : weights.columns; }
+  // One grid per run, in the weights' order; they are all the same unless `per_channel`. They span
+  // the weights as far as `limit`, and are never so fine that a sum could overflow. 4-bit grids
+  // have the least squared error, in which each weight counts as its entry in `importance` does.
+  std::vector<Grid> weight_grids(const RealLayer& layer, const Range& limit = kNoLimit,
+                                 const Matrix& importance = {}) const;
   // The steps from zero that a weight on `grid` may take.
   IntegerRange steps_on(const Grid& grid) const;
   float rounded(float weight, const Grid& grid) const {
     return grid.scale * static_cast<float>(quantize_value(weight, grid.scale, 0, steps_on(grid)));
   }
-  // Rounds to the nearest, and replaces the weights and bias of the quantized `node`.
+  // Rounds to the nearest, and replaces the values of the tensor `id`. Blocks add a tensor.
+  void store_weights(const Matrix& weights, const std::vector<Grid>& grids, int channel_axis,
+                     Subgraph& graph, TensorId id) const;
+  // The same for the weights and the bias of the quantized `node`.
   void store(const RealLayer& layer, const std::vector<Grid>& grids, Subgraph& graph,
              const Node& node) const;
 

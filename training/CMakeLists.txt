@@ -20,5 +20,5 @@ function(pare_vectorize)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
     "-fno-math-errno;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
 endfunction()
-pare_vectorize(augmentation.cc moments.cc optimizer.cc parameters.cc gradients/elementwise.cc
+pare_vectorize(augmentation.cc moments.cc optimizer.cc parameters.cc substitution.cc gradients/elementwise.cc
                gradients/spatial.cc)

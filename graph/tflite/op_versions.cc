@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/ops/block_weights.h"
+
 namespace pare {
 namespace {
 
@@ -97,6 +99,59 @@ const std::vector<TypeVersions>& type_versions() {
   return kTable;
 }
 
+// The version in which an op gained quantized int16 activations, where the table above lacks it.
+int int16_version(Op op) {
+  switch (op) {
+    case Op::CONV_2D:
+      return 8;
+    case Op::FULLY_CONNECTED:
+      return 7;
+    case Op::DEPTHWISE_CONV_2D:
+    case Op::TRANSPOSE_CONV:
+    case Op::SUB:
+      return 5;
+    case Op::MUL:
+    case Op::SPLIT:
+    case Op::SLICE:
+    case Op::UNPACK:
+    case Op::RESIZE_BILINEAR:
+    case Op::RESIZE_NEAREST_NEIGHBOR:
+    case Op::MAXIMUM:
+    case Op::MINIMUM:
+    case Op::SPACE_TO_BATCH_ND:
+    case Op::BATCH_TO_SPACE_ND:
+      return 4;
+    case Op::ADD:
+    case Op::MAX_POOL_2D:
+    case Op::AVERAGE_POOL_2D:
+    case Op::RELU:
+    case Op::RELU6:
+    case Op::PACK:
+    case Op::TANH:
+    case Op::LOGISTIC:
+    case Op::BATCH_MATMUL:
+    case Op::PAD:
+    case Op::PADV2:
+    case Op::CONCATENATION:
+    case Op::SOFTMAX:
+    case Op::MEAN:
+    case Op::MIRROR_PAD:
+    case Op::REDUCE_MAX:
+    case Op::REDUCE_MIN:
+    case Op::RSQRT:
+    case Op::TOPK_V2:
+    case Op::BROADCAST_TO:
+      return 3;
+    case Op::ABS:
+    case Op::LEAKY_RELU:
+    case Op::EXP:
+    case Op::LOG:
+      return 2;
+    default:
+      return 1;
+  }
+}
+
 class Features {
  public:
   Features(const Subgraph& graph, const Node& node) : graph_(graph), node_(node) {}
@@ -107,6 +162,22 @@ class Features {
     const auto entry =
         std::ranges::find(row->since, in(row->operand).type, &std::pair<DataType, int>::first);
     return entry == row->since.end() ? 1 : entry->second;
+  }
+
+  int for_int16() const {
+    const bool is_wide = out().type == kInt16 && out().is_quantized();
+    return is_wide ? int16_version(node_.op) : 1;
+  }
+
+  // Blocks have no version of their own. TensorFlow 2.19 would load them, and then crash or give
+  // wrong numbers, so they get the first version that it refuses.
+  int for_int4() const {
+    if (in(1).type != kInt4) return 1;
+    const bool has_blocks = BlockWeights::of(graph_, node_.inputs[1]).has_value();
+    if (node_.op == Op::EMBEDDING_LOOKUP) return has_blocks ? 5 : 4;
+    if (node_.op != Op::FULLY_CONNECTED) return 7;
+    return highest(
+        {{true, 10}, {in(0).type == kFloat32, 12}, {in(0).type == kInt16, 13}, {has_blocks, 14}});
   }
 
   // The highest version that the node's options, ranks or quantization call for.
@@ -224,7 +295,8 @@ class Features {
 
 int32_t lowest_version(const Subgraph& graph, const Node& node) {
   const Features features(graph, node);
-  return std::max(features.for_types(), features.for_options());
+  return std::max(
+      {features.for_types(), features.for_int16(), features.for_int4(), features.for_options()});
 }
 
 }  // namespace pare

@@ -13,13 +13,13 @@ TEST_CASE("ops with no 8-bit form become equal ones that have") {
     const Wire quotient = x / constant(x, random_floats({3}, 1, 1, 2));
     return {emit(Op::ADD_N, {unary(Op::SQUARE, x), quotient, -x})};
   });
-  CHECK_THROWS_WITH(NodeTypes::choose(before.main(), {}),
+  CHECK_THROWS_WITH(NodeRecipes::choose(before.main(), {}),
                     contains("4 node(s) cannot be quantized"));
   Model after = before;
   prepare_for_8_bits(after);
   CHECK(ops_of(after) == "MUL MUL MUL ADD ADD");
   require_close(run_seeded(after), run_seeded(before), 1e-6);
-  CHECK(NodeTypes::choose(after.main(), {}).types == std::vector(5, DataType::kInt8));
+  CHECK(NodeRecipes::choose(after.main(), {}).types == std::vector(5, DataType::kInt8));
 }
 
 TEST_CASE("a node that only moves values between float nodes stays in float") {
@@ -28,14 +28,14 @@ TEST_CASE("a node that only moves values between float nodes stays in float") {
     return {unary(Op::TANH, unary(Op::COS, moved))};
   });
   using enum DataType;
-  CHECK(NodeTypes::choose(model.main(), {.allow_float = true}).types ==
+  CHECK(NodeRecipes::choose(model.main(), {.allow_float = true}).types ==
         std::vector{kFloat32, kFloat32, kFloat32, kInt8});
 }
 
 TEST_CASE("an op that stock has only in int8 gets that type in a uint8 model") {
   const Model model =
       build([](Builder& b) -> Wires { return {unary(Op::ABS, float_input(b, {4}))}; });
-  const NodeTypes nodes = NodeTypes::choose(model.main(), {.scheme = Scheme::kUInt8});
+  const NodeRecipes nodes = NodeRecipes::choose(model.main(), {.scheme = Scheme::kUInt8});
   CHECK(nodes.types == std::vector{DataType::kInt8});
   CHECK(nodes.exceptions.size() == 1);
 }

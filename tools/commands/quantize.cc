@@ -68,17 +68,18 @@ class Quantize final : public Command {
     } else {
       if (passed)
         print_line(fmt::format("Wrote {} ({}).\n", output_path_, format_bytes(output.bytes())));
-      print_report(result, all_layers_ ? report.layers.size() : kLayersShown);
+      print_report(result, all_layers_ ? SIZE_MAX : kLayersShown);
     }
     return output.conclude(remedy(report.check));
   }
 
  private:
   std::string remedy(const Check& check) const {
-    const std::string search =
-        options_.allow_float && options_.limits.is_given()
-            ? "--skip on the worst layers"
-            : "--allow-float with a --max-drop, which leaves the worst nodes in float";
+    std::string search = "--allow-float with a --max-drop, which leaves the worst nodes in float";
+    if (options_.allow_float && options_.limits.is_given()) search = "--skip on the worst layers";
+    if (!options_.allow_float && options_.quantizes_activations())
+      search = "--allow-float, which leaves in float what 8 bits cannot hold";
+    if (options_.bits == 4) search = "--bits 8, or " + search;
     if (!options_.quantizes_activations())
       return fmt::format("Try {}{}", search,
                          data_.is_given() ? "" : ", or judge it on real inputs with --data");
@@ -106,45 +107,88 @@ class Quantize final : public Command {
         .save(report_path_);
   }
 
-  bool has_8_bit_activations() const {
-    return !scheme_ || scheme_ == Scheme::kUInt8 || scheme_ == Scheme::kInt8;
+  // As far as the flags have said.
+  QuantizeOptions asked() const {
+    QuantizeOptions options = options_;
+    options.scheme = scheme_.value_or(Scheme::kInt8);
+    return options;
   }
 
   void declare_types(Flags& flags) {
-    declare_choice<std::optional<Scheme>, Scheme>(
-        flags, "--type", scheme_,
-        {{"uint8", Scheme::kUInt8},
-         {"int8", Scheme::kInt8},
-         {"float16", Scheme::kFloat16},
-         {"dynamic", Scheme::kDynamic}},
-        "uint8 suits DSPs and int8 CPUs; float16 and dynamic shrink only the weights");
+    declare_choice<std::optional<Scheme>, Scheme>(flags, "--type", scheme_,
+                                                  {{"uint8", Scheme::kUInt8},
+                                                   {"int8", Scheme::kInt8},
+                                                   {"int16x8", Scheme::kInt16x8},
+                                                   {"float16", Scheme::kFloat16},
+                                                   {"dynamic", Scheme::kDynamic}},
+                                                  "uint8 suits DSPs, int8 CPUs, and int16x8 audio; "
+                                                  "float16 and dynamic shrink only the weights");
+    declare_recipes(flags);
     const Choices<DataType> types = {{"float", DataType::kFloat32},
                                      {"float32", DataType::kFloat32},
                                      {"uint8", DataType::kUInt8},
-                                     {"int8", DataType::kInt8}};
+                                     {"int8", DataType::kInt8},
+                                     {"int16", DataType::kInt16}};
     declare_choice(flags, "--input-type", options_.input_type, types, "As --type by default");
     declare_choice(flags, "--output-type", options_.output_type, types, "As --type by default");
     declare_target(flags, options_.target, targets_with(&Target::quantizing),
                    "Keep the graph on this DSP delegate; --type is then uint8 by default");
     flags.add("--per-tensor", per_tensor_, "One scale for all of a layer's int8 weights")
-        .only_if({[this] { return scheme_ == Scheme::kInt8 || scheme_ == Scheme::kDynamic; },
-                  "unless --type is int8 or dynamic"});
+        .only_if(
+            {[this] { return scheme_ && scheme_ != Scheme::kUInt8 && scheme_ != Scheme::kFloat16; },
+             "unless --type is int8, int16x8 or dynamic"});
     flags.add("--skip", options_.skip, "Keep the nodes whose names match in float. Repeatable")
         .shown_as("PATTERN");
     flags
         .add("--allow-float", options_.allow_float,
-             "Leave nodes in float that have no 8-bit form, or to meet --max-drop")
-        .only_if({[this] { return has_8_bit_activations() || options_.limits.is_given(); },
+             "Leave in float what 8 bits cannot hold, as transformers need, or what --max-drop "
+             "takes")
+        .only_if({[this] { return asked().has_integer_nodes() || options_.limits.is_given(); },
                   "on weights alone without --max-drop"});
+  }
+
+  void declare_recipes(Flags& flags) {
+    declare_choice<int, int>(flags, "--bits", options_.bits, {{"8", 8}, {"4", 4}},
+                             "Of integer weights; 4 applies wherever stock runs it");
+    flags.named("--bits").only_if(
+        {[this] { return scheme_ != Scheme::kFloat16 || options_.bits == 4; }, "on float16"});
+    flags
+        .add("--block", options_.block,
+             "4-bit weights of a dynamic layer that share a scale; 0 for a row, which also runs "
+             "before LiteRT 2.1")
+        .shown_as("N")
+        .only_if({[this] {
+                    return asked().has_4_bit_nodes() &&
+                           (scheme_ == Scheme::kDynamic || !options_.node_rules.empty());
+                  },
+                  "unless --type is dynamic, with --bits 4"});
+    flags
+        .add_parsed(
+            "--node",
+            [this](const std::string& text) {
+              options_.node_rules.push_back(RecipeRule::parse(text));
+            },
+            "The recipe of the nodes whose names match, as in '*/query/*=dynamic,bits=4'. "
+            "Repeatable")
+        .shown_as("PATTERN=SETTINGS")
+        .repeatable();
   }
 
   void declare_accuracy(Flags& flags) {
     flags.group("Accuracy");
     declare_max_drop(flags, options_.limits, "Write nothing if more is lost; 20 by default");
     const Condition calibrates{
-        [this] { return has_8_bit_activations() && data_.is_given(); },
-        "unless --type is int8 or uint8 and there is --data to calibrate on"};
+        [this] {
+          return (asked().has_integer_nodes() || asked().has_4_bit_nodes()) && data_.is_given();
+        },
+        "unless activations are integers or weights have 4 bits, and there is --data to calibrate "
+        "on"};
     flags.only_if(calibrates, [&] { declare_calibration(flags); });
+    for (const char* name : {"--equalize", "--range-search"})
+      flags.named(name).only_if(
+          {[this] { return asked().has_integer_nodes(); }, "on float activations"});
+    flags.named("--range-search")
+        .only_if({[this] { return scheme_ != Scheme::kInt16x8; }, "on int16"});
   }
 
   void declare_calibration(Flags& flags) {
@@ -164,7 +208,8 @@ class Quantize final : public Command {
   void complete_options(const Model& source) {
     if (!scheme_ && options_.target)
       scheme_ = options_.rules().usual_type == DataType::kUInt8 ? Scheme::kUInt8 : Scheme::kInt8;
-    if (!scheme_) fail("choose a type with --type: uint8, int8, float16 or dynamic");
+    if (!scheme_) fail("choose a type with --type: uint8, int8, int16x8, float16 or dynamic");
+    with_context("--block", [&] { require_block_size(options_.block); });
     options_.scheme = *scheme_;
     options_.per_channel = !per_tensor_;
     options_.refine = !plain_;

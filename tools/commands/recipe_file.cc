@@ -19,6 +19,16 @@ std::string text_of(const toml::node& value) {
   return fmt::format("{}", value.as_floating_point()->get());
 }
 
+// Settings in a table of their own, as in { activations = "dynamic", bits = 4 }.
+std::string settings_of(const toml::node& value) {
+  const toml::table* table = value.as_table();
+  if (table == nullptr) return text_of(value);
+  std::vector<std::string> settings;
+  for (const auto& [name, entry] : *table)
+    settings.push_back(fmt::format("{}={}", name.str(), text_of(entry)));
+  return join(settings, ",");
+}
+
 // A list of numbers is one value, as in range = [-1, 1]. A list of strings repeats the flag, and
 // so does a table, with NAME=VALUE for each entry in the order of the file.
 std::vector<std::string> values_of(const toml::node& value) {
@@ -26,7 +36,8 @@ std::vector<std::string> values_of(const toml::node& value) {
   if (const toml::table* table = value.as_table()) {
     std::vector<std::pair<toml::source_position, std::string>> entries;
     for (const auto& [name, entry] : *table)
-      entries.emplace_back(entry.source().begin, fmt::format("{}={}", name.str(), text_of(entry)));
+      entries.emplace_back(entry.source().begin,
+                           fmt::format("{}={}", name.str(), settings_of(entry)));
     std::sort(entries.begin(), entries.end(),
               [](const auto& a, const auto& b) { return a.first < b.first; });
     for (const auto& entry : entries) values.push_back(entry.second);

@@ -51,7 +51,8 @@ void add_layers(Page& page, const Model& model, std::span<const NodeReport> node
     std::vector<Page::Cell> row = {{name}, {op_name(node)}, {}, {}};
     if (const auto found = weighted.find(name); found != weighted.end()) {
       const ModelSummary::WeightedLayer& layer = found->second;
-      row[2] = {to_string(layer.shape) + " " + layer.storage};
+      row[2] = {fmt::format("{} {}, on {}", to_string(layer.shape), layer.describe_storage(),
+                            layer.activations)};
       row[3] = {format_percent(layer.sparsity()), layer.sparsity()};
     }
     for (size_t i = 0; i < errors.size(); ++i)

@@ -1,6 +1,7 @@
 #include "tools/report/model_summary.h"
 
 #include "runtime/base/text.h"
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/constant_value.h"
 #include "runtime/ops/multiplies.h"
 #include "runtime/ops/registry.h"
@@ -49,14 +50,21 @@ void add_graph(ModelSummary& summary, const Subgraph& graph) {
     if (++summary.op_counts[op_name(node)] == 1 && !find_op(node))
       summary.unrunnable_ops.push_back(op_name(node));
     const int64_t multiplies = multiplies_of(graph, node);
-    if (multiplies == 0 || !constants.contains(node.input(1))) continue;
-    const Tensor& stored = graph.tensors[constants.stored_as(node.inputs[1])];
+    const TensorId id = node.input(1);
+    if ((multiplies == 0 && node.op != Op::EMBEDDING_LOOKUP) || !constants.contains(id)) continue;
+    const Tensor& stored = graph.tensors[constants.stored_as(id)];
     if (size_of(stored.type) == 0 && stored.type != DataType::kInt4) continue;
-    const Array weights = constants.real_value(node.inputs[1]);
-    summary.layers.push_back({graph.name_of(node), op_name(node), weights.shape, weights.size(),
-                              std::ranges::count(weights.as<float>(), 0.0F),
-                              name_of(stored.type) + (stored.sparsity ? " sparse" : ""),
-                              multiplies});
+    const Array weights = constants.real_value(id);
+    const DataType type = graph.tensors[node.outputs[0]].type;
+    const bool is_dynamic = multiplies > 0 && is_float(type) && !is_float(graph.tensors[id].type);
+    const std::optional<BlockWeights> blocks = BlockWeights::of(graph, id);
+    summary.layers.push_back(
+        {graph.name_of(node), op_name(node), weights.shape, weights.size(),
+         std::ranges::count(weights.as<float>(), 0.0F),
+         name_of(stored.type) + (stored.sparsity ? " sparse" : ""), multiplies,
+         is_dynamic ? "dynamic" : name_of(type),
+         stored.type == DataType::kInt4 ? 4 : 8 * static_cast<int>(size_of(stored.type)),
+         blocks ? blocks->block : 0});
   }
 }
 
@@ -109,6 +117,10 @@ ModelSummary ModelSummary::of(const Model& model) {
 
 double ModelSummary::WeightedLayer::sparsity() const { return share_of(zeros, weights); }
 
+std::string ModelSummary::WeightedLayer::describe_storage() const {
+  return block > 0 ? fmt::format("{} in blocks of {}", storage, block) : storage;
+}
+
 int64_t ModelSummary::weights() const { return total(layers, &WeightedLayer::weights); }
 
 int64_t ModelSummary::multiplies() const { return total(layers, &WeightedLayer::multiplies); }
@@ -125,6 +137,9 @@ Json ModelSummary::to_json() const {
                           {"shape", layer.shape},
                           {"sparsity", layer.sparsity()},
                           {"storage", layer.storage},
+                          {"bits", layer.bits},
+                          {"block", layer.block},
+                          {"activations", layer.activations},
                           {"multiplies", layer.multiplies}});
   }
   return {{"ops", op_counts},           {"unrunnable_ops", unrunnable_ops},
@@ -140,10 +155,10 @@ void ModelSummary::print() const {
   ops.print();
   print_line();
   if (!layers.empty()) {
-    Table table({"layer", "op", "weights", "zeros", "stored as"});
+    Table table({"layer", "op", "weights", "zeros", "stored as", "activations"});
     for (const WeightedLayer& layer : layers)
       table.add_row({layer.name, layer.op, to_string(layer.shape), format_percent(layer.sparsity()),
-                     layer.storage});
+                     layer.describe_storage(), layer.activations});
     table.print();
     print_line(fmt::format("\n{} weights, {} zeros, {} multiplies", weights(),
                            format_percent(sparsity()), multiplies()));

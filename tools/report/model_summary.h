@@ -18,7 +18,7 @@ void print_signatures(const Model& model);
 
 // What else `pare inspect` says of a .tflite model.
 struct ModelSummary {
-  // A node with constant weights.
+  // A node with constant weights, or one that looks up a table.
   struct WeightedLayer {
     std::string name;
     std::string op;
@@ -28,8 +28,15 @@ struct ModelSummary {
     // The type in the file, and whether it is sparse there.
     std::string storage;
     int64_t multiplies;
+    // float32, dynamic, or the integer type of its input.
+    std::string activations;
+    int bits;
+    // Weights that share a scale, if that is less than a row.
+    int block;
 
     double sparsity() const;
+    // Such as "int4 in blocks of 32".
+    std::string describe_storage() const;
   };
 
   std::map<std::string, int> op_counts;

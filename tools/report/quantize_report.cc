@@ -1,5 +1,7 @@
 #include "tools/report/quantize_report.h"
 
+#include <set>
+
 #include "tools/report/model_summary.h"
 #include "tools/report/scores.h"
 
@@ -12,6 +14,8 @@ void print_steps(const QuantizeReport& report) {
   if (report.calibration_samples == 0) return;
   print_line(fmt::format("Calibrated on {} samples; {} dead channels removed.",
                          report.calibration_samples, report.dead_channels));
+  if (report.smoothed_tensors > 0)
+    print_line(fmt::format("Smoothed the channels of {} tensors.", report.smoothed_tensors));
   for (const Trial& trial : report.trials) {
     print_line(fmt::format("Tried {}: error {} without, {} with; {}.", trial.step,
                            format_error(trial.error_without), format_error(trial.error_with),
@@ -24,11 +28,39 @@ void print_steps(const QuantizeReport& report) {
   }
 }
 
-void print_exceptions(const std::vector<TypeFallback>& exceptions) {
+// Many nodes with one reason share a row.
+void print_exceptions(const std::vector<TypeFallback>& exceptions, size_t most) {
   if (exceptions.empty()) return;
+  std::map<std::string, size_t> counts;
+  for (const TypeFallback& node : exceptions) ++counts[node.reason];
   Table table({"node", "op", "runs in", "because"});
-  for (const TypeFallback& node : exceptions)
-    table.add_row({node.node, node.op, name_of(node.type), node.reason});
+  std::set<std::string> summed_up;
+  for (const TypeFallback& node : exceptions) {
+    if (counts[node.reason] <= most) {
+      table.add_row({node.node, node.op, name_of(node.type), node.reason});
+    } else if (summed_up.insert(node.reason).second) {
+      table.add_row({fmt::format("each of {} nodes", counts[node.reason]), "", name_of(node.type),
+                     node.reason});
+    }
+  }
+  print_line();
+  table.print();
+}
+
+// How many layers and weights have each recipe.
+void print_recipes(const ModelSummary& summary) {
+  std::map<std::pair<std::string, std::string>, std::pair<int, int64_t>> counts;
+  for (const ModelSummary::WeightedLayer& layer : summary.layers) {
+    auto& [layers, weights] = counts[{layer.activations, layer.describe_storage()}];
+    ++layers;
+    weights += layer.weights;
+  }
+  if (counts.size() < 2) return;
+  Table table({"activations", "weights", "layers", "share of weights"});
+  for (const auto& [recipe, count] : counts) {
+    table.add_row({recipe.first, recipe.second, std::to_string(count.first),
+                   format_percent(share_of(count.second, summary.weights()))});
+  }
   print_line();
   table.print();
 }
@@ -58,6 +90,8 @@ Json to_json(const QuantizeResult& result) {
   json["calibration_samples"] = report.calibration_samples;
   json["dead_channels"] = report.dead_channels;
   json["equalized_pairs"] = report.equalized_pairs;
+  json["smoothed_tensors"] = report.smoothed_tensors;
+  json["recipes"] = ModelSummary::of(result.model).to_json()["layers"];
   json["searched_ranges"] = report.searched_ranges;
   json["fine_tuning"] = nullptr;
   if (const std::optional<FineTuning>& tuning = report.fine_tuning)
@@ -90,7 +124,8 @@ Json to_json(const QuantizeResult& result) {
 void print_report(const QuantizeResult& result, size_t most_layers) {
   print_signatures(result.model);
   print_steps(result.report);
-  print_exceptions(result.report.exceptions);
+  print_recipes(ModelSummary::of(result.model));
+  print_exceptions(result.report.exceptions, most_layers);
   print_layers(result.report.layers, most_layers);
   print_line();
   print_check(result.report.check, "the float model");

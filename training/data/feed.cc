@@ -61,7 +61,8 @@ Array fit_to_input(const Array& values, const Tensor& input) {
   // Integers for a float input are most likely pixels that still need scaling, so they are refused.
   const bool same_kind = is_float(fitted.type) == is_float(input.type) &&
                          !(input.is_quantized() && is_8bit(fitted.type));
-  if (same_kind) {
+  // Keras holds token ids as floats.
+  if (same_kind || (is_index(input.type) && !input.is_quantized())) {
     Array converted = fitted.cast(input.type);
     if (is_float(input.type) || converted.cast(fitted.type).data.text() == fitted.data.text())
       return converted;

@@ -7,7 +7,8 @@
 
 namespace pare {
 
-// A bar with the time left, on standard error. It draws only on a terminal, and clears itself.
+// A bar with the time left, on standard error. It clears itself. Where that is no terminal, long
+// work logs a plain line now and then, so that nobody takes it for hung.
 class Progress {
  public:
   Progress(std::string task, int64_t total);
@@ -19,6 +20,8 @@ class Progress {
   void update(int64_t done, const std::string& status = "");
 
  private:
+  void log_if_due(int64_t done, int64_t seconds_left, const std::string& status) const;
+
   std::string task_;
   int64_t total_;
   bool visible_;

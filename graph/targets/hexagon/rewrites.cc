@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops.h"
+#include "graph/scaled_mean.h"
 #include "runtime/ops/transposed_and_3d.h"
 
 namespace pare {
@@ -129,16 +130,6 @@ Wires to_two_rectifiers(Wire y) {
   return {above - below * slope};
 }
 
-Wires to_scaled_mean(Wire y) {
-  if (!y.in(1).is_constant() || y.in(0).rank() == 0) return {};
-  Shape summed(y.in(0).rank(), 1);
-  for (const int32_t axis : ints_of(y.in(1)))
-    summed[normalize_axis(axis, rank_of(summed))] = y.in(0).dim(axis);
-  if (!is_static(summed)) return {};
-  return {emit(Op::MEAN, y.operands(), y.producer()->options) *
-          static_cast<double>(element_count(summed))};
-}
-
 Wires to_slices(Wire y) {
   const Node& node = *y.producer();
   const bool unpacks = node.op == Op::UNPACK;
@@ -242,7 +233,7 @@ std::vector<Rewrite> stock_hexagon_rewrites() {
       {"to_fused_clamp", to_fused_clamp, Op::RELU_N1_TO_1},
       {"to_two_rectifiers", to_two_rectifiers, Op::LEAKY_RELU},
       {"to_two_rectifiers", to_two_rectifiers, Op::PRELU},
-      {"to_scaled_mean", to_scaled_mean, Op::SUM},
+      {"to_scaled_mean", on_one_output<as_scaled_mean>, Op::SUM},
       {"to_undilated", to_undilated, Op::CONV_2D},
       {"to_stock_depthwise", to_stock_depthwise, Op::DEPTHWISE_CONV_2D},
   };

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "graph/targets/stock/narrow_weights.h"
 #include "graph/targets/stock/rules.h"
 #include "graph/targets/stock/scales.h"
 #include "graph/tflite/op_versions.h"
 #include "runtime/base/text.h"
+#include "runtime/ops/block_weights.h"
 #include "runtime/ops/traits.h"
 
 namespace pare {
@@ -24,6 +26,8 @@ class NodeCheck {
   void for_oldest_runtime() const {
     check_types();
     check_ranks();
+    // Blocks are meant to need a newer runtime.
+    if (check_narrow_weights()) return;
     const int32_t version = lowest_version(graph_, node_);
     require(version <= rule_.newest_version,
             "it needs version {} of the op, and TensorFlow 2.19 has only version {}", version,
@@ -48,8 +52,21 @@ class NodeCheck {
       const DataType type = input(i)->type;
       const bool has_8bit_kernel = is_quantized_8bit(input(i)) && rule_.grid != GridRule::kNone &&
                                    rule_.only.value_or(type) == type;
-      require(has_8bit_kernel || rule_.takes(type), "it has no kernel for {}", name_of(type));
+      const bool has_int16_kernel =
+          type == DataType::kInt16 && input(i)->is_quantized() && rule_.has_int16_form();
+      require(has_8bit_kernel || has_int16_kernel || rule_.takes(type), "it has no kernel for {}",
+              name_of(type));
     }
+  }
+
+  // True if they are in blocks.
+  bool check_narrow_weights() const {
+    if (!input(1) || input(1)->type != DataType::kInt4) return false;
+    const std::optional<BlockWeights> blocks = BlockWeights::of(graph_, node_.inputs[1]);
+    const NarrowWeights weights{node_.op, tensors_.outputs[0]->type, input(1)->shape,
+                                blocks ? blocks->block : 0};
+    if (const auto obstacle = weights.obstacle()) fail("{}", *obstacle);
+    return blocks.has_value();
   }
 
   void check_ranks() const {

@@ -155,6 +155,21 @@ constexpr OpRule kRules[] = {
     {Op::MATRIX_SET_DIAG, 1, kIndices, kAll, 8, 8, false},
 };
 
+// SUM runs too, but TensorFlow 2.19 gets it wrong.
+constexpr Op kInt16Ops[] = {
+    // clang-format off
+    Op::ADD, Op::SUB, Op::MUL, Op::MAXIMUM, Op::MINIMUM, Op::SELECT, Op::SELECT_V2,
+    Op::ABS, Op::RSQRT, Op::EXP, Op::LOG, Op::LEAKY_RELU, Op::RELU, Op::RELU6, Op::LOGISTIC, Op::TANH,
+    Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::TRANSPOSE_CONV, Op::FULLY_CONNECTED, Op::BATCH_MATMUL,
+    Op::AVERAGE_POOL_2D, Op::MAX_POOL_2D, Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR,
+    Op::SOFTMAX, Op::MEAN, Op::REDUCE_MAX, Op::REDUCE_MIN, Op::TOPK_V2,
+    Op::SHAPE, Op::RANK, Op::RESHAPE, Op::SQUEEZE, Op::EXPAND_DIMS, Op::TRANSPOSE, Op::REVERSE_V2,
+    Op::CONCATENATION, Op::PACK, Op::UNPACK, Op::SPLIT, Op::SPLIT_V, Op::SLICE, Op::STRIDED_SLICE,
+    Op::GATHER, Op::GATHER_ND, Op::BROADCAST_TO, Op::PAD, Op::PADV2, Op::MIRROR_PAD, Op::FILL,
+    Op::SPACE_TO_BATCH_ND, Op::BATCH_TO_SPACE_ND,
+    // clang-format on
+};
+
 const Tensor* first_data(const OpRule& rule, const NodeTensors& tensors) {
   const size_t operand = std::countr_zero(rule.data);
   return operand < tensors.inputs.size() ? tensors.inputs[operand] : nullptr;
@@ -166,6 +181,8 @@ bool OpRule::takes(DataType type) const {
   const auto number = static_cast<unsigned>(type);
   return types == kAnyType || (number < 32 && (types & set_of(type)) != 0);
 }
+
+bool OpRule::has_int16_form() const { return std::ranges::count(kInt16Ops, op) > 0; }
 
 bool OpRule::holds_data(size_t operand) const {
   return data == kAll || (operand < 32 && ((data >> operand) & 1U) != 0);

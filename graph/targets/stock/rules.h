@@ -75,6 +75,8 @@ struct OpRule {
   int32_t fixed_zero_point = 0;
 
   bool takes(DataType type) const;
+  // Whether the op also has a form for int16 activations, which are centred on zero.
+  bool has_int16_form() const;
   bool holds_data(size_t operand) const;
   bool shares_grid() const { return grid == GridRule::kMoves || grid == GridRule::kPicks; }
 };
