@@ -97,11 +97,25 @@ Wire sparsemax(Wire x) {
   return relu(x - reduce(Op::REDUCE_MAX, thresholds, {-1}, true));
 }
 
+Wire early_sparsemax(Wire x) {
+  const Wire count = size_along(x, -1);
+  const Wire sorted = emit_many(Op::TOPK_V2, {x, count}, 2)[0];
+  const Wire sums = cumsum(sorted, -1);
+  const Wire thresholds = (sums - 1) / cast(iota(count) + 1, DataType::kFloat32);
+  const Wire support = cast(less(thresholds, sorted), DataType::kFloat32);
+  return relu(x - (reduce(Op::SUM, support * sums, {-1}, true) - 1) /
+                      reduce(Op::SUM, support, {-1}, true));
+}
+
 Wire log_softmax(Wire x) { return unary(Op::LOG_SOFTMAX, x); }
 
 template <Wire (*kFunction)(Wire)>
 Results along_axis(const Call& c) {
   return over_axes(c.real(), axes_of(c), kFunction);
+}
+
+Results lower_sparsemax(const Call& c) {
+  return c.since(kTrueSparsemax) ? along_axis<sparsemax>(c) : along_axis<early_sparsemax>(c);
 }
 
 Results lower_glu(const Call& c) {
@@ -185,7 +199,7 @@ std::vector<Kind> activation_ops() {
       {"Exp exponential", plain<math::exp>},
       {"Softmax softmax_v2", along_axis<math::softmax>},
       {"LogSoftmax log_softmax_v2", along_axis<log_softmax>},
-      {"Sparsemax", along_axis<sparsemax>},
+      {"Sparsemax", lower_sparsemax},
   };
 }
 

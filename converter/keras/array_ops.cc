@@ -244,7 +244,7 @@ Results lower_get_item(const Call& c) {
 Results lower_slice(const Call& c) {
   return emit(Op::SLICE,
               {c.input(), cast(c.tensor(c.argument(1, "start_indices begin")), DataType::kInt32),
-               sizes_from(c, "shape size")});
+               reshape(cast(c.tensor(c.argument(2, "shape size")), DataType::kInt32), {-1})});
 }
 
 template <int kValue>

@@ -52,7 +52,9 @@ Wire encoded(const Call& c, Wire classes, int32_t depth, Wire weights = {}) {
   const std::string mode = c.text("output_mode", "multi_hot");
   require(is_one_of(mode, "one_hot multi_hot binary count tf_idf"),
           "its output_mode '{}' is unknown", mode);
-  if (mode == "one_hot" && classes.rank() > 1 && classes.dim(-1) == 1)
+  const bool squeezes =
+      c.layer.class_name != "CategoryEncoding" || !c.since(kKeras3) || c.since(kOneHotSqueezes);
+  if (mode == "one_hot" && squeezes && classes.rank() > 1 && classes.dim(-1) == 1)
     classes = squeeze(classes, -1);
   const Wire one = c.constant(Array::scalar(1.0F));
   Wire marks = emit(Op::ONE_HOT,
@@ -78,7 +80,7 @@ Results lower_discretization(const Call& c) {
   const Wire bins = reduce(
       Op::SUM, cast(less_equal(boundaries, expand_dims(c.real(), -1)), DataType::kInt32), {-1});
   if (c.text("output_mode", "int") != "int") return encoded(c, bins, boundaries.dim(0) + 1);
-  return cast(bins, c.since(kKeras3) ? DataType::kInt32 : DataType::kInt64);
+  return cast(bins, c.since(kNarrowBins) ? DataType::kInt32 : DataType::kInt64);
 }
 
 // A lookup's words, with integers spelled out. Places count the mask's, then those for unknown

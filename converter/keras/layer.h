@@ -17,14 +17,21 @@ struct Version {
 inline constexpr Version kKeras3 = {3, 0};
 // MultiHeadAttention heeds the masks of its inputs.
 inline constexpr Version kAttentionHeedsMasks = {2, 10};
-// A merged step is data if it is so in any input, and no longer only if it is so in all.
+// A merged step is data if it is so in any input. In Keras 2 it had to be so in all, and until now
+// Keras 3 dropped the masks.
 inline constexpr Version kMergesAnyMask = {3, 4};
+// CategoryEncoding drops a last axis of one in one_hot mode, as in Keras 2.
+inline constexpr Version kOneHotSqueezes = {3, 4};
 // RandomCrop stops cropping at inference.
 inline constexpr Version kRandomCropVanishes = {3, 7};
 // MultiHeadAttention takes the masks off its inputs, so that layers after it see none on those.
 inline constexpr Version kAttentionTakesMasks = {3, 8};
 // A softmax gives zeros for a row that is all masked, and no longer equal shares.
 inline constexpr Version kSoftmaxZeroesMasked = {3, 10};
+// Discretization gives int32, and no longer int64.
+inline constexpr Version kNarrowBins = {3, 12};
+// Sparsemax gets the published threshold. Until now it summed the running sums.
+inline constexpr Version kTrueSparsemax = {3, 16};
 // Recurrent layers and their wrappers stop passing their mask on. Attention zeroes masked weights.
 inline constexpr Version kRecurrentDropsMask = {3, 16};
 

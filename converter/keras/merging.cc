@@ -23,8 +23,11 @@ Flows aligned_inputs(const Call& c) {
   return inputs;
 }
 
+bool drops_masks(const Call& c) { return c.since(kKeras3) && !c.since(kMergesAnyMask); }
+
 Wire merged_mask(const Call& c, const Flows& inputs) {
   Wire mask;
+  if (drops_masks(c)) return mask;
   for (const Flow& input : inputs) {
     if (!input.mask && c.since(kMergesAnyMask)) return {};
     if (input.mask)
@@ -94,7 +97,8 @@ Results lower_concatenate(const Call& c) {
   Wires values;
   for (const Flow& input : inputs) values.push_back(input.value);
   const Wire joined = concat(promoted(values), axis);
-  if (std::ranges::none_of(inputs, [](const Flow& input) { return static_cast<bool>(input.mask); }))
+  if (drops_masks(c) ||
+      std::ranges::none_of(inputs, [](const Flow& input) { return static_cast<bool>(input.mask); }))
     return joined;
   for (Flow& input : inputs) {
     if (!input.mask)

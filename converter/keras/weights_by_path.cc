@@ -42,7 +42,10 @@ class Binder {
         continue;
       std::string place = folder_for(path, part.attribute);
       if (is_listed) {
-        const std::string name = snake_case(part.layer->class_name);
+        // The folder goes by the class's name in Python, and not by the one that it is exported as.
+        const std::string& exported = part.layer->class_name;
+        const std::string name =
+            snake_case(exported == "GroupQueryAttention" ? "GroupedQueryAttention" : exported);
         const int count = counts[name]++;
         place += count == 0 ? name + "/" : fmt::format("{}_{}/", name, count);
       }

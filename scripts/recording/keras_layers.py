@@ -1,5 +1,6 @@
 """Each of Keras's layers, with the settings that change what it computes."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,14 @@ def retired(k: Any) -> Any:
         n.experimental.SyncBatchNormalization(),
         n.BatchNormalization(axis=[1, 3]),
     )
+
+
+@keras_case("keras2_h5")
+def graph_op_of_tensorflow_2_3(k: Any) -> Any:
+    layer = importlib.import_module("tf_keras.src.engine.base_layer").TensorFlowOpLayer
+    node = {"name": "less", "op": "Sub", "input": ["a", "b"], "attr": {"T": {"type": "DT_FLOAT"}}}
+    x = k.Input((3,))
+    return k.Model(x, layer(node, "less", {0: np.float32([1, 2, 3])})([x]))
 
 
 @keras_case()

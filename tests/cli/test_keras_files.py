@@ -11,6 +11,11 @@ from harness import TESTDATA, assert_close, pare, refused, run_stock
 from recorded_models import Case, names
 
 SEQUENTIAL = "partly_frozen"
+# No release that installs today writes these. Each has a case, and the layer's name in that.
+EARLIER_NAMES = {
+    "BatchNormalizationV1": ("partly_frozen.keras2_h5", "BatchNormalization"),
+    "QuantizeWrapper": ("quantization_aware.keras2_h5", "QuantizeWrapperV2"),
+}
 
 
 def configuration_of(path):
@@ -45,7 +50,22 @@ def test_every_listed_layer_was_recorded():
     configurations = " ".join(configuration_of(Case(name).source) for name in names("*.keras*"))
     recorded = set(re.findall(r'"class_name": "(?:\w+>)?(\w+)"', configurations))
     assert len(listed) > 100
-    assert listed - recorded == set()
+    assert listed - recorded == set(EARLIER_NAMES)
+
+
+@pytest.mark.parametrize("earlier", EARLIER_NAMES)
+def test_a_layer_under_its_earlier_name(earlier, tmp_path):
+    name, later = EARLIER_NAMES[earlier]
+    case = Case(name)
+    source = shutil.copy(case.source, tmp_path)
+    with h5py.File(source, "r+") as file:
+        file.attrs["model_config"] = file.attrs["model_config"].replace(
+            f'"{later}"', f'"{earlier}"'
+        )
+        assert earlier in file.attrs["model_config"]
+    pare("convert", source, "-o", tmp_path / "m.tflite")
+    _, inputs, outputs = case.calls[0]
+    case.check(run_stock(tmp_path / "m.tflite", inputs), outputs)
 
 
 @pytest.mark.parametrize(
