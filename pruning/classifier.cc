@@ -26,6 +26,12 @@ bool is_dense_classifier(const Model& model, const PrunableLayer& last) {
          std::ranges::count(weights.data.as<float>(), 0.0F) < last.size() / 10;
 }
 
+LayerRows inputs_of(const Model& model, const PrunableLayer& layer, const Views& views,
+                    int threads) {
+  Watcher watcher(model, views, 1, threads);
+  return LayerRows::collect(watcher, nullptr, layer, kRows);
+}
+
 double trace_of(const Matrix& matrix) {
   double sum = 0;
   for (int64_t i = 0; i < matrix.rows; ++i) sum += matrix.row(i)[i];
@@ -46,8 +52,8 @@ std::vector<int64_t> choices(const LayerRows& rows, const Model& model,
 // Whether `corrected` agrees with the dense model more often than `model` does.
 bool agrees_more(const Model& corrected, const Model& model, const Model& dense,
                  const PrunableLayer& classifier, const Views& views, int threads) {
-  const LayerRows before = LayerRows::collect(dense, nullptr, classifier, views, kRows, threads);
-  const LayerRows after = LayerRows::collect(model, nullptr, classifier, views, kRows, threads);
+  const LayerRows before = inputs_of(dense, classifier, views, threads);
+  const LayerRows after = inputs_of(model, classifier, views, threads);
   const std::vector<int64_t> wanted = choices(before, dense, classifier, threads);
   const auto agreeing = [&](const Model& one) {
     return std::inner_product(wanted.begin(), wanted.end(),
@@ -66,8 +72,8 @@ void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_
     return;
   if (views.sample_count() < kFewestSamples) return;
   const int64_t features = last.layer.fan_in();
-  const LayerRows before = LayerRows::collect(dense, nullptr, last, views, kRows, threads);
-  const LayerRows after = LayerRows::collect(model, nullptr, last, views, kRows, threads);
+  const LayerRows before = inputs_of(dense, last, views, threads);
+  const LayerRows after = inputs_of(model, last, views, threads);
   const MatrixView wanted = before.inputs.view().column_range(0, features);
   Matrix own = product(wanted.transposed(), wanted, threads);
   Matrix cross =

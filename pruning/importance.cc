@@ -1,7 +1,9 @@
 #include "pruning/importance.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <numeric>
 
 #include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
@@ -21,26 +23,48 @@ constexpr float kTrust = 0.8F;
 // The least share of the time that a channel is taken to be active.
 constexpr float kLeastActivity = 0.05F;
 
+// The channels that are related to each other. In a wide layer that is only those nearby, so that
+// it costs no more than the widest whole one.
+std::vector<Band> related_channels(int64_t width) {
+  constexpr int64_t kNarrowest = 32;
+  return even_bands(width, std::max(kWidestEigenBlock * kWidestEigenBlock / width, kNarrowest));
+}
+
 // Gathers rows until there are enough to be worth a matrix product.
 class BufferedMoments {
  public:
-  explicit BufferedMoments(int64_t width) : moments_(width), width_(width) {}
+  explicit BufferedMoments(int64_t width) : bands_(related_channels(width)), width_(width) {
+    for (const Band& band : bands_) moments_.emplace_back(band.size);
+  }
 
   float* add_row() {
-    if (std::ssize(rows_) == kRows * width_) flushed();
+    if (std::ssize(rows_) == kRows * width_) flush();
     rows_.resize(rows_.size() + width_);
     return &rows_[rows_.size() - width_];
   }
-  Moments& flushed() {
-    moments_.add(MatrixView::of(rows_.data(), std::ssize(rows_) / width_, width_));
-    rows_.clear();
-    return moments_;
+  void take_from(BufferedMoments& other) {
+    other.flush();
+    for (size_t i = 0; i < bands_.size(); ++i) moments_[i].merge(other.moments_[i]);
+  }
+  BlockDiagonal mean_products() const {
+    BlockDiagonal result;
+    for (const Moments& moments : moments_) result.blocks.push_back(second_moments(moments));
+    return result;
   }
 
  private:
-  static constexpr int64_t kRows = 512;
-  Moments moments_;
+  static constexpr int64_t kRows = 256;
+
+  void flush() {
+    const MatrixView rows = MatrixView::of(rows_.data(), std::ssize(rows_) / width_, width_);
+    for (size_t i = 0; i < bands_.size() && rows.rows > 0; ++i)
+      moments_[i].add(rows.column_range(bands_[i].first, bands_[i].size));
+    rows_.clear();
+  }
+
+  std::vector<Band> bands_;
   int64_t width_;
+  std::vector<Moments> moments_;
   std::vector<float> rows_;
 };
 
@@ -107,6 +131,11 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
   for (size_t view = 0; view < std::min(kExamples, views.size()); ++view)
     examples.push_back(run_heads(*workers[0].network, heads, views.inputs(view)));
   const Distillation loss(heads, examples, kImportanceTemperature);
+  std::map<NodeId, size_t> layer_of;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].is_in_body()) continue;
+    for (const NodeId id : layers[i].nodes) layer_of[id] = i;
+  }
   Progress progress("weighing channels", kViews);
   // Few samples are used again, since each pass draws another gradient.
   parallel_for(kViews, static_cast<int>(workers.size()), [&](size_t pass, int index) {
@@ -118,30 +147,34 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
                             network.gradient(heads[i].tensor));
     }
     network.backward([&](NodeId id) {
-      for (size_t i = 0; i < layers.size(); ++i) {
-        if (!layers[i].is_in_body() && std::ranges::count(layers[i].nodes, id) > 0)
-          add_gradients(network, graph.nodes[id], views, pass, worker.layers[i]);
-      }
+      if (layer_of.contains(id))
+        add_gradients(network, graph.nodes[id], views, pass, worker.layers[layer_of.at(id)]);
     });
     if (index == 0) progress.update(static_cast<int64_t>(pass));
   });
 }
 
 // Only ratios matter, so the diagonal is brought to a mean of 1.
-Importance importance_from(Matrix after, Matrix before) {
-  double trace = 0;
-  for (int64_t i = 0; i < after.rows; ++i) trace += after.row(i)[i];
-  const bool measured = trace > 1e-30;
-  const auto scale = static_cast<float>(measured ? static_cast<double>(after.rows) / trace : 0);
-  for (Matrix* matrix : {&after, &before}) {
-    for (int64_t i = 0; i < matrix->rows; ++i) {
-      const float diagonal = measured ? scale * matrix->row(i)[i] : 1;
-      for (int64_t j = 0; j < matrix->columns; ++j) matrix->row(i)[j] *= kTrust * scale;
-      matrix->row(i)[i] = diagonal;
+Importance importance_from(BlockDiagonal after, BlockDiagonal before, const PrunableLayer& layer) {
+  const std::vector<float> diagonal = diagonal_of(after);
+  const double mean =
+      std::accumulate(diagonal.begin(), diagonal.end(), 0.0) / static_cast<double>(diagonal.size());
+  const bool measured = mean > 1e-30;
+  const auto scale = static_cast<float>(measured ? 1 / mean : 0);
+  for (size_t block = 0; block < after.blocks.size(); ++block) {
+    for (int64_t i = 0; i < after.blocks[block].rows; ++i) {
+      for (Matrix* matrix : {&after.blocks[block], &before.blocks[block]}) {
+        const float own = measured ? scale * matrix->row(i)[i] : 1;
+        for (int64_t j = 0; j < matrix->columns; ++j) matrix->row(i)[j] *= kTrust * scale;
+        matrix->row(i)[i] = own;
+      }
+      before.blocks[block].row(i)[i] += kLeastActivity * after.blocks[block].row(i)[i];
     }
   }
-  for (int64_t i = 0; i < after.rows; ++i) before.row(i)[i] += kLeastActivity * after.row(i)[i];
-  return {after, Curvature::of(std::move(before), after.rows)};
+  const double positions =
+      static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
+  return {std::move(after), Curvature::of(std::move(before), std::ssize(diagonal)),
+          measured ? mean * std::max(positions, 1.0) : 1};
 }
 
 }  // namespace
@@ -155,12 +188,13 @@ std::vector<Importance> measure_importance(const Model& model,
   std::vector<Importance> result(layers.size());
   parallel_for(layers.size(), threads, [&](size_t i, int) {
     const auto merged = [&](BufferedMoments GradientSums::*part) {
-      Moments all(layers[i].layer.outputs());
-      for (Worker& worker : workers) all.merge((worker.layers[i].*part).flushed());
-      return second_moments(all);
+      BufferedMoments all(layers[i].layer.outputs());
+      for (Worker& worker : workers) all.take_from(worker.layers[i].*part);
+      return all.mean_products();
     };
     result[i] = with_context(layers[i].name, [&] {
-      return importance_from(merged(&GradientSums::after), merged(&GradientSums::before));
+      return importance_from(merged(&GradientSums::after), merged(&GradientSums::before),
+                             layers[i]);
     });
   });
   return result;

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "pruning/curvature.h"
 #include "pruning/selection.h"
-#include "pruning/sparse_solver.h"
 #include "pruning/views.h"
 
 namespace pare {
@@ -12,9 +12,11 @@ namespace pare {
 // Fisher information, averaged over positions.
 struct Importance {
   // For errors after the layer's activation.
-  Matrix after_activation;
+  BlockDiagonal after_activation;
   // For errors before it, which count only while a channel is not clipped.
   Curvature before_activation;
+  // Those two have a diagonal near 1. This says how much the layer counts beside others.
+  double weight;
 };
 
 // Softens class scores, so that classes which the samples lack still count.

@@ -5,7 +5,6 @@
 
 #include "pruning/body_probe.h"
 #include "training/data/parallel.h"
-#include "training/probe.h"
 
 namespace pare {
 namespace {
@@ -16,14 +15,6 @@ constexpr int64_t kBatchRowsPerInput = 5;
 constexpr int64_t kSmallestBatch = 2048;
 // The dense weights count as much as this many rows per input. That decides where rows are few.
 constexpr double kPriorRowsPerInput = 0.25;
-
-// The inputs or the outputs of a layer's nodes.
-Probe probe_of(const Model& model, const PrunableLayer& layer,
-               std::vector<TensorId> Node::*operands, int threads) {
-  std::vector<TensorId> tensors;
-  for (const NodeId id : layer.nodes) tensors.push_back((model.main().nodes[id].*operands)[0]);
-  return {model, tensors, threads};
-}
 
 // The positions of a layer in one view, for one run of a node after another.
 class Positions {
@@ -125,8 +116,10 @@ LayerRows collect_in_body(const Model& model, const PrunableLayer& layer, const 
 bool LayerRows::suits(const Model& model, const PrunableLayer& layer) {
   const Subgraph& graph = layer.graph_in(model);
   const TensorId bias = graph.nodes[layer.nodes[0]].input(2);
+  int64_t readers = 0;
+  for (const Node& node : graph.nodes) readers += std::ranges::count(node.inputs, layer.weights);
   return layer.layer.groups() == 1 && layer.tensor(model).shared_number == 0 &&
-         graph.consumers()[layer.weights].size() == layer.nodes.size() &&
+         readers == std::ssize(layer.nodes) &&
          (bias == kAbsent || graph.tensors[bias].is_constant()) &&
          std::ranges::all_of(layer.nodes, [&](NodeId id) {
            const Node& node = graph.nodes[id];
@@ -135,14 +128,14 @@ bool LayerRows::suits(const Model& model, const PrunableLayer& layer) {
          });
 }
 
-LayerRows LayerRows::collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
-                             const Views& views, int64_t rows, int threads) {
-  if (layer.is_in_body()) return collect_in_body(given, layer, views, rows, threads);
-  Probe inputs = probe_of(given, layer, &Node::inputs, threads);
-  std::optional<Probe> outputs;
-  if (wanted) outputs = probe_of(*wanted, layer, &Node::outputs, threads);
-  const int64_t available =
-      Positions(given, layer, layer.nodes, inputs.run(0, views.inputs(0))).count();
+LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLayer& layer,
+                             int64_t rows) {
+  const Views& views = given.views();
+  const int threads = given.threads();
+  if (layer.is_in_body()) return collect_in_body(given.model(), layer, views, rows, threads);
+  const Watcher::Reader inputs = given.inputs_of(layer);
+  const Watcher::Reader outputs = wanted ? wanted->outputs_of(layer) : nullptr;
+  const int64_t available = Positions(given.model(), layer, layer.nodes, inputs(0, 0)).count();
   const int64_t view_count = std::min<int64_t>(
       std::max(rows / std::min(available, kPositionsPerView), kFewestViews), views.size());
   const int64_t per_view = std::clamp<int64_t>(rows / view_count, 1, available);
@@ -152,10 +145,8 @@ LayerRows LayerRows::collect(const Model& given, const Model* wanted, const Prun
                    Matrix(rows, wanted ? layer.layer.outputs() : 0)};
   const std::vector<int64_t> places = views.choose(views.size(), rows, rows);
   parallel_for(view_count, threads, [&](size_t view, int worker) {
-    const std::vector<Array> sample = views.inputs(view);
-    const Positions positions(given, layer, layer.nodes, inputs.run(worker, sample));
-    const std::vector<Array> targets =
-        outputs ? outputs->run(worker, sample) : std::vector<Array>();
+    const Positions positions(given.model(), layer, layer.nodes, inputs(worker, view));
+    const std::vector<Array> targets = outputs ? outputs(worker, view) : std::vector<Array>();
     const std::vector<int64_t> chosen = views.choose(view, positions.count(), per_view);
     for (int64_t i = 0; i < per_view; ++i) {
       const int64_t row = places[view * per_view + i];
@@ -174,12 +165,6 @@ int64_t LayerRows::batch_size() const {
 Curvature LayerRows::input_curvature(int threads) const {
   // It only steers the solver, so a part of the rows is enough.
   const int64_t rows = std::min(inputs.rows, std::max<int64_t>(40 * inputs.columns, 8192));
-  std::vector<Moments> parts(threads, Moments(inputs.columns));
-  parallel_for(threads, threads, [&](int64_t part, int) {
-    const int64_t first = rows * part / threads;
-    parts[part].add(inputs.view().row_range(first, rows * (part + 1) / threads - first));
-  });
-  for (int part = 1; part < threads; ++part) parts[0].merge(parts[part]);
   // A seldom active channel has next to no variance, until a batch holds one of its large values.
   Curvature::Doubt doubt{std::vector<float>(inputs.columns), 0};
   const auto batch = static_cast<float>(batch_size());
@@ -190,7 +175,7 @@ Curvature LayerRows::input_curvature(int threads) const {
   }
   doubt.prior =
       kPriorRowsPerInput * static_cast<double>(inputs.columns) / static_cast<double>(inputs.rows);
-  return Curvature::of(second_moments(parts[0]), inputs.columns - 1, doubt);
+  return Curvature::of_rows(inputs.view().row_range(0, rows), inputs.columns - 1, doubt, threads);
 }
 
 Matrix LayerRows::read(const Model& model, const PrunableLayer& layer) const {
@@ -206,6 +191,14 @@ Matrix LayerRows::read(const Model& model, const PrunableLayer& layer) const {
     result.row(i)[weights.columns] = biases[i] + dot(mean_patch, weights.row(i));
   }
   return result;
+}
+
+Matrix LayerRows::taken_from(const LayerRows& other, Matrix weights) const {
+  for (int64_t i = 0; i < weights.rows; ++i) {
+    float* row = weights.row(i);
+    row[weights.columns - 1] += dot(mean_patch, row) - dot(other.mean_patch, row);
+  }
+  return weights;
 }
 
 void LayerRows::write(Model& model, const PrunableLayer& layer, const Matrix& weights) const {

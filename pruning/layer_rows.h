@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "pruning/curvature.h"
 #include "pruning/selection.h"
-#include "pruning/sparse_solver.h"
-#include "pruning/views.h"
+#include "pruning/watcher.h"
 
 namespace pare {
 
@@ -21,17 +21,19 @@ struct LayerRows {
   // or subgraphs read its weights too, as with a tied embedding.
   static bool suits(const Model& model, const PrunableLayer& layer);
   // At most `rows` rows, with inputs from `given` and targets from `wanted`, unless that is null.
-  // Both have the same tensor ids. In a body, the two may take different paths, so there the
-  // targets are from `given` too. A branch that the views never take gives no rows.
-  static LayerRows collect(const Model& given, const Model* wanted, const PrunableLayer& layer,
-                           const Views& views, int64_t rows, int threads);
+  // Both have the same views and tensor ids. In a body, the two may take different paths, so there
+  // the targets are from `given` too. A branch that the views never take gives no rows.
+  static LayerRows collect(Watcher& given, Watcher* wanted, const PrunableLayer& layer,
+                           int64_t rows);
 
   // The rows that a solver's step sees.
   int64_t batch_size() const;
   Curvature input_curvature(int threads) const;
   // The layer's weights and bias as one matrix that multiplies `inputs`.
   Matrix read(const Model& model, const PrunableLayer& layer) const;
-  // The reverse. The bias becomes a new tensor.
+  // Such a matrix of `other`, changed to multiply these inputs.
+  Matrix taken_from(const LayerRows& other, Matrix weights) const;
+  // The reverse of `read`. The bias becomes a new tensor.
   void write(Model& model, const PrunableLayer& layer, const Matrix& weights) const;
 };
 

@@ -6,13 +6,29 @@
 
 namespace pare {
 
+// A matrix that is zero but for these blocks, each below and to the right of the one before.
+struct BlockDiagonal {
+  std::vector<Matrix> blocks;
+
+  std::vector<MatrixView> view() const;
+  std::vector<MatrixView> transposed() const;
+};
+
+Matrix product(const MatrixView& a, const std::vector<MatrixView>& blocks, int threads);
+Matrix product(const std::vector<MatrixView>& blocks, const MatrixView& b, int threads);
+
+// The time to decompose a block grows with the cube of its width. This one takes about a second.
+inline constexpr int64_t kWidestEigenBlock = 1300;
+
 // A positive semidefinite matrix as vectors' * diag(values) * vectors.
 struct Eigenbasis {
-  // One per row.
-  Matrix vectors;
+  // One per row. Those whose value is zero may be left out.
+  BlockDiagonal vectors;
   std::vector<float> values;
 
-  static Eigenbasis of(const Matrix& symmetric);
+  static Eigenbasis of(const BlockDiagonal& symmetric);
+  // That of rows' * rows, at a cost that is linear in the columns. It is for few, long rows.
+  static Eigenbasis of_rows(const Matrix& rows);
 };
 
 // The x for which x * square' = rows.

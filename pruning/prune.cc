@@ -197,20 +197,26 @@ class Pruner {
 
   void prune_in_order(Model& model, const std::vector<int64_t>& zeros) const {
     Progress progress("pruning", std::ssize(layers_));
-    for (size_t i = 0; i < layers_.size(); ++i) {
-      const PrunableLayer& layer = layers_[i];
-      progress.update(static_cast<int64_t>(i));
-      with_context(layer.name, [&] {
-        if (method_ == Method::kRefit && LayerRows::suits(model, layer)) {
-          return refit_layer(model, dense_, layer, importance_[i], options_.pattern, zeros[i],
-                             views_->others(i), threads_);
-        }
-        Matrix weights = layer.read(model);
-        apply_mask(select_mask(magnitudes(weights), layer.layer, options_.pattern, zeros[i]),
-                   weights);
-        layer.write(model, weights);
-      });
+    for (const Band& group : refit_groups()) {
+      std::optional<Refitter> refitter;
+      if (method_ == Method::kRefit)
+        refitter.emplace(model, dense_, views_->others(group.first), group.size, threads_);
+      for (int64_t i = group.first; i < group.first + group.size; ++i) {
+        const PrunableLayer& layer = layers_[i];
+        progress.update(i);
+        with_context(layer.name, [&] {
+          if (refitter && LayerRows::suits(model, layer))
+            return refitter->prune(layer, importance_[i], options_.pattern, zeros[i]);
+          prune_by_magnitude(model, layer, options_.pattern, zeros[i]);
+        });
+      }
     }
+  }
+
+  // Each group gets views of its own, where samples have more than one.
+  std::vector<Band> refit_groups() const {
+    if (views_ && views_->are_images()) return layer_groups(layers_.size());
+    return {{0, std::ssize(layers_)}};
   }
 
   std::vector<PruneReport::CurvePoint> fine_tune(Model& model, const std::vector<int64_t>& zeros,

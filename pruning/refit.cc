@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "pruning/layer_rows.h"
+#include "pruning/sparse_solver.h"
 #include "training/data/parallel.h"
 #include "training/kernels.h"
 
@@ -44,7 +45,7 @@ class ClippedLoss {
     double loss = 0;
   };
 
-  ClippedLoss(const LayerRows& rows, const Matrix& importance, Clamp clamp, int64_t batch,
+  ClippedLoss(const LayerRows& rows, const BlockDiagonal& importance, Clamp clamp, int64_t batch,
               int threads)
       : rows_(rows), importance_(importance), clamp_(clamp), threads_(threads), batch_(batch) {}
 
@@ -91,7 +92,7 @@ class ClippedLoss {
   }
 
   const LayerRows& rows_;
-  const Matrix& importance_;
+  const BlockDiagonal& importance_;
   Clamp clamp_;
   int threads_;
   int64_t batch_;
@@ -141,31 +142,46 @@ std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const Pruna
 
 }  // namespace
 
-void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
-                 const Importance& importance, const Pattern& pattern, int64_t zeros,
-                 const Views& views, int threads) {
-  const auto [fitting, judging] = views.split();
+Refitter::Refitter(Model& model, const Model& dense, const Views& views, size_t layer_count,
+                   int threads)
+    : Refitter(model, dense, views.split(), layer_count, threads) {}
+
+Refitter::Refitter(Model& model, const Model& dense, const std::pair<Views, Views>& split,
+                   size_t layer_count, int threads)
+    : model_(model),
+      threads_(threads),
+      fitting_{{model, split.first, layer_count, threads},
+               {dense, split.first, layer_count, threads}},
+      judging_{{model, split.second, layer_count, threads},
+               {dense, split.second, layer_count, threads}} {}
+
+void Refitter::prune(const PrunableLayer& layer, const Importance& importance,
+                     const Pattern& pattern, int64_t zeros) {
   const int64_t fan_in = layer.layer.fan_in();
   const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
                                      kMostFloats / (fan_in + layer.layer.outputs()));
-  const LayerRows rows = LayerRows::collect(model, &dense, layer, fitting, row_count, threads);
-  const LayerRows unseen = LayerRows::collect(model, &dense, layer, judging, kJudgingRows, threads);
+  const LayerRows rows = LayerRows::collect(fitting_.pruned, &fitting_.dense, layer, row_count);
+  const LayerRows unseen =
+      LayerRows::collect(judging_.pruned, &judging_.dense, layer, kJudgingRows);
   const std::optional<Matrix> fitted =
       rows.inputs.rows < kFewestRowsToFit || unseen.inputs.rows == 0
           ? std::nullopt
-          : fit(rows, model, layer, importance, pattern, zeros, threads);
+          : fit(rows, model_, layer, importance, pattern, zeros, threads_);
 
+  prune_by_magnitude(model_, layer, pattern, zeros);
+  if (!fitted) return;
+  ClippedLoss judge(unseen, importance.after_activation,
+                    Clamp::of(layer.first_node(model_).activation()), unseen.inputs.rows, threads_);
+  const double loss_with = judge.at(unseen.taken_from(rows, *fitted)).loss;
+  const double loss_without = judge.at(unseen.read(model_, layer)).loss;
+  if (loss_with < loss_without) rows.write(model_, layer, *fitted);
+}
+
+void prune_by_magnitude(Model& model, const PrunableLayer& layer, const Pattern& pattern,
+                        int64_t zeros) {
   Matrix weights = layer.read(model);
   apply_mask(select_mask(magnitudes(weights), layer.layer, pattern, zeros), weights);
   layer.write(model, weights);
-  if (!fitted) return;
-  Model refitted = model;
-  rows.write(refitted, layer, *fitted);
-  ClippedLoss judge(unseen, importance.after_activation,
-                    Clamp::of(layer.first_node(model).activation()), unseen.inputs.rows, threads);
-  const double loss_with = judge.at(unseen.read(refitted, layer)).loss;
-  const double loss_without = judge.at(unseen.read(model, layer)).loss;
-  if (loss_with < loss_without) model = std::move(refitted);
 }
 
 }  // namespace pare

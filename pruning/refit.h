@@ -3,15 +3,40 @@
 #include <vector>
 
 #include "pruning/importance.h"
+#include "pruning/masks.h"
+#include "pruning/watcher.h"
 
 namespace pare {
 
-// Prunes one layer of `model` to `zeros`, and fits the weights that remain, and the bias, so that
-// on the inputs it now gets it gives what it gives in `dense`. That also makes up for part of the
-// error of the layers before it. If that does not beat pruning by magnitude on samples that the fit
-// did not see, the layer is pruned by magnitude. LayerRows must suit the layer.
-void refit_layer(Model& model, const Model& dense, const PrunableLayer& layer,
-                 const Importance& importance, const Pattern& pattern, int64_t zeros,
-                 const Views& views, int threads);
+// Prunes layers of a model in the order in which they run, and fits the weights that remain, and
+// the bias, so that on the inputs that a layer now gets it gives what it gives in the dense model.
+// That also makes up for part of the error of the layers before it.
+class Refitter {
+ public:
+  // Both models must outlive this, which is for about `layer_count` layers.
+  Refitter(Model& model, const Model& dense, const Views& views, size_t layer_count, int threads);
+
+  // If the fit does not beat pruning by magnitude on samples that it did not see, the layer is
+  // pruned by magnitude. LayerRows must suit the layer.
+  void prune(const PrunableLayer& layer, const Importance& importance, const Pattern& pattern,
+             int64_t zeros);
+
+ private:
+  // Both models on the same views.
+  struct Watchers {
+    Watcher pruned;
+    Watcher dense;
+  };
+  Refitter(Model& model, const Model& dense, const std::pair<Views, Views>& split,
+           size_t layer_count, int threads);
+
+  Model& model_;
+  int threads_;
+  Watchers fitting_;
+  Watchers judging_;
+};
+
+void prune_by_magnitude(Model& model, const PrunableLayer& layer, const Pattern& pattern,
+                        int64_t zeros);
 
 }  // namespace pare

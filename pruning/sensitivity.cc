@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "pruning/layer_rows.h"
+#include "pruning/sparse_solver.h"
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 #include "training/loss.h"
@@ -15,7 +16,8 @@ namespace pare {
 namespace {
 
 constexpr std::array kSparsities = {0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.96, 0.985};
-constexpr double kMeasuredSparsity = 0.7;
+// The one at which the model's output is compared with the dense one's.
+constexpr size_t kMeasuredPoint = 5;
 // The solver's steps at each sparsity.
 constexpr std::array kRhos = {0.2F, 0.4F, 0.8F};
 constexpr int64_t kRowsPerInput = 12;
@@ -59,30 +61,35 @@ class OutputDistance {
   std::optional<Distillation> loss_;
 };
 
-Sensitivity measure_layer(const Model& model, const PrunableLayer& layer,
-                          const Importance& importance, const Pattern& pattern, const Views& views,
-                          const OutputDistance& distance, int threads) {
-  const LayerRows rows =
-      LayerRows::collect(model, nullptr, layer, views,
-                         std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows), threads);
+// The curve by the solver's own loss. Leaves the layer of `pruned` at the measured sparsity.
+Sensitivity assumed_curve(Watcher& dense, const PrunableLayer& layer, const Importance& importance,
+                          const Pattern& pattern, Model& pruned) {
+  const LayerRows rows = LayerRows::collect(
+      dense, nullptr, layer, std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows));
   if (rows.inputs.rows == 0) return {};
-  const Curvature inputs = rows.input_curvature(threads);
-  SparseSolver solver(layer.layer, pattern, rows.read(model, layer), importance.before_activation,
-                      inputs, threads);
+  const Curvature inputs = rows.input_curvature(dense.threads());
+  SparseSolver solver(layer.layer, pattern, rows.read(dense.model(), layer),
+                      importance.before_activation, inputs, dense.threads());
   Sensitivity curve{{kSparsities.begin(), kSparsities.end()}};
-  double height = 1;
   for (const double sparsity : kSparsities) {
     const int64_t zeros = std::llround(sparsity * static_cast<double>(layer.size()));
     for (const float rho : kRhos) solver.step({.rho = rho, .zeros = zeros});
-    curve.losses.push_back(solver.assumed_loss());
-    if (sparsity != kMeasuredSparsity || curve.losses.back() <= 0) continue;
-    Model pruned = model;
-    rows.write(pruned, layer, solver.sparse());
-    height = distance.of(pruned) / curve.losses.back();
+    curve.losses.push_back(importance.weight * solver.assumed_loss());
+    if (sparsity == kSparsities[kMeasuredPoint]) rows.write(pruned, layer, solver.sparse());
   }
-  require(std::isfinite(height), "the model's output is not finite. Check the range of the data");
-  for (double& loss : curve.losses) loss *= height;
   return curve;
+}
+
+// Scales the curves of layers that were pruned together, so that they add up to the true loss.
+void match_measured(std::span<Sensitivity> curves, double measured) {
+  require(std::isfinite(measured), "the model's output is not finite. Check the range of the data");
+  double assumed = 0;
+  for (const Sensitivity& curve : curves)
+    assumed += curve.losses.empty() ? 0 : curve.losses[kMeasuredPoint];
+  if (assumed <= 0) return;
+  for (Sensitivity& curve : curves) {
+    for (double& loss : curve.losses) loss *= measured / assumed;
+  }
 }
 
 }  // namespace
@@ -96,11 +103,18 @@ std::vector<Sensitivity> measure_sensitivity(const Model& model,
   if (views.size() < kFewestViewsToMeasure) return curves;
   const OutputDistance distance(model, views, threads);
   Progress progress("measuring sensitivity", std::ssize(layers));
-  for (size_t i = 0; i < layers.size(); ++i) {
-    progress.update(static_cast<int64_t>(i));
-    if (!LayerRows::suits(model, layers[i])) continue;
-    curves[i] = with_context(layers[i].name, [&] {
-      return measure_layer(model, layers[i], importance[i], pattern, views, distance, threads);
+  Watcher dense(model, views, layers.size(), threads);
+  for (const Band& group : layer_groups(layers.size())) {
+    Model pruned = model;
+    for (int64_t i = group.first; i < group.first + group.size; ++i) {
+      progress.update(i);
+      if (!LayerRows::suits(model, layers[i])) continue;
+      curves[i] = with_context(layers[i].name, [&] {
+        return assumed_curve(dense, layers[i], importance[i], pattern, pruned);
+      });
+    }
+    with_context(layers[group.first].name, [&] {
+      match_measured(std::span(curves).subspan(group.first, group.size), distance.of(pruned));
     });
   }
   return curves;

@@ -4,6 +4,7 @@
 
 #include "pruning/allocation.h"
 #include "pruning/importance.h"
+#include "pruning/masks.h"
 
 namespace pare {
 

@@ -6,10 +6,6 @@
 namespace pare {
 namespace {
 
-// Added to each diagonal element, as a share of their mean, so that dead channels have a scale.
-constexpr double kScaleFloor = 1e-3;
-// Pulls the weights towards their starting values, which decides where the samples say little.
-constexpr float kRidge = 0.01F;
 // A weight may grow to this many times the largest of its row, and of its layer. Beyond that it
 // only fits rare values, and would take up the whole grid if the model were quantized.
 constexpr float kMostRowGrowth = 3;
@@ -39,34 +35,6 @@ void for_each_element(const Matrix& matrix, const Visit& visit) {
 
 }  // namespace
 
-Curvature Curvature::of(Matrix symmetric, int64_t comparable, const Doubt& doubt) {
-  double mean = 0;
-  for (int64_t i = 0; i < comparable; ++i)
-    mean += symmetric.row(i)[i] / static_cast<double>(comparable);
-  std::vector<float> scales;
-  for (int64_t i = 0; i < symmetric.rows; ++i) {
-    const double own =
-        std::max(symmetric.row(i)[i], doubt.variances.empty() ? 0 : doubt.variances[i]);
-    const double added = (kScaleFloor + (i < comparable ? doubt.prior : 0)) * mean;
-    scales.push_back(mean > 1e-30 ? static_cast<float>(std::sqrt(own + added)) : 1);
-  }
-  for_each_element(symmetric, [&](int64_t i, int64_t row, int64_t column) {
-    symmetric.values[i] /= scales[row] * scales[column];
-  });
-  return {std::move(scales), Eigenbasis::of(symmetric),
-          kRidge + static_cast<float>(doubt.prior / (1 + doubt.prior))};
-}
-
-Matrix second_moments(const Moments& moments) {
-  const std::vector<double> mean = moments.x_mean();
-  const std::vector<double> covariance = moments.covariance();
-  Matrix result(std::ssize(mean), std::ssize(mean));
-  for_each_element(result, [&](int64_t i, int64_t row, int64_t column) {
-    result.values[i] = static_cast<float>(covariance[i] + mean[row] * mean[column]);
-  });
-  return result;
-}
-
 SparseSolver::SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& weights,
                            const Curvature& outputs, const Curvature& inputs, int threads)
     : layer_(layer),
@@ -93,13 +61,12 @@ Matrix SparseSolver::unscaled(Matrix scaled) const {
 
 Matrix SparseSolver::to_eigenbasis(const Matrix& scaled) const {
   return product(product(outputs_.unit.vectors.view(), scaled.view(), threads_).view(),
-                 inputs_.unit.vectors.view().transposed(), threads_);
+                 inputs_.unit.vectors.transposed(), threads_);
 }
 
 Matrix SparseSolver::from_eigenbasis(const Matrix& rotated) const {
-  return product(
-      product(outputs_.unit.vectors.view().transposed(), rotated.view(), threads_).view(),
-      inputs_.unit.vectors.view(), threads_);
+  return product(product(outputs_.unit.vectors.transposed(), rotated.view(), threads_).view(),
+                 inputs_.unit.vectors.view(), threads_);
 }
 
 void SparseSolver::step(const Matrix& gradient, const Step& step) {
@@ -109,13 +76,19 @@ void SparseSolver::step(const Matrix& gradient, const Step& step) {
     pull.values[i] += inputs_.ridge * (dense_.values[i] - start_.values[i]) + dual_.values[i] +
                       rho_ * (dense_.values[i] - sparse_.values[i]);
   });
-  pull = to_eigenbasis(pull);
-  for_each_element(pull, [&](int64_t i, int64_t row, int64_t column) {
-    pull.values[i] /= step.caution * outputs_.unit.values[row] * inputs_.unit.values[column] +
-                      inputs_.ridge + rho_;
+  const float damping = inputs_.ridge + rho_;
+  // Directions without an eigenvector have no curvature. All move as those do, and the eigenbasis
+  // then makes up the difference.
+  const float flat_share = inputs_.is_complete() ? 0 : 1 / damping;
+  Matrix rotated = to_eigenbasis(pull);
+  for_each_element(rotated, [&](int64_t i, int64_t row, int64_t column) {
+    const float curvature = step.caution * outputs_.unit.values[row] * inputs_.unit.values[column];
+    rotated.values[i] *= 1 / (curvature + damping) - flat_share;
   });
-  std::ranges::transform(dense_.values, from_eigenbasis(pull).values, dense_.values.begin(),
-                         std::minus<>());
+  const Matrix move = from_eigenbasis(rotated);
+  for_each_element(dense_, [&](int64_t i, int64_t, int64_t) {
+    dense_.values[i] -= move.values[i] + flat_share * pull.values[i];
+  });
   project(step.zeros);
 }
 

@@ -2,32 +2,10 @@
 
 #include <vector>
 
-#include "pruning/linear_algebra.h"
+#include "pruning/curvature.h"
 #include "pruning/masks.h"
-#include "training/moments.h"
 
 namespace pare {
-
-// A symmetric matrix as diag(scales) * unit * diag(scales), where `unit` has a diagonal near 1.
-struct Curvature {
-  std::vector<float> scales;
-  Eigenbasis unit;
-  // How strongly weights are pulled towards their starting values, where 1 equals the loss's pull.
-  float ridge = 0;
-
-  // What the samples may not have shown.
-  struct Doubt {
-    // For each element of the diagonal, the least that it is taken to be. May be empty.
-    std::vector<float> variances;
-    // Added to each, as a share of their mean.
-    double prior;
-  };
-  // Small scales are raised against the mean of the first `comparable` ones.
-  static Curvature of(Matrix symmetric, int64_t comparable, const Doubt& doubt = {});
-};
-
-// The mean of x x'.
-Matrix second_moments(const Moments& moments);
 
 // Looks for the sparse weights with the least loss, by ADMM. With the penalty rho, each step is
 //   dense  = argmin loss(W) + <dual, W - sparse> + rho / 2 * |W - sparse|^2

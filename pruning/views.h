@@ -23,6 +23,7 @@ class Views {
 
   size_t sample_count() const { return samples_.size(); }
   size_t size() const { return samples_.size() * (are_images_ ? kViewsPerImage : 1); }
+  bool are_images() const { return are_images_; }
   uint64_t seed() const { return seed_; }
   // Safe to call from several threads.
   std::vector<Array> inputs(size_t view) const;

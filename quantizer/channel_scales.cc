@@ -16,11 +16,6 @@ constexpr double kDeviationsPerRange = 8;
 // No channel is scaled up by more than this beside the widest.
 constexpr float kMostRatio = 1e6F;
 
-float tune(const char* name, float usual) {
-  const char* text = getenv(name);
-  return text ? atof(text) : usual;
-}
-
 // Calls visit(input channel, weight) for each weight of one output.
 void for_each_weight(const ReadingLayer& reader, int64_t output, const auto& visit) {
   const int64_t count = reader.layer.group_channels();
@@ -91,8 +86,7 @@ class InputNoise {
     double sum = 0;
     for (size_t c = 0; c < ranges_.size(); ++c)
       sum += squares_[c] * std::pow(step / scales.factors[c], 2);
-    for (const ReadingLayer& reader : readers_)
-      sum += tune("WN", 1) * of_weights(reader, scales.factors);
+    for (const ReadingLayer& reader : readers_) sum += of_weights(reader, scales.factors);
     return std::sqrt(sum);
   }
 
@@ -138,7 +132,7 @@ double usual_step(const std::vector<Range>& ranges, const ChannelScales& scales)
 
 std::vector<Range> expected_ranges(const TensorStatistics& seen) {
   // On each side, as a share of the channel's width, after a thousand values.
-  const float kRoom = tune("ROOM", 0.1F);
+  constexpr float kRoom = 0.1F;
   constexpr float kManyValues = 1000;
   const float room =
       kRoom * std::max(1.0F, std::cbrt(kManyValues / static_cast<float>(seen.count)));
@@ -152,8 +146,8 @@ std::vector<Range> expected_ranges(const TensorStatistics& seen) {
   std::vector<Range> ranges;
   for (const Range& channel : seen.channels) {
     const bool is_quiet = channel.width() == 0 || (all.min > -all.max / 8 && channel.min <= 0);
-    const float more = std::max(room * channel.width(),
-                                is_quiet ? tune("QUIET", 1) * usual_width - channel.width() : 0);
+    const float more =
+        std::max(room * channel.width(), is_quiet ? usual_width - channel.width() : 0);
     ranges.push_back(
         {std::max(channel.min - more, all.min), std::min(channel.max + more, all.max)});
   }

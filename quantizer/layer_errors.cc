@@ -1,8 +1,8 @@
 #include "quantizer/layer_errors.h"
 
-#include "quantizer/frontier.h"
 #include "training/data/metrics.h"
 #include "training/data/progress.h"
+#include "training/frontier.h"
 
 namespace pare {
 namespace {

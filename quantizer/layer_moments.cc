@@ -24,13 +24,10 @@ int64_t rows_wanted(const Block& block) {
 }
 
 std::vector<Block> blocks_of(const PatchLayer& layer, int64_t widest) {
-  const int64_t parts = (layer.fan_in() + widest - 1) / widest;
   std::vector<Block> blocks;
   for (int64_t group = 0; group < layer.groups(); ++group) {
-    for (int64_t part = 0; part < parts; ++part) {
-      const int64_t first = layer.fan_in() * part / parts;
-      blocks.push_back({group, first, layer.fan_in() * (part + 1) / parts - first});
-    }
+    for (const Band& band : even_bands(layer.fan_in(), widest))
+      blocks.push_back({group, band.first, band.size});
   }
   return blocks;
 }

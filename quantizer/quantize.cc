@@ -8,7 +8,6 @@
 #include "quantizer/calibrated.h"
 #include "quantizer/fine_tuning.h"
 #include "quantizer/float_search.h"
-#include "quantizer/frontier.h"
 #include "quantizer/int16_forms.h"
 #include "quantizer/log_softmax.h"
 #include "quantizer/preparation.h"
@@ -16,6 +15,7 @@
 #include "quantizer/tables.h"
 #include "quantizer/variance_floor.h"
 #include "training/data/bisection.h"
+#include "training/frontier.h"
 
 namespace pare {
 namespace {
@@ -78,7 +78,7 @@ size_t affordable_samples(const Model& model, const std::optional<Samples>& samp
   constexpr double kMost = 1024;
   if (!samples) return 0;
   return static_cast<size_t>(
-      std::clamp(kBudget / cost_of(sized_for(model, *samples)), kFewest, kMost));
+      std::clamp(kBudget / cost_of(sized_for(model, samples->inputs(0))), kFewest, kMost));
 }
 
 bool has_pruned_weights(const Model& source, const Model& dense) {

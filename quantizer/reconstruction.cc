@@ -1,8 +1,8 @@
 #include "quantizer/reconstruction.h"
 
-#include "quantizer/frontier.h"
 #include "quantizer/layer_fit.h"
 #include "training/data/progress.h"
+#include "training/frontier.h"
 
 namespace pare {
 namespace {
@@ -120,8 +120,8 @@ void reconstruct_layers(const Model& source, const Plan& plan, const Samples& sa
     if (is_fitted(source.main(), plan, emitted, id)) layers.push_back(id);
   }
   Refiner refiner(source, plan, samples, options, emitted);
-  const std::vector<size_t> counts =
-      sample_counts(sized_for(source, samples), refiner.stretches(), layers, samples.size());
+  const std::vector<size_t> counts = sample_counts(sized_for(source, samples.inputs(0)),
+                                                   refiner.stretches(), layers, samples.size());
   Progress progress("fitting layers", std::ssize(layers));
   for (int64_t i = 0; i < std::ssize(layers); ++i) {
     refiner.refine(layers[i], counts[i]);

@@ -2,9 +2,9 @@
 
 #include "quantizer/dead_channels.h"
 #include "quantizer/equalization.h"
-#include "quantizer/frontier.h"
 #include "quantizer/range_search.h"
 #include "runtime/ops/traits.h"
+#include "training/frontier.h"
 #include "training/layer.h"
 
 namespace pare {
@@ -27,7 +27,7 @@ bool has_costly_trials(const Model& model, const Samples& samples) {
   // A trial runs 16 samples four times over, and rounding makes some ten passes over a block.
   constexpr double kRuns = 64;
   constexpr double kPasses = 10;
-  const Subgraph graph = sized_for(model, samples);
+  const Subgraph graph = sized_for(model, samples.inputs(0));
   return kRuns * cost_of(graph) +
              kPasses * kNarrowestBlock * static_cast<double>(layer_weight_count(graph)) >
          kCostlyTrial;

@@ -52,7 +52,7 @@ void print_tensorflow() {
     for (const Rule& rule : family.rules)
       std::ranges::copy(split(rule.ops, ' '), std::back_inserter(names));
     std::erase_if(names, [](const std::string& name) {
-      return name == kStateOp || name == kSeedOp || name == kConstantTableOp;
+      return name == kStateOp || name == kMaskedOp || name == kSeedOp || name == kConstantTableOp;
     });
     fmt::print("\n### {}\n\n", family.title);
     print_names(names);

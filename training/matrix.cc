@@ -23,15 +23,27 @@ Matrix Matrix::copy_of(const MatrixView& view) {
 
 Matrix product(const MatrixView& a, const MatrixView& b, int threads) {
   Matrix result(a.rows, b.columns);
+  add_product(a, b, result.row(0), result.columns, threads);
+  return result;
+}
+
+void add_product(const MatrixView& a, const MatrixView& b, float* c, int64_t c_step, int threads) {
   constexpr int64_t kMultipliesPerThread = 1 << 22;
   const int64_t parts =
       std::clamp<int64_t>(a.rows * a.columns * b.columns / kMultipliesPerThread, 1, threads);
   parallel_for(parts, threads, [&](int64_t part, int) {
     const int64_t first = a.rows * part / parts;
-    add_product(a.row_range(first, a.rows * (part + 1) / parts - first), b, result.row(first),
-                result.columns);
+    add_product(a.row_range(first, a.rows * (part + 1) / parts - first), b, c + first * c_step,
+                c_step);
   });
-  return result;
+}
+
+std::vector<Band> even_bands(int64_t size, int64_t widest) {
+  const int64_t count = (size + widest - 1) / widest;
+  std::vector<Band> bands;
+  for (int64_t i = 0; i < count; ++i)
+    bands.push_back({size * i / count, size * (i + 1) / count - size * i / count});
+  return bands;
 }
 
 }  // namespace pare

@@ -43,5 +43,16 @@ struct Matrix {
 
 // a * b, with its rows shared among the threads.
 Matrix product(const MatrixView& a, const MatrixView& b, int threads);
+// Adds that to c, whose rows are `c_step` apart.
+void add_product(const MatrixView& a, const MatrixView& b, float* c, int64_t c_step, int threads);
+
+// Some consecutive rows or columns.
+struct Band {
+  int64_t first;
+  int64_t size;
+};
+
+// Cuts `size` into the fewest even bands of at most `widest`.
+std::vector<Band> even_bands(int64_t size, int64_t widest);
 
 }  // namespace pare

@@ -42,6 +42,8 @@ struct Noise {
 // A variable that a run writes to. Lowering follows the order of the writes, and changes `value`.
 struct Variable {
   Wire value;
+  // Whether writes may only put zeros in it.
+  bool is_only_masked = false;
 };
 
 // A lookup table that never changes.

@@ -37,16 +37,17 @@ Symbols with_own_variables(Symbols values, const Symbols& outside, Frame& frame)
 }
 
 Lowered lower_while(const Call& c) {
+  const RegionFunction test = function_named(c, "cond");
+  const RegionFunction step = function_named(c, "body");
   const RegionFunction condition = [&](Frame& frame, const Symbols& values) {
     const Symbols arguments = with_own_variables(values, c.symbols, frame);
     const Symbols before = with_values(arguments);
-    Symbols results = function_named(c, "cond")(frame, arguments);
+    Symbols results = test(frame, arguments);
     require(with_values(arguments) == before, "its condition writes to a variable");
     return results;
   };
   const RegionFunction body = [&](Frame& frame, const Symbols& values) {
-    return with_values(
-        function_named(c, "body")(frame, with_own_variables(values, c.symbols, frame)));
+    return with_values(step(frame, with_own_variables(values, c.symbols, frame)));
   };
   Symbols results = lower_loop(c.frame, with_values(c.symbols), condition, body);
   for (size_t i = 0; i < results.size(); ++i) {

@@ -14,11 +14,25 @@ Lowered lower_state(const Call& c) {
   return Symbol{.variable = variable};
 }
 
+// It starts anew on each run, so its masked values are constants.
+Lowered lower_masked(const Call& c) {
+  const Wire stored = c.constant(c.program.constant_of(c.node));
+  return Symbol{.variable = std::make_shared<Variable>(Variable{stored, true})};
+}
+
+void require_only_zeroed(Wire before, Wire after) {
+  const Wire is_changed = after * (after - before);
+  require(is_changed.is_constant() && std::ranges::all_of(is_changed.values().to_vector<float>(),
+                                                          [](float value) { return value == 0; }),
+          "its mask holds other values than 0 and 1. Call strip_pruning() before the export");
+}
+
 // A variable that is no state is a constant by now.
 Lowered lower_read(const Call& c) { return c.symbol(0).variable ? Symbol{c[0]} : c.symbol(0); }
 
 Lowered assigned(const Call& c, Wire value) {
   require(c.symbol(0).variable != nullptr, "it writes to a variable that is frozen");
+  if (c.symbol(0).variable->is_only_masked) require_only_zeroed(c[0], value);
   c.symbol(0).variable->value = value;
   return Symbols();
 }
@@ -62,6 +76,7 @@ const ConstantTable& table_of(const Call& c) {
 std::vector<Rule> resource_rules() {
   return {
       {kStateOp, lower_state},
+      {kMaskedOp, lower_masked},
       {kSeedOp, [](const Call&) -> Lowered { return Symbol(); }},
       {"ReadVariableOp", lower_read},
       {"AssignVariableOp", [](const Call& c) { return assigned(c, c[1]); }},

@@ -116,10 +116,16 @@ bool is_rounded(Wire x) {
   });
 }
 
-// Scaling shared weights would store them twice, and scaling trained 8-bit ones would leave their
-// grid.
-bool can_scale(Wire weights) {
-  return weights.has_one_use() && weights.tensor().quantization.min.empty() && !has_alias(weights);
+// Scaling shared weights would store them twice.
+bool is_own(Wire weights) { return weights.has_one_use() && !has_alias(weights); }
+
+// Weights that were trained for 8 bits leave their grid if they are scaled.
+bool is_on_grid(Wire weights) { return !weights.tensor().quantization.min.empty(); }
+
+// Training gave no range to what lies between a layer and its batch norm, so that is folded even
+// into trained weights. Each channel keeps its levels.
+bool takes_output_factors(Wire weights, Wire factors) {
+  return is_own(weights) && (!is_on_grid(weights) || element_count(factors.shape()) > 1);
 }
 
 Wire with_activation_of(Wire result, Wire layer, const Wires& operands) {
@@ -136,7 +142,7 @@ Wire into_layer_before(Wire result, const Step& step) {
   const Wire k = reshape(step.constant(), {-1});
   if (step.offset) {
     bias = bias ? bias + k : broadcast_to(k, ints(k, {operands[1].dim(layer->channel_axis)}));
-  } else if (can_scale(operands[1]) && !(result.is(Op::DIV) && is_rounded(result))) {
+  } else if (takes_output_factors(operands[1], k) && !(result.is(Op::DIV) && is_rounded(result))) {
     operands[1] = scaled_along(operands[1], layer->channel_axis, k);
     if (bias) bias = bias * k;
     if (!is_in_range(operands[1]) || (bias && !Step::is_finite(bias))) return {};
@@ -161,7 +167,8 @@ Wire into_layer_after(Wire result) {
   if (!step || !step->is_per_channel()) return {};
   const Wire k = reshape(step->constant(), {-1});
   if (step->factor) {
-    const Wire scaled = can_scale(weights) ? scaled_along(weights, -1, k) : Wire();
+    const Wire scaled =
+        is_own(weights) && !is_on_grid(weights) ? scaled_along(weights, -1, k) : Wire();
     return is_in_range(scaled) ? reemit(result, {step->x, scaled, result.in(2)}) : Wire();
   }
   if (op != Op::FULLY_CONNECTED || !can_move(k) || !can_move(weights * k)) return {};

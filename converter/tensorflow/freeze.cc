@@ -157,7 +157,10 @@ FrozenGraph freeze(Source source, const SourceOptions& options) {
   const auto examine = [](const Dataflow& flow, const Dataflow::Assumptions& flags) {
     refuse_outside_effects(flow, flags);
     for (const StateVariable& variable : find_state(flow, flags))
-      refuse_state(variable, "a frozen graph has no state");
+      refuse_state(variable, variable.is_only_masked
+                                 ? "a frozen graph has no state. Call strip_pruning() before the "
+                                   "export, or use `pare convert`"
+                                 : "a frozen graph has no state");
   };
   return select_and_freeze(std::move(source), options, examine, [](tf::GraphDef&) {});
 }
@@ -165,12 +168,14 @@ FrozenGraph freeze(Source source, const SourceOptions& options) {
 FrozenGraph freeze_to_convert(Source source, const SourceOptions& options,
                               const std::set<std::string>& shared_state) {
   std::set<std::string> state = shared_state;
+  std::set<std::string> masked;
   const auto examine = [&](const Dataflow& flow, const Dataflow::Assumptions& flags) {
     refuse_outside_effects(flow, flags);
     for (const StateVariable& variable : find_state(flow, flags)) {
       if (!variable.is_written_in_order)
         refuse_state(variable, "only a tf.function orders the reads and writes of its state");
-      state.insert(variable.name);
+      if (state.insert(variable.name).second && variable.is_only_masked)
+        masked.insert(variable.name);
     }
   };
   std::map<tf::NodeDef*, std::string> state_nodes;
@@ -184,8 +189,8 @@ FrozenGraph freeze_to_convert(Source source, const SourceOptions& options,
   freeze_tables(source);
   FrozenGraph frozen = select_and_freeze(std::move(source), options, examine, set_aside);
   for (const auto& [node, name] : state_nodes) {
-    node->set_op(std::string(kStateOp));
-    mutable_attribute(*node, "shared_name").set_s(name);
+    node->set_op(std::string(masked.contains(name) ? kMaskedOp : kStateOp));
+    if (!masked.contains(name)) mutable_attribute(*node, "shared_name").set_s(name);
   }
   return frozen;
 }
@@ -201,8 +206,9 @@ std::set<std::string> state_of_signatures(Source source, const std::vector<std::
   }
   const Dataflow flow(*source.meta.mutable_graph_def(), outputs);
   std::set<std::string> names;
-  for (const StateVariable& variable : find_state(flow, find_training_flags(flow)))
-    names.insert(variable.name);
+  for (const StateVariable& variable : find_state(flow, find_training_flags(flow))) {
+    if (!variable.is_only_masked) names.insert(variable.name);
+  }
   return names;
 }
 

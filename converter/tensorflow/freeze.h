@@ -24,8 +24,10 @@ FrozenGraph select_graph(Source source, const SourceOptions& options);
 FrozenGraph freeze(Source source, const SourceOptions& options);
 
 // Ops of Pare's own. The first is a variable that is state, with its first value as a Const has it.
-// The second is a variable of a type that only seeds have.
+// The second is the same for weights that each run only masks. The third is a variable of a type
+// that only seeds have.
 inline constexpr std::string_view kStateOp = "StateVariable";
+inline constexpr std::string_view kMaskedOp = "MaskedVariable";
 inline constexpr std::string_view kSeedOp = "SeedVariable";
 
 // The same, but state and tables stay, as Pare's own ops. `shared_state` names variables that are

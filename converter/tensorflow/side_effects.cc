@@ -30,6 +30,19 @@ int changed_variable(const Dataflow& flow, int step, const Facts& facts) {
   return matters ? variable : Dataflow::kNone;
 }
 
+// The mask's variable if the step is `weights.assign(weights * mask)`, or kNone.
+int mask_of(const Dataflow& flow, const Dataflow::Step& write, const Facts& facts) {
+  if (write.op() != "AssignVariableOp" || write.inputs.size() != 2) return Dataflow::kNone;
+  const Dataflow::Step& product = flow[flow.origin(write.inputs[1])];
+  if (product.op() != "Mul" || product.inputs.size() != 2) return Dataflow::kNone;
+  const Dataflow::Fact& weights = facts[product.inputs[0]];
+  const Dataflow::Fact& mask = facts[product.inputs[1]];
+  const bool masks = weights.is_as_stored && weights.variable == facts[write.inputs[0]].variable &&
+                     mask.is_as_stored && mask.variable != Dataflow::kNone &&
+                     variable_name(*flow[mask.variable].def).ends_with("/mask");
+  return masks ? mask.variable : Dataflow::kNone;
+}
+
 // Keras draws random numbers with stateless ops, from a variable that it advances.
 void refuse_drawing_from_seeds(const Dataflow& flow, const Facts& facts) {
   for (int i = 0; i < flow.size(); ++i) {
@@ -60,14 +73,18 @@ std::vector<StateVariable> find_state(const Dataflow& flow,
                                       const Dataflow::Assumptions& training_flags) {
   std::map<int, StateVariable> state;
   std::vector<int> writes;
+  // For each variable, the mask of each write.
+  std::map<int, std::vector<int>> masks;
   // What is written to state matters as an output does, and may be more state.
   for (size_t known = SIZE_MAX; std::exchange(known, writes.size()) != writes.size();) {
     const Facts facts = flow.run(training_flags, writes);
     writes.clear();
+    masks.clear();
     for (int i = 0; i < flow.size(); ++i) {
       const int variable = changed_variable(flow, i, facts);
       if (variable == Dataflow::kNone) continue;
       writes.push_back(i);
+      masks[variable].push_back(mask_of(flow, flow[i], facts));
       StateVariable& entry =
           state
               .try_emplace(variable,
@@ -79,7 +96,11 @@ std::vector<StateVariable> find_state(const Dataflow& flow,
     if (!writes.empty()) refuse_drawing_from_seeds(flow, facts);
   }
   std::vector<StateVariable> found;
-  for (const auto& [step, variable] : state) found.push_back(variable);
+  for (const auto& [step, variable] : state) {
+    found.push_back(variable);
+    found.back().is_only_masked = std::ranges::all_of(
+        masks[step], [&](int mask) { return mask != Dataflow::kNone && !state.contains(mask); });
+  }
   return found;
 }
 

@@ -13,6 +13,9 @@ struct StateVariable {
   std::string writer;
   // A function orders the reads and writes of its variables. A plain graph need not.
   bool is_written_in_order = true;
+  // Whether only TF-MOT's pruning wrapper writes it, by multiplying it with its mask.
+  // Every run then leaves the same values, so it needs no keeping.
+  bool is_only_masked = false;
 };
 
 // Updates of variables that the outputs never read are no state, and may go. So are the seeds of

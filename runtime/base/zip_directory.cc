@@ -43,7 +43,7 @@ struct Cursor {
 };
 
 void require_sound(bool is_sound) {
-  require(is_sound, "this archive is damaged or cut short. Copy or save the file again");
+  require(is_sound, "this zip archive is damaged or cut short. Copy or save the file again");
 }
 
 ZipMember current_member(unzFile zip, const Buffer& file) {

@@ -2,10 +2,12 @@
 
 import importlib
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_model_optimization as mot
+from tensorflow_model_optimization.python.core.quantization.keras import quantize_wrapper
 
 from recording.whole_models import KERAS2, KERAS3, keras_case, side_by_side
 
@@ -129,3 +131,16 @@ def clustered(k: Any) -> Any:
 @keras_case(KERAS2, tolerance=0.01)
 def quantization_aware(k: Any) -> Any:
     return mot.quantization.keras.quantize_model(small_network(k))
+
+
+@keras_case(KERAS2, tolerance=0.01)
+def quantization_aware_by_the_first_wrapper(k: Any) -> Any:
+    with mock.patch.object(quantize_wrapper, "QuantizeWrapperV2", quantize_wrapper.QuantizeWrapper):
+        return mot.quantization.keras.quantize_model(small_network(k))
+
+
+@keras_case("keras2", tolerance=0.02)
+def quantization_aware_depthwise(k: Any) -> Any:
+    n = k.layers
+    layers = [n.DepthwiseConv2D(3, use_bias=False), n.BatchNormalization(), n.ReLU(6.0)]
+    return mot.quantization.keras.quantize_model(k.Sequential([k.Input((6, 6, 8)), *layers]))

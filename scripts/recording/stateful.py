@@ -9,7 +9,10 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+import tensorflow_model_optimization as mot
+import tf_keras
 
+from recording.keras_models import small_network, with_random_masks
 from recording.whole_models import CASES, STREAM_CALLS, WORDS, draw, randomize, save_calls
 
 # For each signature, its function and the specs of its inputs.
@@ -71,6 +74,12 @@ def ring_buffer(m: tf.Module) -> Signatures:
         return tf.nn.conv1d(window, m.kernel, 1, "VALID"), before, m.calls + 0
 
     return {MAIN: (step, [floats(1, 1, 4)])}
+
+
+@saved_case()
+def pruning_wrappers(m: tf.Module) -> Signatures:
+    m.model = with_random_masks(mot.sparsity.keras.prune_low_magnitude(small_network(tf_keras)))
+    return {MAIN: (lambda x: m.model(x, training=False), [floats(1, 6, 6, 2)])}
 
 
 @saved_case()

@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 from harness import FASHION, FASHION_DATA, PARE, ROOT, TESTDATA, pare
 from PIL import Image
+from recorded_models import Case
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = TESTDATA / "released/e2fa8ab"
@@ -24,6 +25,7 @@ def make_project(folder, count=120):
         shutil.copy(file, folder)
     pare("freeze", FASHION / "model.ckpt.meta", "-o", folder / "frozen.pb")
     pare("convert", folder / "frozen.pb", "-o", folder / "model.tflite")
+    shutil.copy(Case("partly_frozen.keras3").source, folder / "model.keras")
     with gzip.open(FASHION_DATA / "t10k-images-idx3-ubyte.gz") as file:
         images = np.frombuffer(file.read(), np.uint8, offset=16).reshape(-1, 28, 28)
     with gzip.open(FASHION_DATA / "t10k-labels-idx1-ubyte.gz") as file:

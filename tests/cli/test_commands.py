@@ -32,7 +32,7 @@ def test_a_mistyped_command_gets_a_suggestion():
     [
         (np.zeros((1, 28, 27, 1), np.float32), "takes shape [1,28,28,1]"),
         (np.zeros((1, 28, 28, 1), np.uint8), "astype('float32')"),
-        (np.array(["a"]), "element type"),
+        (np.array(["a"]), "takes float32 values, but got string"),
     ],
 )
 def test_run_refuses_unfit_inputs(values, words, tmp_path):

@@ -85,13 +85,14 @@ def test_custom_options_are_those_of_tensorflows_converter(key, frozen_first, ta
 
 
 @pytest.mark.parametrize("command", ["convert", "freeze"])
-@pytest.mark.parametrize(
-    ("key", "words"),
-    [("stream", "has no state"), ("looping", "has no state"), ("logging", "WriteFile")],
-)
-def test_effects_that_matter_are_refused(command, key, words, target):
-    assert words in refused(command, SIGNATURES, "-o", target, "--signature", key)
-    assert not pare_json("inspect", SIGNATURES, "--signature", key)["converts"]
+def test_effects_outside_the_graph_are_refused(command, target):
+    assert "WriteFile" in refused(command, SIGNATURES, "-o", target, "--signature", "logging")
+    assert not pare_json("inspect", SIGNATURES, "--signature", "logging")["converts"]
+
+
+@pytest.mark.parametrize("key", ["stream", "looping"])
+def test_state_is_not_frozen(key, target):
+    assert "has no state" in refused("freeze", SIGNATURES, "-o", target, "--signature", key)
 
 
 def test_an_unknown_op_behind_a_control_edge_is_refused(target):

@@ -14,7 +14,6 @@ SEQUENTIAL = "partly_frozen"
 # No release that installs today writes these. Each has a case, and the layer's name in that.
 EARLIER_NAMES = {
     "BatchNormalizationV1": ("partly_frozen.keras2_h5", "BatchNormalization"),
-    "QuantizeWrapper": ("quantization_aware.keras2_h5", "QuantizeWrapperV2"),
 }
 
 

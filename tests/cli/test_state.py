@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from harness import assert_close, pare, refused, run_pare, stock
 from recorded_models import Case, call_stock, names, stacked
+from small_models import Stored
 
 
 def call_signature(interpreter, key, inputs):
@@ -26,6 +27,11 @@ def test_recorded_model(name, tmp_path):
     keys, inputs, outputs = zip(*case.calls, strict=True)
     if len(set(keys)) == 1:
         case.check(run_pare(model, stacked(inputs), tmp_path, "--sequence"), stacked(outputs))
+
+
+def test_the_masks_of_pruning_wrappers_are_no_state(tmp_path):
+    ops = Stored(Case("pruning_wrappers.saved").converted(tmp_path)).ops
+    assert "CONV_2D" in ops and not {"READ_VARIABLE", "ASSIGN_VARIABLE", "MUL"} & set(ops)
 
 
 def test_signatures_store_shared_weights_once(tmp_path):

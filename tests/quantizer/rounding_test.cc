@@ -18,15 +18,21 @@ Rounder on_twin_inputs() {
   return {moments, moments};
 }
 
+// To whole numbers within 8 bits.
+std::vector<float> rounded(const std::vector<float>& weights) {
+  const std::vector<float> steps = {1, 1};
+  const std::vector<IntegerRange> limits = {{-127, 127}};
+  const MatrixView row = MatrixView::of(weights.data(), 1, 2);
+  return on_twin_inputs().round(row, row, MatrixView::of(steps.data(), 1, 2), limits).values;
+}
+
 TEST_CASE("rounding errors cancel, where rounding to the nearest would add them up") {
-  const std::vector<float> weights = {2.45F, 3.45F};
-  const std::vector<float> steps = on_twin_inputs().round(weights, weights, {-127, 127});
+  const std::vector<float> steps = rounded({2.45F, 3.45F});
   CHECK(steps[0] + steps[1] == 6);
 }
 
 TEST_CASE("rounding keeps zeros, and stays within its limits") {
-  const std::vector<float> weights = {0, 130.4F};
-  CHECK(on_twin_inputs().round(weights, weights, {-127, 127}) == std::vector<float>{0, 127});
+  CHECK(rounded({0, 130.4F}) == std::vector<float>{0, 127});
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ std::vector<std::optional<ValueRange>> ranges_of(const Samples& samples) {
     const std::vector<Array> inputs = samples.inputs(i);
     ranges.resize(inputs.size());
     for (size_t k = 0; k < inputs.size(); ++k) {
+      if (inputs[k].type == DataType::kString) continue;
       for (const float value : inputs[k].to_vector<float>()) {
         const auto [low, high] = ranges[k].value_or(ValueRange(value, value));
         ranges[k] = {std::min(low, value), std::max(high, value)};

@@ -75,6 +75,17 @@ OutputKind kind_of(const Tensor& output, const Tensor& origin, const Node* maker
   return is_vector ? OutputKind::kVector : OutputKind::kValues;
 }
 
+// An embedding is brought to unit length, or is a sum of tokens that is divided by their number.
+bool makes_an_embedding(const Subgraph& graph, const Constants& constants, const Node* maker) {
+  if (!maker) return false;
+  const auto is_row_scale = [&](TensorId id) {
+    return !constants.contains(id) && row_length(graph.tensors[id]) == 1;
+  };
+  const bool scales = maker->op == Op::MUL || maker->op == Op::DIV;
+  return maker->op == Op::L2_NORMALIZATION ||
+         (scales && std::ranges::any_of(maker->inputs, is_row_scale));
+}
+
 std::optional<int> joined_axis(const Tensor& output, const Tensor& origin, const Node* maker) {
   if (!maker || output.shape != origin.shape) return std::nullopt;
   if (maker->op != Op::CONCATENATION && maker->op != Op::PACK) return std::nullopt;
@@ -129,6 +140,7 @@ std::vector<OutputRole> output_roles(const Subgraph& graph) {
   const NodeId detector =
       detections ? producers[origin_of(graph, producers, graph.outputs[detections->boxes])]
                  : kAbsent;
+  const Constants constants(graph);
   std::vector<OutputRole> roles;
   for (const TensorId id : graph.outputs) {
     const TensorId origin = origin_of(graph, producers, id);
@@ -143,8 +155,10 @@ std::vector<OutputRole> output_roles(const Subgraph& graph) {
         kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities;
     const bool is_selection = selected[id] && !has_classes;
     const std::optional<int> axis = joined_axis(graph.tensors[id], graph.tensors[origin], node);
-    // The largest value of a row means nothing if the row was selected or joined from parts.
-    const bool is_plain = kind == OutputKind::kVector && (is_selection || axis);
+    // The largest value of a row means nothing if the row was selected or joined from parts, or is
+    // an embedding.
+    const bool is_plain = kind == OutputKind::kVector &&
+                          (is_selection || axis || makes_an_embedding(graph, constants, node));
     roles.push_back({is_plain ? OutputKind::kValues : kind, is_selection, axis});
   }
   return roles;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "runtime/ops/constant_value.h"
@@ -10,11 +11,12 @@ namespace pare {
 // The values of some of a graph's activations, as they are stored.
 using Activations = std::map<TensorId, Array>;
 
-// The main graph with the shapes that its tensors have for the first sample.
-Subgraph sized_for(const Model& model, const Samples& samples);
+// The main graph with the shapes that its tensors have for these inputs.
+Subgraph sized_for(const Model& model, const std::vector<Array>& inputs);
 
 // Runs stretches of a main graph's nodes, each at a cost that does not depend on the rest. The
-// model must outlive it. Its constants may change between runs, but not its nodes.
+// model must outlive it. Between runs its nodes may get other constants, and nothing else may
+// change.
 class Stretches {
  public:
   explicit Stretches(const Model& model);
@@ -23,6 +25,8 @@ class Stretches {
   // they read. It is left with those that later nodes read, and the graph's outputs.
   void run(NodeId begin, NodeId end, std::span<Activations> states, int threads) const;
 
+  // Whether the tensor is an activation that a node reads, or an output.
+  bool waits(TensorId id) const { return is_activation(id) && last_readers_[id] != kAbsent; }
   // For each node, how many values are waiting as it is about to run, at the shapes in `sized`.
   std::vector<int64_t> waiting_values(const Subgraph& sized) const;
 
@@ -49,8 +53,11 @@ class Stretches {
 // ahead may change between steps.
 class Frontier {
  public:
+  // Gives the model's inputs for a sample, on any thread.
+  using Source = std::function<std::vector<Array>(size_t sample)>;
   // `model` must outlive this.
-  Frontier(const Model& model, Samples samples, int threads);
+  Frontier(const Model& model, Source source, int threads);
+  Frontier(const Model& model, const Samples& samples, int threads);
 
   // Moves on to just before node `position`, with the first `count` samples. Samples can join late,
   // once activations have shrunk enough for more of them to fit in memory.
@@ -67,7 +74,7 @@ class Frontier {
 
   const Model& model_;
   Stretches stretches_;
-  Samples samples_;
+  Source source_;
   int threads_;
   NodeId position_ = 0;
   std::vector<Activations> states_;

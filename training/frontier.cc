@@ -1,4 +1,4 @@
-#include "quantizer/frontier.h"
+#include "training/frontier.h"
 
 #include <numeric>
 
@@ -47,9 +47,9 @@ class NodeCopier {
 
 }  // namespace
 
-Subgraph sized_for(const Model& model, const Samples& samples) {
+Subgraph sized_for(const Model& model, const std::vector<Array>& inputs) {
   Subgraph graph = model.main();
-  Interpreter interpreter = make_interpreter(model, {"reference"}, shapes_of(samples.inputs(0)));
+  Interpreter interpreter = make_interpreter(model, {"reference"}, shapes_of(inputs));
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
     const Shape& shape = interpreter.graph().value(id).shape;
     if (is_static(shape)) graph.tensors[id].shape = shape;
@@ -75,7 +75,9 @@ Stretches::Stretches(const Model& model)
 }
 
 bool Stretches::is_activation(TensorId id) const {
-  return id != kAbsent && !constants_.contains(id) && !model_.main().tensors[id].is_variable;
+  if (id == kAbsent) return false;
+  const Tensor& tensor = model_.main().tensors[id];
+  return !tensor.is_constant() && !tensor.is_variable && !constants_.contains(id);
 }
 
 // What the nodes read from variables is among the part's inputs.
@@ -93,7 +95,7 @@ Stretches::Part Stretches::cut(NodeId begin, NodeId end) const {
       graph.inputs.push_back(copier.copy_of(id));
       // Inner tensors of other people's files do not always say which of their sizes change.
       graph.tensors[graph.inputs.back()].dynamic_axes = (1U << whole.tensors[id].shape.size()) - 1;
-    } else if (constants_.contains(id) && producers_[id] != kAbsent) {
+    } else if (!whole.tensors[id].is_constant() && constants_.contains(id)) {
       add_operand(whole.nodes[producers_[id]].inputs[0]);
       copier.add(whole.nodes[producers_[id]]);
     }
@@ -132,7 +134,7 @@ void Stretches::run(NodeId begin, NodeId end, std::span<Activations> states, int
 std::vector<int64_t> Stretches::waiting_values(const Subgraph& sized) const {
   std::vector<int64_t> changes(sized.nodes.size() + 2);
   for (TensorId id = 0; id < std::ssize(producers_); ++id) {
-    if (!is_activation(id) || last_readers_[id] == kAbsent) continue;
+    if (!waits(id)) continue;
     changes[producers_[id] + 1] += element_count(sized.tensors[id].shape);
     changes[last_readers_[id] + 1] -= element_count(sized.tensors[id].shape);
   }
@@ -140,8 +142,12 @@ std::vector<int64_t> Stretches::waiting_values(const Subgraph& sized) const {
   return changes;
 }
 
-Frontier::Frontier(const Model& model, Samples samples, int threads)
-    : model_(model), stretches_(model), samples_(std::move(samples)), threads_(threads) {}
+Frontier::Frontier(const Model& model, Source source, int threads)
+    : model_(model), stretches_(model), source_(std::move(source)), threads_(threads) {}
+
+Frontier::Frontier(const Model& model, const Samples& samples, int threads)
+    : Frontier(
+          model, [samples](size_t sample) { return samples.inputs(sample); }, threads) {}
 
 std::vector<Activations> Frontier::variables_read(size_t count) const {
   std::vector<Activations> all(count);
@@ -153,7 +159,7 @@ std::vector<Activations> Frontier::variables_read(size_t count) const {
   if (reads.empty()) return all;
   InterpreterPool stream(exposed, 1);
   for (size_t i = 0; i < count; ++i) {
-    const std::vector<Array> inputs = samples_.inputs(i);
+    const std::vector<Array> inputs = source_(i);
     const std::vector<Array> values = run_fitted(stream.of(0, inputs), inputs);
     for (size_t k = 0; k < reads.size(); ++k) all[i][reads[k]] = values[k];
   }
@@ -174,7 +180,7 @@ void Frontier::advance(NodeId position, size_t count) {
     const std::span joining =
         std::span(states_).subspan(first, std::min(kJoiningAtOnce, count - first));
     parallel_for(joining.size(), threads_, [&](size_t i, int) {
-      const std::vector<Array> inputs = samples_.inputs(first + i);
+      const std::vector<Array> inputs = source_(first + i);
       joining[i] = reads[first + i];
       for (size_t k = 0; k < inputs.size(); ++k)
         joining[i][graph.inputs[k]] = fit_to_input(inputs[k], graph.tensors[graph.inputs[k]]);
