@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "runtime/base/log.h"
+#include "runtime/ops/block_weights.h"
 
 namespace pare {
 namespace {
@@ -41,15 +42,16 @@ Buffer control_edges(const Model& model) {
 
 // Nodes that Pare makes run from TensorFlow 2.19 on, and are not tested in older releases.
 void raise_runtime_version(Model& model, const Buffer& stored) {
-  constexpr std::pair kOldestTested = {2, 19};
+  // The second is what LiteRT 2.1 counts as.
+  const std::pair needed = has_weights_in_blocks(model) ? std::pair(2, 21) : std::pair(2, 19);
   constexpr size_t kStoredBytes = 16;  // the text is padded with zeros
   const bool has_new_nodes = std::ranges::any_of(model.subgraphs, [](const Subgraph& graph) {
     return std::ranges::count(graph.nodes, 0, &Node::version) > 0;
   });
   std::pair<int, int> version;
   std::sscanf(std::string(stored.text()).c_str(), "%4d.%4d", &version.first, &version.second);
-  if (!has_new_nodes || version >= kOldestTested) return;
-  std::string text = fmt::format("{}.{}.0", kOldestTested.first, kOldestTested.second);
+  if (!has_new_nodes || version >= needed) return;
+  std::string text = fmt::format("{}.{}.0", needed.first, needed.second);
   text.resize(kStoredBytes);
   model.set_metadata(kRuntimeVersion, Buffer::copy_of(text.data(), text.size()));
 }

@@ -58,7 +58,7 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, NodeRecipes& recipes,
   std::vector<TensorStatistics> of_repeats =
       calibrate(prepared, observed, all_but(samples, informative), options.threads);
   for (size_t id = 0; id < all.statistics.size(); ++id) {
-    all.statistics[id].merge(of_judges[id]);
+    all.statistics[id].merge_unseen(of_judges[id]);
     // Repeats widen the ranges, but are no further evidence.
     of_repeats[id].count = 0;
     all.statistics[id].merge(of_repeats[id]);

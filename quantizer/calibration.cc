@@ -193,6 +193,19 @@ void TensorStatistics::merge(const TensorStatistics& other) {
   longest_row = std::max(longest_row, other.longest_row);
 }
 
+void TensorStatistics::merge_unseen(const TensorStatistics& other) {
+  const std::vector<Range> before = channels;
+  merge(other);
+  if (before.empty() || before.size() != channels.size()) return;
+  float squares = 0;
+  for (size_t c = 0; c < before.size(); ++c) {
+    const float width = channels[c].width();
+    const float growth = std::isnormal(width) ? 1 - before[c].width() / width : 0;
+    squares += growth * growth;
+  }
+  surprise = std::sqrt(squares / static_cast<float>(before.size()));
+}
+
 void TensorStatistics::clamp(const Range& bound) {
   const auto clamped = [&](float value) { return std::clamp(value, bound.min, bound.max); };
   for (Range& channel : channels) {

@@ -12,6 +12,9 @@ struct TensorStatistics {
   bool has_nan = false;
   // The values seen in each channel.
   int64_t count = 0;
+  // How far further samples went beyond these channels, as a share of their widths: the root mean
+  // square over the channels. It is large where rare inputs have large values.
+  float surprise = 0;
   // Of a part of the values. Bins are a sixteenth of an octave wide.
   std::vector<uint32_t> histogram;
   // For what a softmax reads: some whole rows, one after the other.
@@ -27,6 +30,8 @@ struct TensorStatistics {
   Range range() const;
   // Adds what other samples showed.
   void merge(const TensorStatistics& other);
+  // The same, and notes the surprise.
+  void merge_unseen(const TensorStatistics& other);
   // As if the values had been clamped, but for the histograms.
   void clamp(const Range& bound);
   // Follows a scaling of the channels. The histogram cannot, and is dropped.

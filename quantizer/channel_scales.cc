@@ -6,7 +6,7 @@ namespace pare {
 namespace {
 
 // A product or a sum has to pay for its pass over the tensor, by cutting the error to this share.
-constexpr double kWorthwhile = 0.8;
+constexpr double kWorthwhile = 0.7;
 // The powers of a channel's range by which it is divided. Its weights' range gets the rest.
 constexpr std::array kStrengths = {0.35F, 0.5F, 0.65F, 0.8F};
 // The weights' error is predicted from this many of a layer's outputs.
@@ -62,12 +62,8 @@ class InputNoise {
   InputNoise(const std::vector<Range>& ranges, std::span<const ReadingLayer> readers)
       : ranges_(ranges), readers_(readers), squares_(ranges.size()), peaks_(ranges.size()) {
     for (const ReadingLayer& reader : readers) {
-      for (int64_t output = 0; output < reader.layer.outputs(); ++output) {
-        for_each_weight(reader, output, [&](int64_t c, float weight) {
-          squares_[c] += weight * weight;
-          peaks_[c] = std::max(peaks_[c], std::abs(weight));
-        });
-      }
+      std::ranges::transform(squares_, reader.input_squares(), squares_.begin(), std::plus<>());
+      std::ranges::transform(peaks_, reader.input_peaks(), peaks_.begin(), std::ranges::max);
     }
   }
 
@@ -131,11 +127,14 @@ double usual_step(const std::vector<Range>& ranges, const ChannelScales& scales)
 }  // namespace
 
 std::vector<Range> expected_ranges(const TensorStatistics& seen) {
-  // On each side, as a share of the channel's width, after a thousand values.
-  constexpr float kRoom = 0.1F;
+  // On each side, as a share of the channel's width. A value that is cut off does far more harm
+  // than a coarser step, so the room is several times what unseen samples have already needed.
+  constexpr float kLeastRoom = 0.1F;
   constexpr float kManyValues = 1000;
+  constexpr float kRoomPerSurprise = 4;
   const float room =
-      kRoom * std::max(1.0F, std::cbrt(kManyValues / static_cast<float>(seen.count)));
+      std::max(kLeastRoom * std::max(1.0F, std::cbrt(kManyValues / static_cast<float>(seen.count))),
+               kRoomPerSurprise * seen.surprise);
   // A channel that was nearly silent on the samples may wake on others.
   std::vector<float> widths;
   for (const Range& channel : seen.channels) widths.push_back(channel.width());
@@ -152,6 +151,23 @@ std::vector<Range> expected_ranges(const TensorStatistics& seen) {
         {std::max(channel.min - more, all.min), std::min(channel.max + more, all.max)});
   }
   return ranges;
+}
+
+std::vector<float> ReadingLayer::input_peaks() const {
+  std::vector<float> peaks(layer.geometry.in_channels);
+  for (int64_t output = 0; output < layer.outputs(); ++output) {
+    for_each_weight(*this, output, [&](int64_t c, float weight) {
+      peaks[c] = std::max(peaks[c], std::abs(weight));
+    });
+  }
+  return peaks;
+}
+
+std::vector<float> ReadingLayer::input_squares() const {
+  std::vector<float> squares(layer.geometry.in_channels);
+  for (int64_t output = 0; output < layer.outputs(); ++output)
+    for_each_weight(*this, output, [&](int64_t c, float weight) { squares[c] += weight * weight; });
+  return squares;
 }
 
 void ReadingLayer::make_up_for(const ChannelScales& scales) const {

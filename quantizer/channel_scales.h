@@ -27,11 +27,14 @@ std::vector<Range> expected_ranges(const TensorStatistics& seen);
 struct ReadingLayer {
   PatchLayer layer;
   RealLayer* real;
-  bool has_channel_scales;
-  int bits;
+  bool has_channel_scales = false;
+  int bits = 8;
 
   // Changes its weights and bias, so that it gives on the scaled input what it gave before.
   void make_up_for(const ChannelScales& scales) const;
+  // For each input channel, the largest weight that reads it, and the sum of their squares.
+  std::vector<float> input_peaks() const;
+  std::vector<float> input_squares() const;
 };
 
 // What the input gains, the weights lose. These scales have the least predicted error from both.

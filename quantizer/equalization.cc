@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "quantizer/channel_scales.h"
 #include "quantizer/weights.h"
 #include "runtime/ops/arithmetic.h"
 #include "training/layer.h"
@@ -55,15 +56,6 @@ Pair follow(const Subgraph& graph, const std::vector<std::vector<NodeId>>& consu
   return pair;
 }
 
-// Calls visit(input channel, weight) for each weight.
-void for_each_weight(const PatchLayer& layer, RealLayer& real, const auto& visit) {
-  const int64_t count = layer.group_channels();
-  for (int64_t out = 0; out < layer.outputs(); ++out) {
-    for (int64_t k = 0; k < layer.fan_in(); ++k)
-      visit(layer.group_of(out) * count + k % count, real.row(out)[k]);
-  }
-}
-
 bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatistics>& statistics,
                    bool per_channel) {
   const Node& first = graph.nodes[pair.maker];
@@ -80,10 +72,9 @@ bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatisti
 
   // With a scale per channel, a depthwise reader loses nothing by any factor.
   const bool reader_is_free = per_channel && layer.group_channels() == 1;
-  std::vector<float> read(layer.geometry.in_channels);
-  for_each_weight(layer, reader, [&](int64_t c, float weight) {
-    read[c] = reader_is_free ? 1 : std::max(read[c], std::abs(weight));
-  });
+  const ReadingLayer reading{layer, &reader};
+  const std::vector<float> read =
+      reader_is_free ? std::vector<float>(layer.geometry.in_channels, 1) : reading.input_peaks();
   const float read_peak = std::ranges::max(read);
   const float carried_peak = statistics[arriving].range().peak();
   // A part of a concatenation may grow as a whole, and its weights' grid with it.
@@ -105,7 +96,7 @@ bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatisti
     factors[offset + c] = factor;
   }
   if (std::ranges::count(factors, 1.0F) == std::ssize(factors)) return false;
-  for_each_weight(layer, reader, [&](int64_t c, float& weight) { weight /= factors[c]; });
+  reading.make_up_for({factors});
   maker.write(graph, first);
   reader.write(graph, second);
   for (const auto& [tensor, first_channel] : pair.path) {

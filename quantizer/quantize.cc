@@ -14,6 +14,7 @@
 #include "quantizer/structure.h"
 #include "quantizer/tables.h"
 #include "quantizer/variance_floor.h"
+#include "runtime/ops/block_weights.h"
 #include "training/data/bisection.h"
 #include "training/frontier.h"
 
@@ -192,6 +193,9 @@ class Run {
     if (options_.has_integer_nodes()) report.exceptions = recipes.exceptions(prepared_.main());
     add_exceptions(emitted.exceptions, report.exceptions);
     report.warnings = result.candidate.plan.warnings;
+    if (has_weights_in_blocks(result.model))
+      report.warnings.emplace_back(
+          "weights in blocks need LiteRT 2.1 or later. For an older runtime, give --block 0");
     if (!options_.has_integer_nodes() && emitted.weight_errors.empty() && in_float.empty())
       report.warnings.emplace_back("the model has no weights that are worth quantizing");
     return result;

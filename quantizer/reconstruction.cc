@@ -25,7 +25,7 @@ class Refiner {
         plan_(plan),
         options_(options),
         emitted_(emitted),
-        exact_(source, samples, options.threads),
+        exact_(options.unshrunk ? options.unshrunk->model : source, samples, options.threads),
         quantized_(emitted.model, samples, options.threads) {}
 
   const Stretches& stretches() const { return exact_.stretches(); }
@@ -59,8 +59,10 @@ class Refiner {
     if (is_dense && measured_ == wanted) return;
     measured_ = is_dense ? wanted : std::nullopt;
     const auto inputs_of = [&](size_t sample) {
-      return LayerMoments::Inputs{exact_.real(sample, node.inputs[0]),
-                                  quantized_.real(sample, twin.inputs[0])};
+      const Array exact = exact_.real(sample, node.inputs[0]);
+      return LayerMoments::Inputs{
+          options_.unshrunk ? options_.unshrunk->in_new_units(node.inputs[0], exact) : exact,
+          quantized_.real(sample, twin.inputs[0])};
     };
     moments_ =
         LayerMoments::measure(node, layer, fits_weights ? options_.widest_block : kBlockForBiases,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "quantizer/emission.h"
+#include "quantizer/outlier_channels.h"
 
 namespace pare {
 
@@ -14,6 +15,8 @@ struct ReconstructionOptions {
   // A layer with more inputs is solved in independent blocks of them. Work grows with their width.
   int64_t widest_block = 0;
   int threads = 1;
+  // If set, layers aim for its results.
+  const Unshrunk* unshrunk = nullptr;
 };
 
 // Goes through the layers in order, feeding each what the quantized layers before it really give.

@@ -96,7 +96,9 @@ class Trials {
     judges_ = judges_.first(2 * kSamplesForCostlyTrial);
     steps_.fitting = Fitting::kBiases;
     add_narrowing_steps();
-    return with(&Steps::fitting, Fitting::kWeights);
+    // Between float nodes, 8-bit weights lose next to nothing beside their inputs.
+    const bool gains = !is_mostly_smoothed() || options_.has_4_bit_nodes();
+    return with(&Steps::fitting, gains ? Fitting::kWeights : Fitting::kNothing);
   }
 
   // 16 bits have no need of them.
@@ -104,16 +106,20 @@ class Trials {
     if (options_.scheme == Scheme::kInt16x8 || !options_.has_integer_nodes()) return;
     if (options_.equalize == Use::kAuto)
       add_if_better("equalization", with(&Steps::equalize, true));
+    if (!options_.has_channel_scales())
+      add_if_better("shrinking outlier channels", with(&Steps::shrink_channels, true));
     // Smoothed tensors have no histograms to search.
+    if (options_.search_ranges == Use::kAuto && !is_mostly_smoothed())
+      add_if_better("range search", with(&Steps::search_ranges, true));
+  }
+
+  bool is_mostly_smoothed() const {
     const auto is_smoothed = [](const TensorStatistics& seen) {
       return seen.count > 0 && seen.histogram.empty();
     };
-    const bool is_mostly_smoothed = 2 * std::ranges::count_if(evidence_.statistics, is_smoothed) >
-                                    std::ranges::count_if(recipes_.nodes, [](const Placed& node) {
-                                      return node.recipe.is_integer();
-                                    });
-    if (options_.search_ranges == Use::kAuto && !is_mostly_smoothed)
-      add_if_better("range search", with(&Steps::search_ranges, true));
+    const auto is_integer = [](const Placed& node) { return node.recipe.is_integer(); };
+    return 2 * std::ranges::count_if(evidence_.statistics, is_smoothed) >
+           std::ranges::count_if(recipes_.nodes, is_integer);
   }
 
   template <typename Value>
@@ -151,6 +157,7 @@ class Trials {
   void add_if_better(const char* name, const Steps& steps) {
     const Adjusted tried = adjusted(steps);
     if (steps.equalize && !steps_.equalize && tried.equalized_pairs == 0) return;
+    if (steps.shrink_channels && !steps_.shrink_channels && tried.unshrunk->scales.empty()) return;
     const double error = error_of(tried, steps);
     const double before = best_error();
     record_.push_back({name, before, error, error < (1 - kLeastGain) * before});
@@ -196,6 +203,10 @@ Adjusted Adjusted::of(Model model, const NodeRecipes& recipes, Evidence evidence
   }
   if (steps.equalize)
     adjusted.equalized_pairs = equalize_layers(graph, recipes, evidence.statistics, per_channel);
+  if (steps.shrink_channels) {
+    adjusted.unshrunk = shrink_outlier_channels(adjusted.model, recipes, evidence.statistics,
+                                                evidence.samples, options.threads);
+  }
   adjusted.ranges = options.scheme == Scheme::kInt16x8
                         ? ranges_with_room(evidence.statistics)
                         : activation_ranges(graph, evidence.statistics, steps.search_ranges);
@@ -207,7 +218,8 @@ Candidate Adjusted::build(const NodeRecipes& recipes, const Samples& samples, co
   Candidate candidate{model, Plan::make(model.main(), recipes, ranges, options), {}};
   candidate.emitted = emit_quantized(model, candidate.plan);
   reconstruct_layers(model, candidate.plan, samples,
-                     {steps.fitting, steps.search_ranges, widest_block, options.threads},
+                     {steps.fitting, steps.search_ranges, widest_block, options.threads,
+                      unshrunk ? &*unshrunk : nullptr},
                      candidate.emitted);
   return candidate;
 }

@@ -19,6 +19,7 @@ struct Steps {
   Fitting fitting = Fitting::kNothing;
   bool equalize = false;
   bool search_ranges = false;
+  bool shrink_channels = false;
 
   bool operator==(const Steps&) const = default;
 };
@@ -35,6 +36,7 @@ struct Adjusted {
   std::vector<Range> ranges;
   int dead_channels = 0;
   int equalized_pairs = 0;
+  std::optional<Unshrunk> unshrunk;
 
   static Adjusted of(Model model, const NodeRecipes& recipes, Evidence evidence, const Steps& steps,
                      const QuantizeOptions& options);

@@ -53,4 +53,13 @@ void BlockWeights::dequantize(const int8_t* stored, int64_t first, int64_t count
   }
 }
 
+bool has_weights_in_blocks(const Model& model) {
+  for (const Subgraph& graph : model.subgraphs) {
+    for (const Tensor& tensor : graph.tensors) {
+      if (tensor.extras && tensor.extras->details.block > 0) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace pare

@@ -23,4 +23,6 @@ struct BlockWeights {
   void dequantize(const int8_t* stored, int64_t first, int64_t count, float* real) const;
 };
 
+bool has_weights_in_blocks(const Model& model);
+
 }  // namespace pare

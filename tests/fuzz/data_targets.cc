@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "quantizer/node_recipe.h"
 #include "runtime/base/archive.h"
 #include "tests/fuzz/targets.h"
 #include "tools/commands/recipe_file.h"
@@ -108,6 +109,10 @@ std::vector<std::string> recipe_seeds() {
           "set = { training = false }\nmean.red = 0x10\ndata = \'\'\'a\nb\'\'\'\n"};
 }
 
+std::vector<std::string> node_rule_seeds() {
+  return {"*/query/*=dynamic,bits=4,block=64", "head = activations=int16, bits=8"};
+}
+
 // The orientation tag, in a big-endian and a little-endian TIFF header.
 std::vector<std::string> exif_seeds() {
   return {"MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0"s,
@@ -127,7 +132,8 @@ std::vector<Target> data_targets() {
       {"bmp", read_bmp, bmp_seeds},
       {"exif", [](const Buffer& file) { turned_upright(Image::blank(2, 3, 3), file); }, exif_seeds},
       {"labels", read_labels, label_seeds},
-      {"recipe", parse_recipe, recipe_seeds}};
+      {"recipe", parse_recipe, recipe_seeds},
+      {"node_rule", [](const Buffer& text) { RecipeRule::parse(text.text()); }, node_rule_seeds}};
 }
 
 }  // namespace pare::fuzz

@@ -1,4 +1,5 @@
 #include <random>
+#include <set>
 
 #include "runtime/interpreter/arena_planner.h"
 #include "tests/support/catch.h"
@@ -29,6 +30,14 @@ TEST_CASE("the arena never gives live tensors the same bytes, and reuses the res
   }
   CHECK(clashes == 0);
   CHECK(plan.bytes < total / 10);
+}
+
+TEST_CASE("many blocks that are alive at once lie side by side") {
+  constexpr size_t kCount = 1000;
+  const ArenaPlan plan =
+      plan_arena(std::vector(kCount, Lifetime{AlignedBytes::kAlignment, 3, 200}));
+  CHECK(std::set(plan.offsets.begin(), plan.offsets.end()).size() == kCount);
+  CHECK(plan.bytes == kCount * AlignedBytes::kAlignment);
 }
 
 TEST_CASE("nodes that a delegate refuses fall back, between as few partitions as can be") {
