@@ -5,6 +5,7 @@
 
 #include "graph/bodies.h"
 #include "quantizer/rules.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -17,6 +18,14 @@ bool keeps_small_values(const Node& node) {
                                Op::SLICE,     Op::STRIDED_SLICE, Op::BATCH_MATMUL};
   if (quantized_slots(node)) return node.activation() == Activation::NONE;
   return std::ranges::count(kOps, node.op) > 0;
+}
+
+// As in a log-sum-exp, where the largest term is 1, and the sum is never near zero.
+bool is_sum_of_exponentials(const Subgraph& graph, const std::vector<NodeId>& producers,
+                            TensorId id) {
+  const auto sums = [](const Node& node) { return node.op == Op::SUM || only_moves(node.op); };
+  const TensorId terms = trace_back(graph, producers, id, sums);
+  return terms != id && producers[terms] != kAbsent && graph.nodes[producers[terms]].op == Op::EXP;
 }
 
 void mark_layers_before_logarithms(const Subgraph& graph, DelicateLayers& layers) {
@@ -86,12 +95,15 @@ void mark_layers_on_raw_inputs(const Subgraph& graph, const std::vector<bool>& i
 }  // namespace
 
 std::vector<bool> find_magnified_tensors(const Subgraph& graph) {
+  const std::vector<NodeId> producers = graph.producers();
   std::vector<bool> is_magnified(graph.tensors.size());
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
     const Node& node = graph.nodes[id];
     const bool passes_back =
         node.outputs.size() == 1 && is_magnified[node.outputs[0]] && keeps_small_values(node);
-    if (node.op != Op::LOG && !passes_back) continue;
+    const bool magnifies =
+        node.op == Op::LOG && !is_sum_of_exponentials(graph, producers, node.inputs[0]);
+    if (!magnifies && !passes_back) continue;
     for (const TensorId input : node.inputs) {
       if (input != kAbsent) is_magnified[input] = true;
     }

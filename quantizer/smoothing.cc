@@ -12,6 +12,22 @@ namespace {
 // A channel's range means little until it has seen this many values.
 constexpr int64_t kFewestValues = 32;
 
+// A class scores high only on its own samples, so those of a last layer must show each class.
+constexpr int64_t kValuesPerClass = 16;
+
+// For each tensor, whether a layer reads it or what is made of it.
+std::vector<bool> find_hidden_tensors(const Subgraph& graph) {
+  std::vector<bool> is_hidden(graph.tensors.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto hidden = [&](TensorId id) { return is_hidden[id]; };
+    if (!PatchLayer::is_layer(*node) && std::ranges::none_of(node->outputs, hidden)) continue;
+    for (const TensorId id : node->inputs) {
+      if (id != kAbsent) is_hidden[id] = true;
+    }
+  }
+  return is_hidden;
+}
+
 class Smoother {
  public:
   Smoother(Subgraph& graph, NodeRecipes& recipes, const std::vector<TensorStatistics>& statistics,
@@ -22,6 +38,7 @@ class Smoother {
         options_(options),
         producers_(graph.producers()),
         consumers_(graph.consumers()),
+        is_hidden_(find_hidden_tensors(graph)),
         old_nodes_(graph.nodes),
         old_(recipes),
         is_added_(old_nodes_.size()) {}
@@ -132,8 +149,10 @@ class Smoother {
   void add_with_even_outputs(NodeId id, Node node, RealLayer& layer) {
     const TensorId output = node.outputs[0];
     const Activation activation = node.activation();
-    const bool may_scale = goes_as_floats(output) && is_known(output, layer.weights.rows) &&
-                           has_channel_scales(id, layer) &&
+    const bool shows_all =
+        is_hidden_[output] || statistics_[output].count >= kValuesPerClass * layer.weights.rows;
+    const bool may_scale = shows_all && goes_as_floats(output) &&
+                           is_known(output, layer.weights.rows) && has_channel_scales(id, layer) &&
                            (activation == Activation::NONE || activation == Activation::RELU);
     const ChannelScales scales =
         may_scale ? scales_for_output(statistics_[output], activation == Activation::NONE)
@@ -161,6 +180,7 @@ class Smoother {
   // These go by the nodes' old ids.
   std::vector<NodeId> producers_;
   std::vector<std::vector<NodeId>> consumers_;
+  std::vector<bool> is_hidden_;
   std::vector<Node> old_nodes_;
   NodeRecipes old_;
   std::vector<bool> is_added_;

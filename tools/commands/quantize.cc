@@ -170,8 +170,7 @@ class Quantize final : public Command {
             },
             "The recipe of the nodes whose names match, as in '*/query/*=dynamic,bits=4'. "
             "Repeatable")
-        .shown_as("PATTERN=SETTINGS")
-        .repeatable();
+        .shown_as("PATTERN=SETTINGS");
   }
 
   void declare_accuracy(Flags& flags) {
