@@ -103,12 +103,14 @@ Wire einsum(std::string equation, const Wires& inputs) {
   std::vector<Term> terms;
   int broadcast_axes = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Term& term = terms.emplace_back(Term{inputs[i], expand_ellipsis(operands[i], inputs[i].rank())});
+    const Term& term =
+        terms.emplace_back(Term{inputs[i], expand_ellipsis(operands[i], inputs[i].rank())});
     const auto occurs_once = [&](char letter) {
       return std::ranges::count(term.axes, letter) == 1;
     };
-    require(std::ssize(term.axes) == inputs[i].rank() && std::ranges::all_of(term.axes, occurs_once),
-            "its equation '{}' repeats an axis or does not fit the operands", equation);
+    require(
+        std::ssize(term.axes) == inputs[i].rank() && std::ranges::all_of(term.axes, occurs_once),
+        "its equation '{}' repeats an axis or does not fit the operands", equation);
     broadcast_axes =
         std::max(broadcast_axes, static_cast<int>(std::ranges::count_if(
                                      term.axes, [](char letter) { return letter <= '9'; })));

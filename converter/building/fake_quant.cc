@@ -27,7 +27,8 @@ Wire round_to_grids(Wire x, const std::vector<FakeQuantGrid>& grids) {
 
 }  // namespace
 
-Wire fake_quantize(Wire x, const std::vector<float>& lows, const std::vector<float>& highs, int32_t bits, bool narrow) {
+Wire fake_quantize(Wire x, const std::vector<float>& lows, const std::vector<float>& highs,
+                   int32_t bits, bool narrow) {
   require(!lows.empty() && lows.size() == highs.size(), "it needs as many minima as maxima");
   std::vector<FakeQuantGrid> grids;
   for (size_t i = 0; i < lows.size(); ++i)

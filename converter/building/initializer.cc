@@ -24,9 +24,10 @@ Wire variable_handle(Builder& builder, const std::string& name) {
 }
 
 Wire table_handle(Builder& builder, size_t id) {
-  return handle_from(builder, Op::HASHTABLE,
-                     Options::make(fb::CreateHashtableOptions, static_cast<int32_t>(id),
-                                   static_cast<int8_t>(DataType::kString), static_cast<int8_t>(DataType::kInt64)));
+  return handle_from(
+      builder, Op::HASHTABLE,
+      Options::make(fb::CreateHashtableOptions, static_cast<int32_t>(id),
+                    static_cast<int8_t>(DataType::kString), static_cast<int8_t>(DataType::kInt64)));
 }
 
 // Stock takes a scalar that it reads for a tensor of unknown shape, which keeps delegates away.
@@ -66,7 +67,9 @@ Wire with_fallback(const Array& values, Wire fallback) {
 
 State::State(Wire handle, const Array& first) : handle_(handle) {
   const Tensor stored{.type = first.type, .shape = stored_shape(first.shape)};
-  value_ = reshape(handle.builder().add_opaque_node({.op = Op::READ_VARIABLE}, {handle}, {stored})[0], first.shape);
+  value_ =
+      reshape(handle.builder().add_opaque_node({.op = Op::READ_VARIABLE}, {handle}, {stored})[0],
+              first.shape);
 }
 
 Wire State::read() const { return value_; }
@@ -75,14 +78,18 @@ void State::write(Wire value) const {
   if (value == value_) return;
   if (value.type() != value_.type() || !are_compatible(value.shape(), value_.shape())) {
     fail("state of {}{} becomes {}{}, but it must keep its shape. Make it an input and an output",
-         name_of(value_.type()), to_string(value_.shape()), name_of(value.type()), to_string(value.shape()));
+         name_of(value_.type()), to_string(value_.shape()), name_of(value.type()),
+         to_string(value.shape()));
   }
-  handle_.builder().add_opaque_node({.op = Op::ASSIGN_VARIABLE}, {handle_, reshape(value, stored_shape(value_.shape()))}, {});
+  handle_.builder().add_opaque_node({.op = Op::ASSIGN_VARIABLE},
+                                    {handle_, reshape(value, stored_shape(value_.shape()))}, {});
 }
 
 State Initializer::variable(Builder& builder, const std::string& name, const Array& first) {
   require(first.type != DataType::kString && first.size() > 0,
-          "the variable '{}' is empty or holds strings, and cannot be state. Make it an input and an output", name);
+          "the variable '{}' is empty or holds strings, and cannot be state. Make it an input and "
+          "an output",
+          name);
   variables_[name] = {first.type, stored_shape(first.shape), first.data};
   builder.set_name_hint(name);
   return {variable_handle(builder, name), first};
@@ -90,21 +97,26 @@ State Initializer::variable(Builder& builder, const std::string& name, const Arr
 
 Wire Initializer::find_strings(Wire queries, const Table& table, Wire fallback) {
   const auto is_same = [&](const Table& other) {
-    return std::ranges::equal(table.keys.as<std::string_view>(), other.keys.as<std::string_view>()) &&
+    return std::ranges::equal(table.keys.as<std::string_view>(),
+                              other.keys.as<std::string_view>()) &&
            table.numbers.data.text() == other.numbers.data.text();
   };
   const size_t id = std::ranges::find_if(tables_, is_same) - tables_.begin();
   if (id == tables_.size()) tables_.push_back(table);
   Tensor found{.type = DataType::kInt64};
   found.set_signature(queries.shape());
-  return queries.builder().add_opaque_node({.op = Op::HASHTABLE_FIND}, {table_handle(queries.builder(), id), queries, fallback}, {found})[0];
+  return queries.builder().add_opaque_node({.op = Op::HASHTABLE_FIND},
+                                           {table_handle(queries.builder(), id), queries, fallback},
+                                           {found})[0];
 }
 
 Wire Initializer::look_up(Wire queries, const Array& keys, const Array& values, Wire fallback) {
-  require(keys.shape.size() == 1 && keys.shape == values.shape && element_count(fallback.shape()) == 1 && fallback.type() == values.type,
+  require(keys.shape.size() == 1 && keys.shape == values.shape &&
+              element_count(fallback.shape()) == 1 && fallback.type() == values.type,
           "a table needs one value for each key, and one for the keys that it lacks");
   require((queries.type() == DataType::kString) == (keys.type == DataType::kString),
-          "its table has {} keys, and is asked for {} ones", name_of(keys.type), name_of(queries.type()));
+          "its table has {} keys, and is asked for {} ones", name_of(keys.type),
+          name_of(queries.type()));
   const int32_t count = keys.shape[0];
   if (count == 0) return broadcast_to(reshape(fallback, Shape{}), shape_of(queries));
   Ints order = sequence(count);
@@ -116,7 +128,8 @@ Wire Initializer::look_up(Wire queries, const Array& keys, const Array& values, 
   }
   const std::vector<int64_t> numbers = keys.to_vector<int64_t>();
   std::ranges::stable_sort(order, {}, [&](int32_t place) { return numbers[place]; });
-  const Wire places = search(cast(queries, DataType::kInt64), picked(keys, order).to_vector<int64_t>());
+  const Wire places =
+      search(cast(queries, DataType::kInt64), picked(keys, order).to_vector<int64_t>());
   return gather(with_fallback(picked(values, order), fallback), places);
 }
 
@@ -125,15 +138,19 @@ void Initializer::add_to(Model& model) const {
   Builder builder;
   for (const auto& [name, first] : variables_) {
     builder.set_name_hint(name);
-    builder.add_opaque_node({.op = Op::ASSIGN_VARIABLE}, {variable_handle(builder, name), builder.add_constant(first)}, {});
+    builder.add_opaque_node({.op = Op::ASSIGN_VARIABLE},
+                            {variable_handle(builder, name), builder.add_constant(first)}, {});
   }
   for (size_t id = 0; id < tables_.size(); ++id) {
     builder.set_name_hint(fmt::format("table{}", id));
     builder.add_opaque_node({.op = Op::HASHTABLE_IMPORT},
-        {table_handle(builder, id), builder.add_constant(tables_[id].keys), builder.add_constant(tables_[id].numbers)}, {});
+                            {table_handle(builder, id), builder.add_constant(tables_[id].keys),
+                             builder.add_constant(tables_[id].numbers)},
+                            {});
   }
   const Node call{.op = Op::CALL_ONCE,
-                  .options = Options::make(fb::CreateCallOnceOptions, static_cast<int32_t>(model.subgraphs.size()))};
+                  .options = Options::make(fb::CreateCallOnceOptions,
+                                           static_cast<int32_t>(model.subgraphs.size()))};
   for (const int32_t entry : entry_graphs(model))
     model.subgraphs[entry].nodes.insert(model.subgraphs[entry].nodes.begin(), call);
   model.subgraphs.push_back(std::move(builder).finish());

@@ -7,8 +7,8 @@
 
 namespace pare {
 
-// A value that lasts from one run to the next. It is read once, when a run starts, and written once,
-// when it ends. All between is plain dataflow, which rewrites and delegates can work on.
+// A value that lasts from one run to the next. It is read once, when a run starts, and written
+// once, when it ends. All between is plain dataflow, which rewrites and delegates can work on.
 class State {
  public:
   Wire read() const;

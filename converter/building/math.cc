@@ -18,9 +18,7 @@ Wire cosine_of_arcsine(Wire x) { return sqrt((1 - x) * (1 + x)); }
 
 }  // namespace
 
-Wire abs(Wire x) {
-  return x.type() == DataType::kFloat32 ? unary(Op::ABS, x) : maximum(x, 0 - x);
-}
+Wire abs(Wire x) { return x.type() == DataType::kFloat32 ? unary(Op::ABS, x) : maximum(x, 0 - x); }
 
 Wire sign(Wire x) { return is_float(x.type()) ? unary(Op::SIGN, x) : minimum(maximum(x, -1), 1); }
 Wire square(Wire x) { return is_float(x.type()) ? unary(Op::SQUARE, x) : x * x; }
@@ -32,13 +30,13 @@ Wire floor_divide(Wire a, Wire b) {
 
 // Through int32, so that a float out of range wraps as in TensorFlow, in every version of LiteRT.
 Wire convert(Wire x, DataType type) {
-  const bool narrows = is_float(x.type()) && type != DataType::kBool && size_of(type) < sizeof(int32_t);
+  const bool narrows =
+      is_float(x.type()) && type != DataType::kBool && size_of(type) < sizeof(int32_t);
   return cast(narrows ? cast(x, DataType::kInt32) : x, type);
 }
 
 Wire exp(Wire x) { return unary(Op::EXP, x); }
 Wire sqrt(Wire x) { return unary(Op::SQRT, x); }
-
 
 Wire log1p(Wire x) {
   const Wire series = x * polynomial(x, {-1.0 / 6, 1.0 / 5, -1.0 / 4, 1.0 / 3, -1.0 / 2, 1});
@@ -49,7 +47,6 @@ Wire expm1(Wire x) {
   const Wire series = x * polynomial(x, {1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1});
   return select(less(abs(x), kSmall), series, exp(x) - 1);
 }
-
 
 Wire sinh(Wire x) {
   const Wire series = x * polynomial(x * x, {1.0 / 120, 1.0 / 6, 1});

@@ -9,7 +9,8 @@ namespace {
 int spatial_axes(Wire x, Wire filter, const Sliding& sliding) {
   const int axes = static_cast<int>(sliding.strides.size());
   require(axes >= 1 && axes <= 3 && x.rank() == axes + 2 && std::ssize(sliding.dilations) == axes,
-          "it works on {} spatial axes, and its input has the shape {}", axes, to_string(x.shape()));
+          "it works on {} spatial axes, and its input has the shape {}", axes,
+          to_string(x.shape()));
   require(filter.rank() == x.rank() && element_count(filter.shape()) > 0,
           "its filter must have rank {} and a known shape", x.rank());
   require(std::ranges::min(sliding.strides) > 0 && std::ranges::min(sliding.dilations) > 0,
@@ -64,13 +65,13 @@ Wire pool_2d(Op op, Wire x, Padding padding, const Ints& sizes, const Ints& stri
 Wire pool_3d(Op op, Wire x, Padding padding, const Ints& sizes, const Ints& strides) {
   const Wire batch = size_along(x, 0);
   const Wire planes =
-      pool_2d(op, reshape_to_sizes(x, {-1, size_along(x, 2), size_along(x, 3), size_along(x, 4)}), padding,
-           {sizes[1], sizes[2]}, {strides[1], strides[2]});
+      pool_2d(op, reshape_to_sizes(x, {-1, size_along(x, 2), size_along(x, 3), size_along(x, 4)}),
+              padding, {sizes[1], sizes[2]}, {strides[1], strides[2]});
   const Wire height = size_along(planes, 1);
   const Wire width = size_along(planes, 2);
-  const Wire y =
-      pool_2d(op, reshape_to_sizes(planes, {batch, size_along(x, 1), height * width, size_along(x, 4)}),
-           padding, {sizes[0], 1}, {strides[0], 1});
+  const Wire y = pool_2d(
+      op, reshape_to_sizes(planes, {batch, size_along(x, 1), height * width, size_along(x, 4)}),
+      padding, {sizes[0], 1}, {strides[0], 1});
   return reshape_to_sizes(y, {batch, size_along(y, 1), height, width, size_along(x, 4)});
 }
 
@@ -78,7 +79,8 @@ Wire pool_3d(Op op, Wire x, Padding padding, const Ints& sizes, const Ints& stri
 
 Wire convolve(Wire x, Wire filter, const Sliding& s) {
   const int axes = spatial_axes(x, filter, s);
-  if (axes == 1) return squeeze(convolve(expand_dims(x, 1), expand_dims(filter, 0), along_row(s)), 1);
+  if (axes == 1)
+    return squeeze(convolve(expand_dims(x, 1), expand_dims(filter, 0), along_row(s)), 1);
   if (axes == 3) return convolve_3d(x, filter, s);
   if (const int32_t channels = x.dim(3); channels > 1 && filter.dim(2) == 1)
     return convolve_depthwise(x, reshape(filter, {filter.dim(0), filter.dim(1), channels, -1}), s);
@@ -91,31 +93,35 @@ Wire convolve_depthwise(Wire x, Wire filter, const Sliding& s) {
   if (spatial_axes(x, filter, s) == 1)
     return squeeze(convolve_depthwise(expand_dims(x, 1), expand_dims(filter, 0), along_row(s)), 1);
   const int32_t channels = merge_dimensions(x.dim(-1), filter.dim(2)) * filter.dim(3);
-  return emit(Op::DEPTHWISE_CONV_2D,
-              {x, reshape(filter, {1, filter.dim(0), filter.dim(1), channels}), zero_bias(x, channels)},
-              Options::make(fb::CreateDepthwiseOptions, s.padding, s.strides[1], s.strides[0],
-                            filter.dim(3), Activation::NONE, s.dilations[1], s.dilations[0]));
+  return emit(
+      Op::DEPTHWISE_CONV_2D,
+      {x, reshape(filter, {1, filter.dim(0), filter.dim(1), channels}), zero_bias(x, channels)},
+      Options::make(fb::CreateDepthwiseOptions, s.padding, s.strides[1], s.strides[0],
+                    filter.dim(3), Activation::NONE, s.dilations[1], s.dilations[0]));
 }
 
 Wire convolve_transposed(Wire x, Wire filter, Wire shape, const Sliding& s) {
   const int axes = spatial_axes(x, filter, s);
   if (axes == 1) {
     const Wire row = concat({slice(shape, 0, 0, 1), ints(x, {1}), slice(shape, 0, 1)}, 0);
-    return squeeze(convolve_transposed(expand_dims(x, 1), expand_dims(filter, 0), row, along_row(s)), 1);
+    return squeeze(
+        convolve_transposed(expand_dims(x, 1), expand_dims(filter, 0), row, along_row(s)), 1);
   }
   if (axes == 3) return emit(Op::CONV_3D_TRANSPOSE, {shape, filter, x}, options_3d(s));
   const Wire weights =
       transpose(dilate(dilate(filter, 0, s.dilations[0]), 1, s.dilations[1]), {2, 0, 1, 3});
   return emit(Op::TRANSPOSE_CONV, {shape, weights, x},
-                Options::make(fb::CreateTransposeConvOptions, s.padding, s.strides[1],
-                              s.strides[0], Activation::NONE, 0));
+              Options::make(fb::CreateTransposeConvOptions, s.padding, s.strides[1], s.strides[0],
+                            Activation::NONE, 0));
 }
 
 Wire pool(Op op, Wire x, Padding padding, const Ints& sizes, const Ints& strides) {
   const int axes = static_cast<int>(sizes.size());
   require(axes >= 1 && axes <= 3 && x.rank() == axes + 2 && std::ssize(strides) == axes,
-          "it works on {} spatial axes, and its input has the shape {}", axes, to_string(x.shape()));
-  if (axes == 1) return squeeze(pool_2d(op, expand_dims(x, 1), padding, {1, sizes[0]}, {1, strides[0]}), 1);
+          "it works on {} spatial axes, and its input has the shape {}", axes,
+          to_string(x.shape()));
+  if (axes == 1)
+    return squeeze(pool_2d(op, expand_dims(x, 1), padding, {1, sizes[0]}, {1, strides[0]}), 1);
   return (axes == 2 ? pool_2d : pool_3d)(op, x, padding, sizes, strides);
 }
 

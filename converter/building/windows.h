@@ -2,8 +2,8 @@
 
 #include "graph/ops.h"
 
-// Convolutions and pooling over one, two or three spatial axes, with the channels last. Filters have
-// TensorFlow's layout: the spatial axes, and then the two that each function names.
+// Convolutions and pooling over one, two or three spatial axes, with the channels last. Filters
+// have TensorFlow's layout: the spatial axes, and then the two that each function names.
 namespace pare {
 
 struct Sliding {

@@ -181,7 +181,7 @@ def test_pruned_then_quantized_keeps_the_zeros(tmp_path):
     sparse, _ = pruned(program(tmp_path), "--sparsity", 0.75)
     model, _ = quantized(sparse, "int8")
     assert sorted(np.mean(matrix == 0) for matrix in stored_matrices(model))[2:] == [0.75, 0.75]
-    assert stock_error(model, sparse, samples(20)) < 0.05
+    assert stock_error(model, sparse, samples()[-20:]) < 0.05
 
 
 @pytest.mark.parametrize("is_raw", [False, True])

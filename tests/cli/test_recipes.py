@@ -28,14 +28,17 @@ def recipes(model):
 
 
 def assert_pare_computes_as_stock(model, sample, folder):
-    """The reference backend follows stock's reference kernels, which lack blocks."""
+    """The reference backend follows stock's reference kernels, which lack blocks.
+
+    The others round the input of 4-bit weights without blocks to another grid.
+    """
     has_blocks = any(block for _, _, block in recipes(model).values())
     (expected,) = (
         run_stock(model, [sample], delegate=False)
         if has_blocks
         else reference_outputs(model, [sample])
     )
-    for backend, most in (("reference", 0.001), ("auto", 0.06)):
+    for backend, most in (("reference", 0.02 if has_blocks else 0.001), ("auto", 0.06)):
         (got,) = run_pare(model, [sample], folder, "--backend", backend)
         assert np.linalg.norm(got - expected) <= most * np.linalg.norm(expected), backend
 
