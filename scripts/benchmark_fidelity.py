@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Puts Pare beside TensorFlow's converter and ai-edge-quantizer on any SavedModel.
 
-All calibrate on the same samples. Stock LiteRT runs each file on other samples, and its first output
-is compared with the float file's. Each .npz file has an array for each input of the signature, with
-a row for each sample. Each peer runs in the Python that its flag names, and is left out without one.
+All calibrate on the same samples. Stock LiteRT runs each file on other samples, and its first
+output is compared with the float file's. Each .npz file has an array for each input of the
+signature, with a row for each sample. Each peer runs in the Python that its flag names, and is left
+out without one.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Saves small Keras models and SavedModels in one archive, with the outputs that they give.
 
-It needs keras, tf-keras, tensorflow-model-optimization and scipy. With --older, it adds the cases in
-which releases of Keras 3 differ, as the installed one computes them. To check all that such a
+It needs keras, tf-keras, tensorflow-model-optimization and scipy. With --older, it adds the cases
+in which releases of Keras 3 differ, as the installed one computes them. To check all that such a
 release has, record with --only '*.keras3*' to another file, and run tests/cli/test_keras.py with
 PARE_RECORDED_MODELS set to that.
 """

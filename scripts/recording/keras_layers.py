@@ -68,7 +68,7 @@ def graph_op_of_tensorflow_2_3(k: Any) -> Any:
     layer = importlib.import_module("tf_keras.src.engine.base_layer").TensorFlowOpLayer
     node = {"name": "less", "op": "Sub", "input": ["a", "b"], "attr": {"T": {"type": "DT_FLOAT"}}}
     x = k.Input((3,))
-    return k.Model(x, layer(node, "less", {0: np.float32([1, 2, 3])})([x]))
+    return k.Model(x, layer(node, "less", {0: np.array([1, 2, 3], np.float32)})([x]))
 
 
 @keras_case()
@@ -96,8 +96,8 @@ def activations(k: Any) -> Any:
 
 @keras_case("keras3")
 def newer_activations(k: Any) -> Any:
-    names = """relu6 leaky_relu celu glu log_sigmoid sparse_sigmoid silu hard_silu hard_tanh tanh_shrink
-        soft_shrink hard_shrink sparse_plus squareplus log_softmax sparsemax"""
+    names = """relu6 leaky_relu celu glu log_sigmoid sparse_sigmoid silu hard_silu hard_tanh
+        tanh_shrink soft_shrink hard_shrink sparse_plus squareplus log_softmax sparsemax"""
     return side_by_side(k, (3, 4), *(k.layers.Activation(name) for name in names.split()))
 
 
@@ -424,13 +424,12 @@ def attention_with_masks(k: Any) -> Any:
     n = k.layers
     inputs = [k.Input((size,), dtype="int32", name=f"padded{size}") for size in (6, 7)]
     query, value = (n.Embedding(7, 4, mask_zero=True)(x) for x in inputs)
-    layers = [
-        lambda: n.MultiHeadAttention(2, 2)(query, value),
-        lambda: n.MultiHeadAttention(2, 2, dropout=0.1)(query, query, use_causal_mask=True),
-        lambda: n.Attention()([query, value]),
-        lambda: n.AdditiveAttention(use_scale=False)([query, query], use_causal_mask=True),
+    outputs = [
+        n.MultiHeadAttention(2, 2)(query, value),
+        n.MultiHeadAttention(2, 2, dropout=0.1)(query, query, use_causal_mask=True),
+        n.Attention()([query, value]),
+        n.AdditiveAttention(use_scale=False)([query, query], use_causal_mask=True),
     ]
-    outputs = [layer() for layer in layers]
     outputs.append(n.Add()([query, outputs[0]]))
     return k.Model(inputs, [*outputs, *(n.GlobalAveragePooling1D()(x) for x in outputs)])
 
@@ -515,8 +514,9 @@ def dropout_and_augmentation(k: Any) -> Any:
 
 @keras_case("keras3")
 def newer_augmentation(k: Any) -> Any:
-    names = """AugMix CutMix MixUp Mosaic RandAugment Equalization Solarization RandomColorJitter RandomElasticTransform
-        RandomErasing RandomGaussianBlur RandomGrayscale RandomInvert RandomPerspective RandomShear"""
+    names = """AugMix CutMix MixUp Mosaic RandAugment Equalization Solarization RandomColorJitter
+        RandomElasticTransform RandomErasing RandomGaussianBlur RandomGrayscale RandomInvert
+        RandomPerspective RandomShear"""
     with_factor = ["RandomColorDegeneration", "RandomHue", "RandomSaturation", "RandomSharpness"]
     n = k.layers
     layers = [getattr(n, name)() for name in names.split()] + [

@@ -23,11 +23,13 @@ def weights(*shape: int) -> Any:
 @keras_case(KERAS3)
 def elementwise_ops(k: Any) -> Any:
     o = k.ops
-    of_one = """negative abs sign square floor ceil round trunc exp exp2 expm1 sin cos tan sinh cosh tanh arcsinh erf
-        deg2rad cbrt copy stop_gradient isnan isinf isfinite nan_to_num relu relu6 sigmoid silu gelu elu softplus leaky_relu"""
+    of_one = """negative abs sign square floor ceil round trunc exp exp2 expm1 sin cos tan sinh cosh
+        tanh arcsinh erf deg2rad cbrt copy stop_gradient isnan isinf isfinite nan_to_num relu relu6
+        sigmoid silu gelu elu softplus leaky_relu"""
     of_positive = "sqrt rsqrt log log2 log10 log1p reciprocal arccosh"
-    of_both = """add subtract multiply maximum minimum equal not_equal less less_equal greater greater_equal logical_and
-        logical_or logical_xor divide_no_nan arctan2 hypot logaddexp heaviside"""
+    of_both = """add subtract multiply maximum minimum equal not_equal less less_equal greater
+        greater_equal logical_and logical_or logical_xor divide_no_nan arctan2 hypot logaddexp
+        heaviside"""
 
     def compute(a: Any, b: Any) -> list[Any]:
         positive, whole = b * b + 1, o.cast(a * 3, "int32")

@@ -32,7 +32,7 @@ Build = Callable[[Any], Any]
 
 def save_calls(source: str, calls: Sequence[Call], **settings: Any) -> None:
     """Each call is a signature, its inputs and its outputs."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for number, (_, *sides) in enumerate(calls):
         for side, values in zip(("in", "out"), sides, strict=True):
             for place, value in enumerate(map(np.asarray, values)):
@@ -110,7 +110,7 @@ def record(build: Build, form: str, settings: dict[str, Any]) -> None:
 
 
 def keras_case(forms: str = EVERY_FORM, **settings: Any) -> Callable[[Build], None]:
-    """The function gets the Keras module. Settings are `tolerance`, `streams` and `has_fixed_batch`."""
+    """The function gets the Keras module. Settings: `tolerance`, `streams`, `has_fixed_batch`."""
 
     def add(build: Build) -> None:
         for form in forms.split():

@@ -17,8 +17,8 @@ HARMLESS = {"--help", "--threads", "--config", "--json"}
 VALUES = {
     "--against": "other.tflite", "--against-backend": "xnnpack", "--all-layers": "",
     "--allocation": "uniform", "--allow-custom-ops": "", "--allow-float": "", "--augment": "flip",
-    "--backend": "reference", "--batch": "4", "--bits": "4", "--node": "second=float", "--sequence": "",
-    "--begin-step": "1", "--bgr": "", "--block": "4x1",
+    "--backend": "reference", "--batch": "4", "--bits": "4", "--node": "second=float",
+    "--sequence": "", "--begin-step": "1", "--bgr": "", "--block": "4x1",
     "--budget": "multiplies", "--checkpoint": "x.npy", "--class-order": "sorted", "--crop": "0.5",
     "--data": "samples.npy", "--distill": "0.3", "--end-step": "2", "--equalize": "on",
     "--expect": ".", "--file-column": "1", "--frequency": "2", "--initial-sparsity": "0.1",
