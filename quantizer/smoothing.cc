@@ -1,5 +1,7 @@
 #include "quantizer/smoothing.h"
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "quantizer/channel_scales.h"

@@ -60,9 +60,10 @@ Results lower_group_norm(const Call& c) {
   const int32_t groups = c.integer("groups", 32) == -1 ? channels : c.integer("groups", 32);
   require(axis > 0 && groups > 0 && channels > 0 && channels % groups == 0,
           "{} channels do not divide into {} groups", channels, groups);
+  const int32_t group_size = channels / groups;
   const Wire grouped =
       reshape_to_sizes(x, {size_along(x, 0), size_across(x, 1, axis), int_scalar(x, groups),
-                           size_across(x, axis + 1, x.rank()) * (channels / groups)});
+                           size_across(x, axis + 1, x.rank()) * group_size});
   const Wire y = reshape(standardized(grouped, {1, 3}, c.number("epsilon", 1e-3)), shape_of(x));
   return scaled_and_shifted(y, spread(c.weight("gamma"), x, {axis}),
                             spread(c.weight("beta"), x, {axis}));
