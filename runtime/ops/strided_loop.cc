@@ -12,16 +12,24 @@ void copy_rows(const StridedLoop& loop, const std::byte* source, std::byte* targ
   const int64_t length = loop.row_length();
   const int64_t from_step = loop.row_steps()[0] * kWidth;
   const int64_t to_step = loop.row_steps()[1] * kWidth;
-  loop.for_each_row([&](const StridedLoop::Offsets& at) {
-    const std::byte* from = source + at[0] * kWidth;
-    std::byte* to = target + at[1] * kWidth;
-    if (from_step == kWidth && to_step == kWidth) {
-      std::memcpy(to, from, length * kSize);
-    } else {
-      for (int64_t i = 0; i < length; ++i)
+  if (from_step == kWidth && to_step == kWidth) {
+    return loop.for_each_row([&](const StridedLoop::Offsets& at) {
+      std::memcpy(target + at[1] * kWidth, source + at[0] * kWidth, length * kSize);
+    });
+  }
+  // A transposed row touches a cache line for each element. In strips, the next row finds them
+  // still there.
+  constexpr int64_t kCacheLine = 64;
+  const int64_t strip = from_step < kCacheLine ? length : kCacheLine / kWidth;
+  for (int64_t first = 0; first < length; first += strip) {
+    const int64_t end = std::min(first + strip, length);
+    loop.for_each_row([&](const StridedLoop::Offsets& at) {
+      const std::byte* from = source + at[0] * kWidth;
+      std::byte* to = target + at[1] * kWidth;
+      for (int64_t i = first; i < end; ++i)
         std::memcpy(to + i * to_step, from + i * from_step, kSize);
-    }
-  });
+    });
+  }
 }
 
 }  // namespace
