@@ -4,41 +4,49 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/base/data_type.h"
+#include "runtime/ops/block_weights.h"
 
 namespace pare {
 namespace {
 
-// Scales are tried from a little above the one that clips nothing. A long row has outliers that a
-// block lacks, so its scales go down further.
+// Scales are tried from a little above the one that clips nothing, each a share of the one before.
 constexpr size_t kTries = 8;
 constexpr float kFirstShare = 1.04F;
-constexpr float kBlockFactor = 0.96F;
 constexpr float kRowFactor = 0.9F;
 
-// A block's scale is float16 in the file, and XNNPACK rounds that to bfloat16. This is both.
-float as_block_scale(float scale) {
-  constexpr float kLeastHalf = 0x1p-24F;
-  constexpr float kLargestHalf = 0x1.FEp15F;
-  constexpr uint32_t kDroppedBits = 0xFFFF;
-  const float inside = std::clamp(scale, kLeastHalf, kLargestHalf);
-  const uint32_t bits = (std::bit_cast<uint32_t>(inside) + kDroppedBits / 2) & ~kDroppedBits;
-  return std::ceil(std::bit_cast<float>(bits) / kLeastHalf) * kLeastHalf;
+float scale_without_clipping(std::span<const float> weights, IntegerRange limits) {
+  const Range range = Range::of(weights);
+  return std::max(range.max / static_cast<float>(limits.max),
+                  range.min / static_cast<float>(limits.min));
 }
 
 }  // namespace
 
+// A block's scale is float16 in the file, and XNNPACK rounds that to bfloat16, which has eight
+// significant bits. The multiple takes four, and leaves the unit four.
+float block_unit(std::span<const float> row, IntegerRange limits) {
+  constexpr float kLeastHalf = 0x1p-24F;
+  constexpr float kLargestUnit = 0x1.Ep11F;
+  constexpr uint32_t kDroppedBits = 0xFFFFF;
+  const float unit = std::clamp(scale_without_clipping(row, limits) / BlockWeights::kMostMultiple,
+                                kLeastHalf, kLargestUnit);
+  const uint32_t bits = (std::bit_cast<uint32_t>(unit) + kDroppedBits / 2) & ~kDroppedBits;
+  return std::ceil(std::bit_cast<float>(bits) / kLeastHalf) * kLeastHalf;
+}
+
 Grid narrow_grid(std::span<const float> weights, std::span<const float> importance,
-                 IntegerRange limits, bool of_block) {
-  const Range range = Range::of(weights);
-  if (range.peak() == 0) return Grid::symmetric(0);
+                 IntegerRange limits, float unit) {
+  const float peak = Range::of(weights).peak();
+  if (peak == 0) return unit > 0 ? Grid{unit, Grid::kMiddle} : Grid::symmetric(0);
+  const float widest =
+      std::max(scale_without_clipping(weights, limits), Grid::symmetric(peak).scale);
   std::array<float, kTries> scales{};
-  float scale = kFirstShare * std::max(range.max / static_cast<float>(limits.max),
-                                       range.min / static_cast<float>(limits.min));
-  scale = std::max(scale, Grid::symmetric(range.peak()).scale);
+  float scale = kFirstShare * widest;
+  float multiple =
+      unit > 0 ? std::min<float>(std::ceil(scale / unit), BlockWeights::kMostMultiple) : 0;
   for (float& tried : scales) {
-    tried = of_block ? as_block_scale(scale) : scale;
-    scale *= of_block ? kBlockFactor : kRowFactor;
+    tried = unit > 0 ? unit * std::max(multiple--, 1.0F) : scale;
+    scale *= kRowFactor;
   }
   // In units of the first scale, which keeps the squares in range.
   std::array<float, kTries> ratios{};

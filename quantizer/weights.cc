@@ -64,16 +64,17 @@ std::optional<Grid> exact_grid(const LayerFormat& format, const RealLayer& layer
                   (trained->zero_point == Grid::kMiddle &&
                    Range::of(weights).peak() < (most + 0.5F) * trained->scale)))
     return trained;
-  if (!format.keeps_levels || format.block > 0) return std::nullopt;
+  if (!format.keeps_levels) return std::nullopt;
   const std::optional<float> step = common_step(weights, static_cast<int32_t>(most));
   return step ? std::optional(Grid{*step, Grid::kMiddle}) : std::nullopt;
 }
 
 Grid grid_for(const LayerFormat& format, const RealLayer& layer, std::span<const float> weights,
-              std::span<const float> importance, const Range& limit) {
-  if (const std::optional<Grid> exact = exact_grid(format, layer, weights)) return *exact;
-  if (format.bits == 4)
-    return narrow_grid(weights, importance, format.steps_on({}), format.block > 0);
+              std::span<const float> importance, const Range& limit, float unit = 0) {
+  const std::optional<Grid> exact =
+      format.block > 0 ? std::nullopt : exact_grid(format, layer, weights);
+  if (exact) return *exact;
+  if (format.bits == 4) return narrow_grid(weights, importance, format.steps_on({}), unit);
   const Range all = Range::of(weights);
   const Range range{std::clamp(all.min, limit.min, limit.max),
                     std::clamp(all.max, limit.min, limit.max)};
@@ -146,10 +147,14 @@ std::vector<Grid> LayerFormat::weight_grids(const RealLayer& layer, const Range&
   const bool has_one_grid = !per_channel || (keeps_levels && bits == 8 && are_clustered(all));
   std::vector<Grid> grids;
   if (has_one_grid) grids.assign(layer.weights.rows, grid_for(*this, layer, all, {}, limit));
+  const size_t row_length = layer.weights.columns;
+  float unit = 0;
   for (size_t first = 0; !has_one_grid && first < all.size(); first += run) {
+    if (block > 0 && first % row_length == 0)
+      unit = block_unit(all.subspan(first, row_length), steps_on({}));
     const std::span<const float> counts = importance.values;
     grids.push_back(grid_for(*this, layer, all.subspan(first, run),
-                             counts.empty() ? counts : counts.subspan(first, run), limit));
+                             counts.empty() ? counts : counts.subspan(first, run), limit, unit));
   }
   if (block > 0) return grids;
   for (int64_t channel = 0; channel < layer.weights.rows; ++channel)

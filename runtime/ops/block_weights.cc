@@ -1,6 +1,7 @@
 #include "runtime/ops/block_weights.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "schema/tflite_generated.h"
 
@@ -10,6 +11,17 @@ namespace {
 // A file that leaves the field out says tensor 0.
 bool has_zero_points(const Subgraph& graph, TensorId id) {
   return id > 0 && std::ranges::any_of(graph.tensors[id].data.as<uint8_t>(), std::identity());
+}
+
+std::optional<float> unit_of(std::span<const float> scales) {
+  const auto [least, most] = std::ranges::minmax(scales);
+  if (!(least > 0) || !std::isfinite(most)) return std::nullopt;
+  for (int32_t multiple = BlockWeights::kMostMultiple; multiple > 0; --multiple) {
+    const float unit = most / static_cast<float>(multiple);
+    const auto is_multiple = [&](float scale) { return std::rint(scale / unit) * unit == scale; };
+    if (std::ranges::all_of(scales, is_multiple)) return unit;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -51,6 +63,31 @@ void BlockWeights::dequantize(const int8_t* stored, int64_t first, int64_t count
     real = std::transform(stored + start, stored + start + block, real,
                           [=](int8_t weight) { return scale * static_cast<float>(weight); });
   }
+}
+
+std::optional<std::vector<float>> BlockWeights::row_units(int32_t rows) const {
+  const std::vector<float> all = scales.to_vector<float>();
+  const size_t per_row = all.size() / rows;
+  std::vector<float> units;
+  for (size_t first = 0; first < all.size(); first += per_row) {
+    const std::optional<float> unit = unit_of(std::span(all).subspan(first, per_row));
+    if (!unit) return std::nullopt;
+    units.push_back(*unit);
+  }
+  return units;
+}
+
+Array BlockWeights::in_row_units(const Array& stored, const std::vector<float>& units) const {
+  const std::vector<float> all = scales.to_vector<float>();
+  const size_t per_row = all.size() / units.size();
+  const int8_t* narrow = stored.as<int8_t>().data();
+  std::vector<int8_t> wide(stored.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    const auto multiple = static_cast<int32_t>(std::rint(all[i] / units[i / per_row]));
+    std::transform(narrow + i * block, narrow + (i + 1) * block, &wide[i * block],
+                   [=](int8_t weight) { return static_cast<int8_t>(weight * multiple); });
+  }
+  return Array::of(stored.shape, std::move(wide));
 }
 
 bool has_weights_in_blocks(const Model& model) {

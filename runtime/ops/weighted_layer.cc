@@ -65,6 +65,8 @@ WideMath::WideMath(const OpContext& context, const LayerOperands& layer)
       bias_(layer.bias),
       input_zero_(layer.input.zero_point()),
       weight_zero_(layer.weights.quantization->zero_point()),
+      has_small_products_(weights_.type == DataType::kInt8 && input_zero_ == 0 &&
+                          weight_zero_ == 0),
       has_narrow_sums_(asks_for_narrow_sums(context)),
       requantizers_(channel_requantizers(context, layer.input, layer.weights, layer.channels)),
       widened_(weights_.type == DataType::kInt8 ? weights_.size() : 0) {
@@ -75,9 +77,15 @@ WideMath::WideMath(const OpContext& context, const LayerOperands& layer)
   }
 }
 
-int64_t WideMath::dot(const int16_t* x, const int16_t* w, int64_t count) const {
+int64_t WideMath::long_dot(const int16_t* x, const int16_t* w, int64_t count) const {
+  // This many products of int16 and int8 add up within 32 bits, which vectors do far faster.
+  constexpr int64_t kRun = 256;
   Sum sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += product(x[i], w[i]);
+  for (int64_t first = 0; first < count; first += kRun) {
+    int32_t part = 0;
+    for (int64_t i = first, end = std::min(first + kRun, count); i < end; ++i) part += x[i] * w[i];
+    sum += part;
+  }
   return sum;
 }
 

@@ -70,15 +70,25 @@ class WideMath {
   WideMath(const OpContext& context, const LayerOperands& layer);
 
   Sum product(int16_t x, int16_t w) const { return Sum{x - input_zero_} * (w - weight_zero_); }
-  Sum dot(const int16_t* x, const int16_t* w, int64_t count) const;
+  Sum dot(const int16_t* x, const int16_t* w, int64_t count) const {
+    constexpr int64_t kFewestForVectors = 8;
+    if (has_small_products_ && count >= kFewestForVectors) return long_dot(x, w, count);
+    Sum sum = 0;
+    for (int64_t i = 0; i < count; ++i) sum += product(x[i], w[i]);
+    return sum;
+  }
   int16_t finish(Sum sum, int32_t channel) const;
   const int16_t* weights();
 
  private:
+  Sum long_dot(const int16_t* x, const int16_t* w, int64_t count) const;
+
   const Value& weights_;
   const Value* bias_;
   int32_t input_zero_;
   int32_t weight_zero_;
+  // Whether they are of a plain int16 and a plain int8.
+  bool has_small_products_;
   // Whether the file asks for sums of 32 bits, which round as those of 8-bit layers do.
   bool has_narrow_sums_;
   std::vector<Requantizer> requantizers_;

@@ -71,7 +71,7 @@ def test_a_softmax_over_many_likely_classes_stays_in_float(tmp_path):
     assert stock_error(model, original, rows(20, 32, 1)) < 0.05
 
 
-def test_an_embedding_is_judged_by_its_values(tmp_path):
+def test_an_embedding_is_judged_by_its_variance(tmp_path):
     g = Graph()
     x = g.dense(g.input([1, 64]), weights(np.random.default_rng(0), 256, 64))
     length = g.op(
@@ -79,7 +79,7 @@ def test_an_embedding_is_judged_by_its_values(tmp_path):
     )
     y = arithmetic(g, "MUL", x, g.op("RSQRT", [length], [1, 1]), [1, 256])
     _, report = quantize(g.save(tmp_path / "m.tflite", y), "dynamic", samples=rows(200, 64))
-    assert "agreement" not in {loss["measure"] for loss in report["check"]["outputs"]}
+    assert {loss["measure"] for loss in report["check"]["outputs"]} == {"variance"}
 
 
 def test_one_huge_channel_does_not_take_a_uint8_layers_grid(tmp_path):

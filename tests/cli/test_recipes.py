@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as fb
-from harness import pare_json, refused, run_pare, run_stock
+from harness import assert_close, pare_json, refused, run_pare, run_stock
 from networks import (
     VOCABULARY,
     WIDTH,
@@ -67,6 +67,22 @@ def test_narrow_weights_go_only_where_stock_gets_them_right(
     assert any("LiteRT 2.1" in warning for warning in report["warnings"]) == (found["even"][2] > 0)
     assert stock_error(model, original, pictures(40, 1)) < most_error
     assert_pare_computes_as_stock(model, pictures(1, 2), tmp_path)
+
+
+def test_blocks_run_on_the_kernels_for_int8(tmp_path):
+    g = Graph()
+    y = g.dense(
+        g.input([5, 128]), weights(np.random.default_rng(0), 48, 128) * np.linspace(0.1, 1, 128)
+    )
+    model, _ = quantize(g.save(tmp_path / "m.tflite", y), "dynamic", "--bits", 4)
+    (layer,) = pare_json("bench", model, "--profile", "--backend", "simd", "--runs", 1)["layers"]
+    assert layer["backend"] == "simd"
+    x = pictures(5, 0, (128,))
+    assert_close(
+        run_pare(model, [x], tmp_path, "--backend", "simd"),
+        run_stock(model, [x], delegate=False),
+        1e-3,
+    )
 
 
 def test_samples_make_4_bits_more_exact(tmp_path):

@@ -282,7 +282,10 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
       is_judged_by_choices(index) &&
       largest_share(output.expected_choices, output.rows) <= kMostShareOfOneClass;
   const bool is_classifier = has_classes(kind) || has_labels(index);
-  const bool counts_error = !winners_vary && !has_labels(index) && !(is_seeded_ && is_classifier);
+  const bool variance_tells =
+      output.role.is_embedding && !is_seeded_ && varies_enough(output.values.whole());
+  const bool counts_error =
+      !winners_vary && !variance_tells && !has_labels(index) && !(is_seeded_ && is_classifier);
   // A sure classifier's probabilities are all near 1, and 8 bits rightly round them to that.
   const bool has_one_winner = is_seeded_ ? !winners_vary : output.expected_choices.size() == 1;
   const bool may_saturate = is_classifier && has_one_winner;

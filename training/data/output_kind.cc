@@ -155,11 +155,12 @@ std::vector<OutputRole> output_roles(const Subgraph& graph) {
         kind == OutputKind::kProbabilities || kind == OutputKind::kLogProbabilities;
     const bool is_selection = selected[id] && !has_classes;
     const std::optional<int> axis = joined_axis(graph.tensors[id], graph.tensors[origin], node);
-    // The largest value of a row means nothing if the row was selected or joined from parts, or is
-    // an embedding.
-    const bool is_plain = kind == OutputKind::kVector &&
-                          (is_selection || axis || makes_an_embedding(graph, constants, node));
-    roles.push_back({is_plain ? OutputKind::kValues : kind, is_selection, axis});
+    const bool is_row = kind == OutputKind::kVector;
+    const bool is_embedding = is_row && makes_an_embedding(graph, constants, node);
+    // The largest value of an embedding means nothing, nor that of a row that was selected or
+    // joined.
+    const bool is_plain = is_embedding || (is_row && (is_selection || axis));
+    roles.push_back({is_plain ? OutputKind::kValues : kind, is_selection, axis, is_embedding});
   }
   return roles;
 }

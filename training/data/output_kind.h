@@ -30,6 +30,8 @@ struct OutputRole {
   bool is_selection = false;
   // If it is made by joining tensors: the axis along which they lie.
   std::optional<int> joined_axis;
+  // Whether it is a row that counts by how it differs from those of other inputs.
+  bool is_embedding = false;
 };
 
 std::vector<OutputRole> output_roles(const Subgraph& graph);

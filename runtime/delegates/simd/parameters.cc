@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/ops/block_weights.h"
+#include "runtime/ops/hybrid_grid.h"
 #include "runtime/ops/transposed_and_3d.h"
 
 namespace pare::simd {
@@ -35,7 +36,13 @@ Parameters::Parameters(const Lowering& lowering, int32_t channels)
           "the weights or the bias are not constant");
   require(weights.size() > 0, "it has no weights");
   if (!is_8bit(weights.type)) return;
-  require(!BlockWeights::of(context_), "it has no kernels for weights in blocks");
+  if (const std::optional<BlockWeights> blocks = BlockWeights::of(context_)) {
+    std::optional<std::vector<float>> units = blocks->row_units(channels);
+    require(units && HybridGrid::is_asymmetric(context_),
+            "it has no kernels for such blocks of weights");
+    scales_ = std::move(*units);
+    return;
+  }
   for (int32_t channel = 0; channel < channels; ++channel)
     scales_.push_back(weights.quantization->scale(channel_of(channel)));
   if (is_hybrid()) return;
@@ -50,21 +57,25 @@ Parameters::Parameters(const Lowering& lowering, int32_t channels)
   }
 }
 
+int32_t Parameters::zero_point() const {
+  const Quantization& quantization = *context_.in(1).quantization;
+  return quantization.empty() ? 0 : quantization.zero_point();
+}
+
 bool Parameters::has_signed_bytes() const {
-  const Value& weights = context_.in(1);
-  return (is_hybrid() || weights.type == DataType::kInt8) &&
-         weights.quantization->zero_point() == 0;
+  return (is_hybrid() || context_.in(1).type == DataType::kInt8) && zero_point() == 0;
 }
 
 double Parameters::share_of_zeros() const {
   constexpr int64_t kSamples = 512;
   // A large prime, so that the samples fall evenly on rows, columns and blocks.
   constexpr int64_t kStep = 2'654'435'761;
-  const Array stored = stored_weights();
+  const Array stored =
+      BlockWeights::of(context_) ? graph_.constant(context_.node->inputs[1]) : stored_weights();
   const int64_t size = stored.size();
   const int64_t count = std::min(size, kSamples);
   const bool is_float = stored.type == DataType::kFloat32;
-  const auto zero = static_cast<uint8_t>(is_float ? 0 : context_.in(1).quantization->zero_point());
+  const auto zero = static_cast<uint8_t>(zero_point());
   int64_t zeros = 0;
   for (int64_t i = 0, at = 0; i < count; ++i, at = (at + kStep) % size) {
     if (is_float ? stored.data.as<float>()[at] == 0 : stored.data.as<uint8_t>()[at] == zero)
@@ -106,7 +117,7 @@ Buffer Parameters::float_weights() const {
 
 std::vector<int16_t> Parameters::integer_weights() const {
   const Array stored = stored_weights();
-  const int32_t zero = context_.in(1).quantization->zero_point();
+  const int32_t zero = zero_point();
   std::vector<int16_t> weights(stored.data.size());
   // The oldest converters labelled a hybrid layer's signed weights uint8.
   dispatch<uint8_t, int8_t>(is_hybrid() ? DataType::kInt8 : stored.type, [&]<typename T>(T) {
@@ -148,6 +159,8 @@ Matrix Parameters::matrix(const Image& input, int32_t taps) const {
 
 Array Parameters::stored_weights() const {
   const Array stored = graph_.constant(context_.node->inputs[1]);
+  if (const std::optional<BlockWeights> blocks = BlockWeights::of(context_))
+    return blocks->in_row_units(stored, scales_);
   return context_.node->op == Op::TRANSPOSE_CONV ? by_phase(stored) : stored;
 }
 

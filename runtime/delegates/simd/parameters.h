@@ -41,6 +41,9 @@ class Parameters {
   Matrix matrix(const Image& input, int32_t taps) const;
 
  private:
+  // Of the weights. Floats and blocks have none.
+  int32_t zero_point() const;
+  // In the order and, for blocks, on the scales that the kernels take.
   Array stored_weights() const;
   Array by_phase(const Array& filter) const;
   // The node's own channel that a row of the matrix computes.
