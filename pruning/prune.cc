@@ -7,6 +7,7 @@
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
+#include "graph/targets/stock/half_biases.h"
 #include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/float16_weights.h"
 #include "graph/tflite/sparse_storage.h"
@@ -138,6 +139,7 @@ class Pruner {
     }
     for (size_t i = 0; i < float16_.size(); ++i) float16_[i].narrow(model.subgraphs[i]);
     tidy(model);
+    match_biases_to_half_weights(model);
     model = split_signatures(std::move(model), source_);
     store_sparse_for_stock(model);
     require_stock_runs(model);

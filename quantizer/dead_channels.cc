@@ -115,7 +115,7 @@ int remove_dead_channels(Subgraph& graph, const NodeRecipes& recipes,
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     if (!recipes.is_quantized(id) || !PatchLayer::is_layer(node) ||
-        !recipes.nodes[id].is_adjustable)
+        !recipes.nodes[id].is_adjustable())
       continue;
     const DeadWeights dead(graph, node, statistics);
     if (const auto spared = dead.sizes_to_spare(sample_count, per_channel))

@@ -70,13 +70,15 @@ class Emitter {
   }
 
   TensorId convert(TensorId from, DataType type, const Quantization& quantization) {
-    // Stock goes between uint8 and int16 only by way of int8.
+    // TensorFlow 2.19 goes from int16 to uint8 only by way of int8, and from 8 bits to int16 only
+    // by way of floats.
     const DataType old = graph_.tensors[from].type;
-    if (std::set{old, type} == std::set{DataType::kUInt8, DataType::kInt16}) {
-      Quantization between =
-          old == DataType::kUInt8 ? graph_.tensors[from].quantization : quantization;
+    if (old == DataType::kInt16 && type == DataType::kUInt8) {
+      Quantization between = quantization;
       between.zero_points[0] -= Grid::kMiddle;
       from = convert(from, DataType::kInt8, between);
+    } else if (is_8bit(old) && type == DataType::kInt16) {
+      from = convert(from, DataType::kFloat32, {});
     }
     Tensor copy = graph_.tensors[from];
     copy.type = type;

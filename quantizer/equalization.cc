@@ -114,7 +114,7 @@ int equalize_layers(Subgraph& graph, const NodeRecipes& recipes,
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   const auto is_adjustable = [&](NodeId id) {
     return id != kAbsent && recipes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
-           recipes.nodes[id].is_adjustable;
+           recipes.nodes[id].is_adjustable();
   };
   int pairs = 0;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {

@@ -6,6 +6,7 @@
 #include "graph/ops.h"
 #include "graph/rewrite.h"
 #include "graph/scaled_mean.h"
+#include "quantizer/placement.h"
 
 namespace pare {
 namespace {
@@ -73,11 +74,13 @@ Wire int16_form(Wire result) {
 
 }  // namespace
 
-void prepare_for_int16(Model& model) {
+void prepare_for_int16(Model& model, const QuantizeOptions& options) {
+  const auto is_int16 = [&](Wire first) {
+    return gives_floats(first) &&
+           asked_for(first.tensor().name, options).recipe.activations == DataType::kInt16;
+  };
   const Rewrite rewrite{"int16 form", on_one_output<int16_form>};
-  edit(model, 0, [&](Builder& builder) {
-    sweep(builder, {&rewrite, 1}, {.selects = gives_floats});
-  });
+  edit(model, 0, [&](Builder& builder) { sweep(builder, {&rewrite, 1}, {.selects = is_int16}); });
 }
 
 }  // namespace pare

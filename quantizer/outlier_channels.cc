@@ -210,7 +210,7 @@ Unshrunk shrink_outlier_channels(Model& model, const NodeRecipes& recipes,
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   const auto is_adjustable = [&](NodeId id) {
     return recipes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
-           recipes.nodes[id].is_adjustable;
+           recipes.nodes[id].is_adjustable();
   };
   const size_t sample_count = std::min(samples.size(), kMostSamples);
   Frontier frontier(model, samples, threads);

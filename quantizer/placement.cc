@@ -43,20 +43,6 @@ void keep_float_before_steps(const Subgraph& graph, NodeRecipes& recipes) {
   }
 }
 
-// What the options ask for, whether or not the node can have it.
-Placed asked_for(const Subgraph& graph, const Node& node, const QuantizeOptions& options) {
-  const std::string name = graph.name_of(node);
-  const auto matches = [&](const std::string& pattern) { return matches_pattern(name, pattern); };
-  if (std::ranges::any_of(options.skip, matches)) return {{}, kSkipped, true};
-  Placed placed{options.usual_recipe()};
-  for (const RecipeRule& rule : options.node_rules) {
-    if (!matches(rule.pattern)) continue;
-    const NodeRecipe usual{.bits = options.bits, .block = options.block};
-    placed = {rule.applied_to(options.usual_recipe(), usual), "it matches --node", true};
-  }
-  return placed;
-}
-
 std::vector<Placed> asked_for(const Subgraph& graph, const QuantizeOptions& options) {
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   const bool is_trained = std::ranges::count(graph.nodes, Op::FAKE_QUANT, &Node::op) > 0;
@@ -65,15 +51,14 @@ std::vector<Placed> asked_for(const Subgraph& graph, const QuantizeOptions& opti
     const Node& node = graph.nodes[id];
     if (float_tensors(graph, node.inputs).empty() && float_tensors(graph, node.outputs).empty())
       continue;
-    all[id] = asked_for(graph, node, options);
+    all[id] = asked_for(graph.name_of(node), options);
     const std::optional<LayerSlots> slots = quantized_slots(node);
     if (!slots || node.input(slots->weights) == kAbsent) continue;
     const TensorId weights = node.inputs[slots->weights];
     const Tensor& tensor = graph.tensors[weights];
     if (!tensor.is_constant() || tensor.type != DataType::kFloat32) continue;
     all[id].has_levels = has_levels(tensor, slots->channel_axis, is_trained);
-    all[id].is_adjustable =
-        !all[id].has_levels && consumers[weights].size() == 1 && tensor.shared_number == 0;
+    all[id].owns_weights = consumers[weights].size() == 1 && tensor.shared_number == 0;
   }
   return all;
 }
@@ -196,6 +181,18 @@ std::vector<TypeFallback> NodeRecipes::exceptions(const Subgraph& graph) const {
       found.push_back({graph.name_of(node), op_name(node), type_of(id), nodes[id].reason});
   }
   return found;
+}
+
+Placed asked_for(const std::string& name, const QuantizeOptions& options) {
+  const auto matches = [&](const std::string& pattern) { return matches_pattern(name, pattern); };
+  if (std::ranges::any_of(options.skip, matches)) return {{}, kSkipped, true};
+  Placed placed{options.usual_recipe()};
+  for (const RecipeRule& rule : options.node_rules) {
+    if (!matches(rule.pattern)) continue;
+    const NodeRecipe usual{.bits = options.bits, .block = options.block};
+    placed = {rule.applied_to(options.usual_recipe(), usual), "it matches --node", true};
+  }
+  return placed;
 }
 
 void require_patterns_match(const Model& model, const QuantizeOptions& options) {

@@ -28,8 +28,11 @@ struct Placed {
   bool is_given = false;
   // For a layer: its weights take few values, from clustering or training, and must go on doing so.
   bool has_levels = false;
-  // For a layer: calibration may change its weights, as they have no levels and no other reader.
-  bool is_adjustable = false;
+  // For a layer: its weights are constant, and nothing else reads them.
+  bool owns_weights = false;
+
+  // Whether calibration may change its weights.
+  bool is_adjustable() const { return owns_weights && !has_levels; }
 };
 
 // The recipe of each node of the main graph, and of the other subgraphs.
@@ -52,6 +55,9 @@ struct NodeRecipes {
   // The nodes of the main graph that have a reason.
   std::vector<TypeFallback> exceptions(const Subgraph& graph) const;
 };
+
+// What the options ask for, whether or not the node can have it.
+Placed asked_for(const std::string& name, const QuantizeOptions& options);
 
 // Fails for a pattern that matches no node, which is most likely mistyped.
 void require_patterns_match(const Model& model, const QuantizeOptions& options);

@@ -394,7 +394,8 @@ bool Plan::has_channel_scales(const Subgraph& graph, NodeId id) const {
     return false;
   if (!per_channel || layer.op != Op::FULLY_CONNECTED || recipe.bits == 4) return per_channel;
   // Stock's XNNPACK delegate can load a dense layer's sparse weights only if they have one scale.
-  if (sparse && is_pruned(graph.tensors[layer.inputs[1]].data.as<float>())) return false;
+  const bool may_be_sparse = sparse && is_8bit(recipe.activations);
+  if (may_be_sparse && is_pruned(graph.tensors[layer.inputs[1]].data.as<float>())) return false;
   return rules.per_channel_dense;
 }
 

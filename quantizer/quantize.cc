@@ -4,6 +4,7 @@
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
+#include "graph/targets/stock/half_biases.h"
 #include "graph/targets/stock/sparse_weights.h"
 #include "quantizer/calibrated.h"
 #include "quantizer/fine_tuning.h"
@@ -47,12 +48,14 @@ void require_whole_indices(const Subgraph& graph, const QuantizeOptions& options
   }
 }
 
-// Each node is named once.
+// Each node is named once, with its last reason.
 void add_exceptions(const std::vector<TypeFallback>& more, std::vector<TypeFallback>& all) {
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < all.size(); ++i) places[all[i].node] = i;
   for (const TypeFallback& exception : more) {
-    if (places.try_emplace(exception.node, all.size()).second) all.push_back(exception);
+    const auto [place, is_new] = places.try_emplace(exception.node, all.size());
+    if (is_new) all.push_back(exception);
+    all[place->second].reason = exception.reason;
   }
 }
 
@@ -171,7 +174,8 @@ class Run {
     if (options_.samples && !options_.allow_float)
       put_floors_under_variances(prepared_, *gate_.fitting(), options_.threads);
     // Where floats are allowed, the ops that lack int16 are more exact in them.
-    if (options_.scheme == Scheme::kInt16x8 && !options_.allow_float) prepare_for_int16(prepared_);
+    if (options_.scheme == Scheme::kInt16x8 && !options_.allow_float)
+      prepare_for_int16(prepared_, options_);
     prepare_for_8_bits(prepared_);
     if (options_.target) options_.rules().rewrite(prepared_);
   }
@@ -223,6 +227,7 @@ class Run {
     attempt.report.layers = options_.has_integer_nodes() ? measure(attempt.candidate, false)
                                                          : weight_errors(attempt.candidate);
     look_up_packed_tables(attempt.model);
+    match_biases_to_half_weights(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
     if (options_.stores_sparse()) store_sparse_for_stock(model);
     options_.preprocessing.store_in(model);

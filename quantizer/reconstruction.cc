@@ -38,7 +38,7 @@ class Refiner {
     const PatchLayer layer = PatchLayer::of(node, exact_.stored(0, node.inputs[0]).shape,
                                             source_.tensors[node.inputs[1]].shape);
     const bool fits_weights =
-        options_.fitting == Fitting::kWeights && plan_.recipes.nodes[id].is_adjustable;
+        options_.fitting == Fitting::kWeights && plan_.recipes.nodes[id].is_adjustable();
     measure(node, twin, layer, fits_weights, sample_count);
     if (moments_.all[0].count() < kFewestRows) return;
     LayerFit fit(layer, moments_, RealLayer::read(source_, node), options_.threads);
@@ -108,7 +108,7 @@ bool is_fitted(const Subgraph& graph, const Plan& plan, const Emitted& emitted, 
   if (placed.recipe.is_integer()) return true;
   const Subgraph& stored = emitted.model.main();
   const TensorId bias = graph.nodes[id].input(2);
-  return placed.is_adjustable && bias != kAbsent && graph.tensors[bias].is_constant() &&
+  return placed.is_adjustable() && bias != kAbsent && graph.tensors[bias].is_constant() &&
          stored.tensors[stored.nodes[emitted.nodes[id]].inputs[1]].type == DataType::kInt4;
 }
 

@@ -65,7 +65,7 @@ class Smoother {
 
  private:
   bool may_change(NodeId id) const {
-    return is_8bit(old_.type_of(id)) && old_.nodes[id].is_adjustable &&
+    return is_8bit(old_.type_of(id)) && old_.nodes[id].is_adjustable() &&
            PatchLayer::is_layer(old_nodes_[id]) &&
            !graph_.tensors[old_nodes_[id].inputs[0]].is_constant();
   }

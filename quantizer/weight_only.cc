@@ -18,16 +18,21 @@ bool is_weights_of(const Node& node, TensorId id) {
   return slots && node.input(slots->weights) == id && std::ranges::count(node.inputs, id) == 1;
 }
 
-// Whether a few huge values, such as masks among biases, would take up a table's one scale.
-bool has_sentinels(const Tensor& table) {
+// Whether a few huge values, such as masks among biases, would take up a table's scales, each of
+// which is for `run` values.
+bool has_sentinels(const Tensor& table, size_t run) {
   // Of normally distributed values, under 2% round to zero.
   constexpr int64_t kValuesPerLostOne = 4;
-  const std::span<const float> values = table.data.as<float>();
-  const float half_step = Grid::symmetric(Range::of(values).peak()).scale / 2;
-  const int64_t zeros = std::ranges::count(values, 0.0F);
-  const int64_t small =
-      std::ranges::count_if(values, [&](float x) { return std::abs(x) < half_step; });
-  return kValuesPerLostOne * (small - zeros) > std::ssize(values) - zeros;
+  const std::span<const float> all = table.data.as<float>();
+  const int64_t zeros = std::ranges::count(all, 0.0F);
+  int64_t small = 0;
+  for (size_t first = 0; first < all.size(); first += run) {
+    const std::span<const float> values = all.subspan(first, run);
+    const float half_step = Grid::symmetric(Range::of(values).peak()).scale / 2;
+    small +=
+        std::ranges::count_if(values, [&](float x) { return x != 0 && std::abs(x) < half_step; });
+  }
+  return kValuesPerLostOne * small > std::ssize(all) - zeros;
 }
 
 double relative_error(const Array& stored, const Array& real) {
@@ -89,6 +94,7 @@ class WeightPacker {
         emitted_.weight_errors.push_back(
             {graph_.name_of(first_reader(id)), op_name(first_reader(id))});
         if (!widest(id).reason.empty()) add_exception(id, widest(id).reason);
+        name_overruled_readers(id);
       }
     }
     graph_.nodes.insert(graph_.nodes.begin(), unpacking_.begin(), unpacking_.end());
@@ -137,7 +143,7 @@ class WeightPacker {
                                     [&](float value) { return std::abs(value) <= most; })) {
       add_exception(id, "its weights are too large for the type");
     } else if (!is_half && !is_weights_of(first_reader(id), id) &&
-               has_sentinels(graph_.tensors[id])) {
+               has_sentinels(graph_.tensors[id], values_per_scale(id))) {
       add_exception(id, "its largest values would round the others away");
     } else {
       return true;
@@ -151,6 +157,15 @@ class WeightPacker {
         {graph_.name_of(reader), op_name(reader), DataType::kFloat32, reason});
   }
 
+  void name_overruled_readers(TensorId id) {
+    for (const NodeId n : consumers_[id]) {
+      if (!nodes_[n].is_given || nodes_[n].recipe.bits == widest(id).recipe.bits) continue;
+      const Node& reader = graph_.nodes[n];
+      emitted_.exceptions.push_back({graph_.name_of(reader), op_name(reader), DataType::kFloat32,
+                                     "another node needs its weights in more bits"});
+    }
+  }
+
   // The axis that counts output channels or a table's rows.
   std::optional<int> scaled_axis(TensorId id) const {
     const Node& reader = first_reader(id);
@@ -159,6 +174,12 @@ class WeightPacker {
     if (reader.op == Op::CONV_3D && reader.inputs[1] == id)
       return rank_of(graph_.tensors[id].shape) - 1;
     return std::nullopt;
+  }
+
+  size_t values_per_scale(TensorId table) const {
+    const Shape& shape = graph_.tensors[table].shape;
+    const bool by_rows = per_channel_ && scaled_axis(table) == 0;
+    return element_count(shape) / (by_rows ? shape[0] : 1);
   }
 
   bool reads_as_stored(NodeId reader, TensorId id) const {

@@ -7,6 +7,7 @@ from harness import assert_close, pare_json, refused, run_pare, run_stock
 from networks import (
     VOCABULARY,
     WIDTH,
+    convolution,
     picture_network,
     pictures,
     sentences,
@@ -14,7 +15,7 @@ from networks import (
     weights,
 )
 from quantized import quantize, stock_error
-from small_models import Graph, Stored, options
+from small_models import DTYPES, Graph, Stored, options
 from stored_models import reference_outputs
 
 FLOAT_ENDS = ("--input-type", "float", "--output-type", "float")
@@ -198,3 +199,78 @@ def test_conv_3d_gets_8_bit_weights(scheme, tmp_path):
     model, _ = quantize(original, scheme, *flags, samples=pictures(60, 0, shape))
     assert model.stat().st_size < 0.35 * original.stat().st_size
     assert stock_error(model, original, pictures(10, 1, shape)) < 0.03
+
+
+@pytest.mark.parametrize(("bias", "stored_type"), [(0.5, "float16"), (1e5, "float32")])
+def test_a_convolution_has_weights_and_bias_of_one_type(bias, stored_type, tmp_path):
+    """TensorFlow 2.19's delegate reads both as the weights' type."""
+    g, kernel = Graph(), weights(np.random.default_rng(0), 32, 3, 3, 8)
+    y = convolution(g, g.input([1, 6, 6, 8]), kernel, bias=np.full(32, bias))
+    original = g.save(tmp_path / "m.tflite", y)
+    model, _ = quantize(original, "float16")
+    np.save(tmp_path / "x.npy", pictures(40, 0, (6, 6, 8)))
+    flags = ("--sparsity", 0.1, "--layers", "*", "--data", tmp_path / "x.npy")
+    pare_json("prune", model, "-o", tmp_path / "pruned.tflite", *flags)
+    for path in (model, tmp_path / "pruned.tflite"):
+        assert {DTYPES[t.type].name for t in Stored(path).tensors if t.buffer} == {stored_type}
+    assert stock_error(model, original, pictures(5, 1, (6, 6, 8))) < 1e-3
+
+
+def test_8_bits_widen_by_way_of_floats(tmp_path):
+    """TensorFlow 2.19 has no other way."""
+    original = picture_network(tmp_path / "m.tflite")
+    model, _ = quantize(original, "uint8", "--node", "wide=int16", samples=pictures(100))
+    stored = Stored(model)
+    steps = {
+        tuple(DTYPES[stored.tensors[i].type].name for i in (*node.inputs, *node.outputs))
+        for node, op in zip(stored.graph.operators, stored.ops, strict=True)
+        if op == "QUANTIZE"
+    }
+    assert steps == {("float32", "int16"), ("int16", "int8"), ("int8", "uint8")}
+    assert stock_error(model, original, pictures(20, 1)) < 0.06
+
+
+@pytest.mark.parametrize(("levels", "block", "most_error"), [(7, 0, 0.01), (20, 32, 0.02)])
+def test_4_bits_keep_the_levels_that_fit_and_refit_the_others(levels, block, most_error, tmp_path):
+    random, g = np.random.default_rng(0), Graph()
+    matrix = random.integers(-levels, levels + 1, (128, 128)) / levels
+    original = g.save(tmp_path / "m.tflite", g.dense(g.input([1, 128]), matrix, name="layer"))
+    samples = (random.normal(size=(420, 6)) @ random.normal(size=(6, 128))).astype("float32")
+    model, _ = quantize(original, "dynamic", "--bits", 4, samples=samples[:400])
+    assert recipes(model) == {"layer": ("dynamic", 4, block)}
+    assert stock_error(model, original, samples[400:]) < most_error
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("even=block=64", "do not divide"),
+        ("even=float,bits=4", "no 4-bit form"),
+        ("odd=bits=4", "even length"),
+    ],
+)
+def test_a_rule_that_cannot_be_met_is_explained(rule, words, tmp_path):
+    _, report = quantize(
+        picture_network(tmp_path / "m.tflite"), "dynamic", "--node", rule, "--max-drop", 100
+    )
+    assert [words in entry["reason"] for entry in report["exceptions"]] == [True]
+
+
+def test_a_table_with_rows_of_unlike_sizes_is_stored_in_8_bits(tmp_path):
+    random, g = np.random.default_rng(0), Graph()
+    table = random.normal(size=(VOCABULARY, WIDTH)) * random.lognormal(0, 2, (VOCABULARY, 1))
+    y = g.op("GATHER", [table, g.input([12], dtype="int32")], [12, WIDTH], options("Gather"))
+    original = g.save(tmp_path / "m.tflite", y)
+    model, _ = quantize(original, "dynamic")
+    assert model.stat().st_size < 0.35 * original.stat().st_size
+    assert stock_error(model, original, sentences(10)) < 0.01
+
+
+def test_a_skipped_op_is_not_rewritten_for_int16(tmp_path):
+    g = Graph()
+    x = g.dense(g.input([1, 32]), weights(np.random.default_rng(0), 32, 32))
+    original = g.save(
+        tmp_path / "m.tflite", g.op("GELU", [x], [1, 32], options("Gelu"), name="gelu")
+    )
+    model, _ = quantize(original, "int16x8", "--skip", "gelu", samples=pictures(50, 0, (32,)))
+    assert "GELU" in Stored(model).ops

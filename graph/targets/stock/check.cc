@@ -47,6 +47,9 @@ class NodeCheck {
   }
 
   void check_types() const {
+    require(
+        node_.op != Op::QUANTIZE || !is_8bit(input(0)->type) || is_8bit(tensors_.outputs[0]->type),
+        "TensorFlow 2.19 cannot widen 8 bits with it");
     for (size_t i = 0; i < tensors_.inputs.size(); ++i) {
       if (!input(i) || !rule_.holds_data(i)) continue;
       const DataType type = input(i)->type;
