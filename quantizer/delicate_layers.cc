@@ -25,7 +25,7 @@ bool is_sum_of_exponentials(const Subgraph& graph, const std::vector<NodeId>& pr
                             TensorId id) {
   const auto sums = [](const Node& node) { return node.op == Op::SUM || only_moves(node.op); };
   const TensorId terms = trace_back(graph, producers, id, sums);
-  return terms != id && producers[terms] != kAbsent && graph.nodes[producers[terms]].op == Op::EXP;
+  return producers[terms] != kAbsent && graph.nodes[producers[terms]].op == Op::EXP;
 }
 
 void mark_layers_before_logarithms(const Subgraph& graph, DelicateLayers& layers) {

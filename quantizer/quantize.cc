@@ -4,6 +4,7 @@
 #include "graph/edit.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
+#include "graph/targets/stock/dynamic_rows.h"
 #include "graph/targets/stock/half_biases.h"
 #include "graph/targets/stock/sparse_weights.h"
 #include "quantizer/calibrated.h"
@@ -227,6 +228,7 @@ class Run {
     attempt.report.layers = options_.has_integer_nodes() ? measure(attempt.candidate, false)
                                                          : weight_errors(attempt.candidate);
     look_up_packed_tables(attempt.model);
+    flatten_before_dynamic_layers(attempt.model);
     match_biases_to_half_weights(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
     if (options_.stores_sparse()) store_sparse_for_stock(model);

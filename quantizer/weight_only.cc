@@ -41,15 +41,16 @@ double relative_error(const Array& stored, const Array& real) {
   return error.relative();
 }
 
-// The integer form that another subgraph has of the same weights, if one has.
+// The int8 form that another subgraph has of the same weights, if one has. In TensorFlow 2.19 the
+// default delegate fails on a float layer whose weights are unpacked from uint8.
 const Tensor* packed_copy_of(const Tensor& weights, const Model& model) {
   // Rounding costs about 1%. Far more means that the copy was made for its own reader alone.
   constexpr double kMostError = 0.05;
   if (weights.shared_number == 0) return nullptr;
   for (const Subgraph& graph : model.subgraphs) {
     for (const Tensor& copy : graph.tensors) {
-      if (copy.shared_number == weights.shared_number && copy.is_constant() && is_8bit(copy.type) &&
-          copy.shape == weights.shape &&
+      if (copy.shared_number == weights.shared_number && copy.is_constant() &&
+          copy.type == DataType::kInt8 && copy.shape == weights.shape &&
           relative_error(dequantize(copy.values(), copy.quantization), weights.values()) <
               kMostError)
         return &copy;

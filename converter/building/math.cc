@@ -63,8 +63,10 @@ Wire acosh(Wire x) { return log1p((x - 1) + sqrt(x - 1) * sqrt(x + 1)); }
 
 Wire asinh(Wire x) {
   const Wire size = abs(x);
-  const Wire inverse = 1 / size;  // so that squaring cannot overflow
-  return unary(Op::SIGN, x) * log1p(size + size / (inverse + sqrt(inverse * inverse + 1)));
+  // So that squaring cannot overflow. The ratio below is 1 from here on.
+  constexpr double kLarge = 1e9;
+  const Wire bounded = minimum(size, kLarge);
+  return unary(Op::SIGN, x) * log1p(size + size * (bounded / (1 + sqrt(bounded * bounded + 1))));
 }
 
 // Two and three terms of its series bound log(1 + e), and take over where 1 + e has lost e's

@@ -274,3 +274,13 @@ def test_a_skipped_op_is_not_rewritten_for_int16(tmp_path):
     )
     model, _ = quantize(original, "int16x8", "--skip", "gelu", samples=pictures(50, 0, (32,)))
     assert "GELU" in Stored(model).ops
+
+
+def test_a_dynamic_layer_gets_its_input_as_rows(tmp_path):
+    """TensorFlow 2.19's delegate takes the last axis for a row."""
+    g = Graph()
+    y = g.dense(g.input([1, 4, 4, 8]), weights(np.random.default_rng(0), 16, 128))
+    original = g.save(tmp_path / "m.tflite", y)
+    model, _ = quantize(original, "dynamic")
+    assert [list(x.shape) for x, *_ in Stored(model).operands("FULLY_CONNECTED")] == [[1, 128]]
+    assert stock_error(model, original, pictures(5, 0, (4, 4, 8))) < 0.02
