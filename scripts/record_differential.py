@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Records graphs and TensorFlow's outputs for them in testdata/differential.npz."""
+"""Records graphs and TensorFlow's outputs for them in testdata/differential.npz.
+
+Set TF_ENABLE_ONEDNN_OPTS=0, since oneDNN has no softmax of so many axes.
+"""
 
 import argparse
 import pathlib

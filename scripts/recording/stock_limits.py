@@ -64,6 +64,15 @@ def u_net(x: Any) -> Any:
     return y
 
 
+def long_strides(x: Any) -> list[Any]:
+    """Some windows end before the input does."""
+    return [
+        convolve(x, FILTER[:height, :width], [1, stride, stride, 1], "SAME")
+        for convolve in (tf.nn.conv2d, tf.nn.depthwise_conv2d)
+        for height, width, stride in ((1, 3, 2), (3, 1, 3), (2, 2, 3), (3, 3, 4))
+    ]
+
+
 def comparisons(x: Any, y: Any, magnitude: float) -> list[Any]:
     """As shares of true answers, so that a few ties do not show."""
     answers = [
@@ -101,4 +110,11 @@ def cases() -> dict[str, Case]:
         made[f"comparisons_of_{magnitude:g}"] = Case(
             lambda x, y, size=magnitude: comparisons(x, y, size), [x, y / 2], quantizes=True
         )
+    made["short_output"] = Case(
+        lambda x: tf.nn.conv2d_transpose(x, FILTER, [1, 2, 1, 2], 3, "SAME"),
+        [uniform(np.random.default_rng(0), [1, 1, 1, 2])],
+    )
+    image = uniform(RANDOM, [1, 12, 24, 2])
+    made["long_strides"] = Case(long_strides, [image], quantizes=True)
+    made["long_strides_dynamic"] = Case(long_strides, [image], dynamic=[0, 1, 2])
     return made

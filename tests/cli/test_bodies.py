@@ -167,7 +167,7 @@ def test_quantize_stores_each_matrix_once_and_small(scheme, shares, tmp_path):
     sizes = [matrix.itemsize for matrix in stored_matrices(model)]
     # The loop's copy cannot be uint8.
     assert sizes == (3 if shares and scheme != "uint8" else 4) * [2 if scheme == "float16" else 1]
-    assert stock_error(model, original, samples(20)) < 0.05
+    assert stock_error(model, original, samples()[-20:]) < 0.05
     listed = report["exceptions" if "int8" in scheme else "layers"]
     assert {"in_loop", "in_branch"} <= {layer["name"] for layer in listed}
 

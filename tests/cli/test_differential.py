@@ -7,6 +7,7 @@ import os
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as fb
 from harness import TESTDATA, assert_close, pare, run_pare, run_stock, stock
 from quantized import quantize
 from small_models import Stored
@@ -69,3 +70,17 @@ def test_8_bits(name, scheme, tmp_path):
 def test_default_sizes_are_ones_that_the_graph_takes(name, shape, tmp_path):
     model = converted(name, tmp_path, "--verify")
     assert list(stock(model).get_input_details()[0]["shape"]) == shape
+
+
+@pytest.mark.parametrize("name", ["long_strides", "long_strides_dynamic"])
+def test_windows_that_skip_the_end_are_padded_explicitly(name, tmp_path):
+    """TensorFlow 2.19's delegate gets them wrong as SAME."""
+    stored = Stored(converted(name, tmp_path))
+    layers = [n for n, op in zip(stored.graph.operators, stored.ops, strict=True) if "CONV" in op]
+    assert [node.builtinOptions.padding for node in layers] == [fb.Padding.VALID] * 8
+
+
+def test_a_transposed_stride_stays_within_the_output(tmp_path):
+    """TensorFlow 2.19's delegate crashes otherwise."""
+    (node,) = Stored(converted("short_output", tmp_path)).graph.operators
+    assert (node.builtinOptions.strideH, node.builtinOptions.strideW) == (2, 1)

@@ -9,6 +9,7 @@
 #include "graph/targets/stock/default_sizes.h"
 #include "graph/targets/stock/fewer_axes.h"
 #include "graph/targets/stock/rules.h"
+#include "graph/targets/stock/skipping_windows.h"
 #include "graph/targets/stock/wide_integers.h"
 #include "runtime/ops/traits.h"
 
@@ -64,6 +65,9 @@ Wires with_legal_types(Wire first) {
 }
 
 constexpr Rewrite kTypes[] = {{"with_legal_types", with_legal_types}};
+constexpr Rewrite kWindows[] = {
+    {"with_explicit_padding", on_one_output<with_explicit_padding>},
+    {"with_stride_within_output", on_one_output<with_stride_within_output>}};
 constexpr Rewrite kAxes[] = {{"with_legal_axes", with_legal_axes}};
 
 }  // namespace
@@ -73,6 +77,7 @@ void legalize(Model& model) {
     edit(model, index, [&](Builder& builder) {
       builder.remove_unused();
       sweep(builder, kTypes, {.visits_added = true});
+      sweep(builder, kWindows);
       sweep(builder, kAxes);
     });
   }
