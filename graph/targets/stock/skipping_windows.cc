@@ -45,7 +45,7 @@ Wire with_explicit_padding(Wire result) {
 }
 
 Wire with_stride_within_output(Wire result) {
-  if (!result.is(Op::TRANSPOSE_CONV)) return {};
+  if (result.producer()->op != Op::TRANSPOSE_CONV) return {};
   const auto& o = result.options<fb::TransposeConvOptions>();
   const auto within = [&](int32_t stride, int axis) {
     return result.dim(axis) > 0 ? std::min(stride, result.dim(axis)) : stride;
