@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import pare, refused, stock
+from harness import pare, pare_json, refused, stock
 from networks import (
     arithmetic,
     convolution,
@@ -120,3 +120,13 @@ def test_aware_training_needs_no_samples(name, tmp_path):
     for _, (given,), (expected,) in case.calls:
         got = real_outputs(tmp_path / "small.tflite", given)[0].reshape(expected.shape)
         assert np.linalg.norm(got - expected) < 0.03 * np.linalg.norm(expected)
+
+
+def test_seeded_inputs_judge_a_top_k_as_a_whole(tmp_path):
+    g = Graph()
+    x = g.dense(g.input([4, 32]), weights(np.random.default_rng(0), 64, 32))
+    best = [g.tensor([4, 3]), g.tensor([4, 3], "int32")]
+    g.node("TOPK_V2", [x, np.int32(3)], best)
+    line = [g.save(tmp_path / "m.tflite", best[0]), "-o", tmp_path / "out", "--layers", "*"]
+    report = pare_json("prune", *line, "--sparsity", 0.5, "--max-drop", 99)
+    assert [loss["part"] for loss in report["check"]["outputs"]] == [None]

@@ -292,7 +292,10 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
 
   std::vector<ValueErrors::Part> parts = {output.values.whole()};
   if (!is_classifier && kind != OutputKind::kShares) {
-    std::ranges::move(output.values.parts(), std::back_inserter(parts));
+    // One value more or less in a selection moves all that follow it to another column, and seeded
+    // inputs give no sign of how much a column should vary.
+    if (!(is_seeded_ && output.role.is_selection))
+      std::ranges::move(output.values.parts(), std::back_inserter(parts));
     if (output.joined_values)
       std::ranges::move(output.joined_values->parts(), std::back_inserter(parts));
   }
