@@ -12,14 +12,12 @@ import json
 import pathlib
 import resource
 import subprocess
-import sys
-import tempfile
 from typing import Any
 
 import numpy as np
+import quantizing_peers
 from numpy.typing import NDArray
 
-ROOT = pathlib.Path(__file__).resolve().parent.parent
 PARE_FLAGS = ("int8 --allow-float", "dynamic --bits 4")
 
 
@@ -67,13 +65,8 @@ def first_outputs(model: pathlib.Path, rows: list[dict[str, Any]]) -> NDArray[np
     key, sink = min(runner.get_output_details().items())
     outputs = []
     for row in rows:
-        inputs = {}
-        for name, detail in runner.get_input_details().items():
-            values, (scale, zero_point) = row[name], detail["quantization"]
-            if scale:
-                limits = np.iinfo(detail["dtype"])
-                values = np.clip(np.rint(values / scale + zero_point), limits.min, limits.max)
-            inputs[name] = values.astype(detail["dtype"])
+        details = runner.get_input_details().items()
+        inputs = {name: quantizing_peers.as_stored(row[name], detail) for name, detail in details}
         outputs.append(runner(**inputs)[key].ravel())
     scale, zero_point = sink["quantization"]
     return np.asarray((np.array(outputs, np.float64) - zero_point) * (scale or 1), np.float64)
@@ -110,11 +103,9 @@ def benchmark(arguments: argparse.Namespace, scratch: pathlib.Path) -> None:
     for name, command in commands.items():
         result.unlink(missing_ok=True)
         start = cpu_seconds()
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        seconds = cpu_seconds() - start
-        if done.returncode != 0:
-            print(f"{name:32}failed: {done.stderr.strip().splitlines()[-1:]}")
+        if not quantizing_peers.succeeds(command, f"{name:32}"):
             continue
+        seconds = cpu_seconds() - start
         got = first_outputs(result, rows)
         agreement = np.mean(got.argmax(1) == expected.argmax(1))
         print(
@@ -126,20 +117,13 @@ def benchmark(arguments: argparse.Namespace, scratch: pathlib.Path) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) == 3 and sys.argv[1] in PEERS:
-        PEERS[sys.argv[1]](json.loads(sys.argv[2]))
-        return
     parser = argparse.ArgumentParser(description=__doc__)
     path = pathlib.Path
     parser.add_argument("source", type=path, help="a SavedModel with one signature")
     parser.add_argument("calibration", type=path, help="an .npz file of samples")
     parser.add_argument("test", type=path, help="an .npz file of other samples")
     parser.add_argument("--logits", action="store_true", help="the output scores classes")
-    parser.add_argument("--pare", type=path, default=ROOT / "build/pare")
-    parser.add_argument("--tensorflow", metavar="PYTHON", help="a Python that has tensorflow")
-    parser.add_argument("--edge-quantizer", metavar="PYTHON", help="one that has ai-edge-quantizer")
-    with tempfile.TemporaryDirectory() as scratch:
-        benchmark(parser.parse_args(), pathlib.Path(scratch))
+    quantizing_peers.run(parser, benchmark, PEERS)
 
 
 if __name__ == "__main__":

@@ -9,15 +9,13 @@ import argparse
 import json
 import pathlib
 import subprocess
-import sys
-import tempfile
 import time
 from typing import Any
 
 import numpy as np
+import quantizing_peers
 from numpy.typing import NDArray
 
-ROOT = pathlib.Path(__file__).resolve().parent.parent
 # The usual ImageNet crop: the central 224 pixels of a photo whose shorter side is 256.
 CROP = 0.875
 
@@ -69,13 +67,9 @@ def predictions(model: pathlib.Path, photos: list[NDArray[np.float32]]) -> NDArr
     """Classes from 0 to 999; a 1001-class model's background becomes -1."""
     interpreter = open_stock(model)
     source, sink = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
-    scale, zero_point = source["quantization"]
     classes = []
     for values in photos:
-        if scale:
-            limits = np.iinfo(source["dtype"])
-            values = np.clip(np.rint(values / scale + zero_point), limits.min, limits.max)
-        interpreter.set_tensor(source["index"], values[None].astype(source["dtype"]))
+        interpreter.set_tensor(source["index"], quantizing_peers.as_stored(values[None], source))
         interpreter.invoke()
         scores = interpreter.get_tensor(sink["index"]).ravel()
         classes.append(scores.argmax() - (scores.size - 1000))
@@ -127,11 +121,9 @@ def benchmark(arguments: argparse.Namespace, scratch: pathlib.Path) -> None:
     for name, command in commands(arguments, original, scratch).items():
         result.unlink(missing_ok=True)
         start = time.monotonic()
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        seconds = time.monotonic() - start
-        if done.returncode != 0:
-            print(f"{name:28}failed: {done.stderr.strip().splitlines()[-1:]}")
+        if not quantizing_peers.succeeds(command, f"{name:28}"):
             continue
+        seconds = time.monotonic() - start
         classes = predictions(result, photos)
         print(
             f"{name:28}{np.mean(classes == labels):7.1%}{np.mean(classes == expected):11.1%}"
@@ -141,19 +133,12 @@ def benchmark(arguments: argparse.Namespace, scratch: pathlib.Path) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) == 3 and sys.argv[1] in PEERS:
-        PEERS[sys.argv[1]](json.loads(sys.argv[2]))
-        return
     parser = argparse.ArgumentParser(description=__doc__)
     path = pathlib.Path
     parser.add_argument("graph", type=path, help="a frozen ImageNet classifier that takes [-1, 1]")
     parser.add_argument("calibration", type=path, help="a folder of .jpg photos")
     parser.add_argument("labels", type=path, help="lines of FILE CLASS_INDEX, beside other photos")
-    parser.add_argument("--pare", type=path, default=ROOT / "build/pare")
-    parser.add_argument("--tensorflow", metavar="PYTHON", help="a Python that has tensorflow")
-    parser.add_argument("--edge-quantizer", metavar="PYTHON", help="one that has ai-edge-quantizer")
-    with tempfile.TemporaryDirectory() as scratch:
-        benchmark(parser.parse_args(), pathlib.Path(scratch))
+    quantizing_peers.run(parser, benchmark, PEERS)
 
 
 if __name__ == "__main__":

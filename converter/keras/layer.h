@@ -26,11 +26,11 @@ inline constexpr Version kOneHotSqueezes = {3, 4};
 inline constexpr Version kRandomCropVanishes = {3, 7};
 // MultiHeadAttention takes the masks off its inputs, so that layers after it see none on those.
 inline constexpr Version kAttentionTakesMasks = {3, 8};
-// A softmax gives zeros for a row that is all masked, and no longer equal shares.
+// A softmax gives zeros for a row that is all masked, where earlier releases give equal shares.
 inline constexpr Version kSoftmaxZeroesMasked = {3, 10};
-// Discretization gives int32, and no longer int64.
+// Discretization gives int32, where earlier releases give int64.
 inline constexpr Version kNarrowBins = {3, 12};
-// Sparsemax gets the published threshold. Until now it summed the running sums.
+// Sparsemax gets the published threshold. Earlier releases sum the running sums.
 inline constexpr Version kTrueSparsemax = {3, 16};
 // Recurrent layers and their wrappers stop passing their mask on. Attention zeroes masked weights.
 inline constexpr Version kRecurrentDropsMask = {3, 16};
