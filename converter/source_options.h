@@ -38,6 +38,8 @@ struct SourceOptions {
   // What an input's unknown first size becomes, unless the user gave its shape. Without this it is
   // 1 in a file that stays right when resized, and dynamic in any other.
   std::optional<int32_t> batch;
+  // Whether constants remember how they were made, for `restore_variables`. It costs memory.
+  bool keeps_way_back = false;
   // For freezing only: if not empty, the variables to freeze; and the variables to leave.
   std::vector<std::string> only_variables;
   std::vector<std::string> unfrozen_variables;

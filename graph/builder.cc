@@ -6,6 +6,7 @@
 
 #include "runtime/base/limits.h"
 #include "runtime/ops/op.h"
+#include "graph/origin.h"
 
 namespace pare {
 namespace {
@@ -14,6 +15,12 @@ std::vector<TensorId> ids_of(const Wires& wires) {
   std::vector<TensorId> ids;
   for (const Wire& wire : wires) ids.push_back(wire.id());
   return ids;
+}
+
+std::vector<Tensor> tensors_of(const Wires& wires) {
+  std::vector<Tensor> tensors;
+  for (const Wire& wire : wires) tensors.push_back(wire ? wire.tensor() : Tensor());
+  return tensors;
 }
 
 }  // namespace
@@ -154,11 +161,11 @@ Wires Builder::add_node(Node node, const Wires& inputs, const std::vector<DataTy
 
   // A range from training stays true of weights that are only rearranged.
   const bool rearranges = node.op == Op::RESHAPE || node.op == Op::TRANSPOSE;
-  Wires results =
-      folded ? Wires(outputs.size()) : add_opaque_node(std::move(node), inputs, outputs);
+  Wires results = folded ? Wires(outputs.size()) : add_opaque_node(node, inputs, outputs);
   for (size_t i = 0; i < results.size(); ++i) {
     if (folded) {
       results[i] = add_constant((*folded)[i]);
+      annotate(results[i]).origin = Origin::of_fold({node, tensors_of(inputs), outputs, i});
       if (rearranges) annotate(results[i]).quantization = inputs[0].tensor().quantization;
     } else if (!partial.empty() && is_known(partial[i])) {
       results[i] = add_constant(partial[i]);

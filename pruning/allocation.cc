@@ -49,24 +49,35 @@ class Supply {
   std::vector<Point> points_;
 };
 
-// Of the layers that are not pinned and have a curve, those that take least harm get most.
+double present_share(const LayerBudget& layer) {
+  return layer.weights > 0 ? static_cast<double>(layer.zeros) / static_cast<double>(layer.weights)
+                           : 0;
+}
+
+// Of the layers that are not pinned and have a curve, those that take least harm get most. The
+// others get `mean`, or less if that would be too much in all.
 std::vector<double> share_out(const std::vector<LayerBudget>& layers, double mean) {
   const std::vector<Supply> supplies(layers.begin(), layers.end());
   std::vector<double> shares(layers.size());
-  double low = -kPriceLimit;
-  double high = kPriceLimit;
-  for (int round = 0; round < kBisections; ++round) {
-    const double price = (low + high) / 2;
+  const auto has_surplus = [&](double price, double level) {
     double surplus = 0;
     for (size_t i = 0; i < layers.size(); ++i) {
       const bool has_curve = !layers[i].sensitivity.losses.empty();
-      shares[i] = layers[i].pinned.value_or(has_curve ? supplies[i].at(price) : mean);
+      shares[i] = std::max(layers[i].pinned.value_or(has_curve ? supplies[i].at(price) : level),
+                           present_share(layers[i]));
       if (!layers[i].pinned) surplus += (shares[i] - mean) * units_of(layers[i]);
     }
-    if (surplus < 0) {
-      low = price;
+    return surplus > 0;
+  };
+  const bool lowers_level = has_surplus(-kPriceLimit, mean);
+  double low = lowers_level ? 0 : -kPriceLimit;
+  double high = lowers_level ? mean : kPriceLimit;
+  for (int round = 0; round < kBisections; ++round) {
+    const double middle = (low + high) / 2;
+    if (lowers_level ? has_surplus(-kPriceLimit, middle) : has_surplus(middle, mean)) {
+      high = middle;
     } else {
-      high = price;
+      low = middle;
     }
   }
   return shares;
@@ -99,7 +110,7 @@ std::vector<int64_t> allocate_zeros(const std::vector<LayerBudget>& layers, doub
   for (size_t i = 0; i < layers.size(); ++i) {
     const double exact = shares[i] * static_cast<double>(layers[i].weights);
     const double owed = layers[i].pinned ? exact : exact + carried;
-    zeros.push_back(std::clamp<int64_t>(std::llround(owed), 0, layers[i].weights));
+    zeros.push_back(std::clamp<int64_t>(std::llround(owed), layers[i].zeros, layers[i].weights));
     if (!layers[i].pinned) carried = owed - static_cast<double>(zeros.back());
   }
   return zeros;

@@ -20,13 +20,15 @@ struct LayerBudget {
   std::optional<double> pinned;
   // Layers without a curve get the same sparsity: the mean of all that are not pinned.
   Sensitivity sensitivity;
+  // The zeros that it has already, which stay.
+  int64_t zeros = 0;
 };
 
 // The least and the most that all layers together can have, given those that are pinned.
 std::pair<double, double> sparsity_range(const std::vector<LayerBudget>& layers);
 
 // The zeros of each layer, such that all together have `sparsity`, to the nearest weight, and the
-// summed loss is least. Fails if the pinned layers leave no way to get there.
+// summed loss is least. It is more if they have more already. Fails if the pinned layers leave no way to get there.
 std::vector<int64_t> allocate_zeros(const std::vector<LayerBudget>& layers, double sparsity);
 
 }  // namespace pare

@@ -9,12 +9,32 @@
 
 namespace pare {
 
-// Fine-tunes `model` while the schedule takes each layer to its
-// number of zeros.
-std::vector<TrainingPoint> prune_gradually(Model& model, const Model& teacher,
-                                           const std::vector<PrunableLayer>& layers,
-                                           const std::vector<int64_t>& zeros,
-                                           const Pattern& pattern, const Schedule& schedule,
-                                           const Samples& samples, const TrainingOptions& options);
+// Where fine-tuning is to take a layer.
+struct LayerGoal {
+  PrunableLayer layer;
+  int64_t zeros;
+  // That of the model before this pruning, whose zeros stay.
+  Mask earlier;
+};
+
+struct GradualPruning {
+  std::vector<LayerGoal> goals;
+  Pattern pattern;
+  Schedule schedule;
+  // Whether the layers have their zeros already, which then only move.
+  bool starts_pruned;
+  // Weights that are not trained.
+  std::vector<TensorId> frozen;
+  // Stands for the model before pruning and the sparsity.
+  uint64_t identity;
+};
+
+// Fine-tunes `model` while the schedule takes each layer to its number of zeros.
+TrainingResult prune_gradually(Model& model, const Model& teacher, const GradualPruning& pruning,
+                               const Samples& samples, const TrainingOptions& options);
+
+// What pruning trains: the constants of layers, embeddings and layer norms, less those of the
+// layers whose weights are `frozen`.
+std::vector<TensorId> trained_constants(const Subgraph& graph, const std::vector<TensorId>& frozen);
 
 }  // namespace pare

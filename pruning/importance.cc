@@ -16,7 +16,6 @@
 namespace pare {
 namespace {
 
-constexpr size_t kViews = 640;
 constexpr size_t kExamples = 16;
 // The estimates are noisy, so what lies off the diagonal counts only this much.
 constexpr float kTrust = 0.8F;
@@ -125,7 +124,7 @@ std::vector<Worker> make_workers(const Subgraph& graph, const std::vector<Prunab
 }
 
 void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
-                      const Views& views, std::vector<Worker>& workers) {
+                      const Views& views, size_t passes, Deadline deadline, std::vector<Worker>& workers) {
   const std::vector<Head> heads = find_heads(graph, false);
   std::vector<std::vector<Array>> examples;
   for (size_t view = 0; view < std::min(kExamples, views.size()); ++view)
@@ -136,9 +135,10 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
     if (layers[i].is_in_body()) continue;
     for (const NodeId id : layers[i].nodes) layer_of[id] = i;
   }
-  Progress progress("weighing channels", kViews);
+  Progress progress("weighing channels", static_cast<int64_t>(passes));
   // Few samples are used again, since each pass draws another gradient.
-  parallel_for(kViews, static_cast<int>(workers.size()), [&](size_t pass, int index) {
+  parallel_for(passes, static_cast<int>(workers.size()), [&](size_t pass, int index) {
+    if (pass >= kFewestViewsToMeasure && deadline.has_passed()) return;
     Worker& worker = workers[index];
     Network& network = *worker.network;
     const std::vector<Array> outputs = run_heads(network, heads, views.inputs(pass % views.size()));
@@ -181,10 +181,10 @@ Importance importance_from(BlockDiagonal after, BlockDiagonal before, const Prun
 
 std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
-                                           const Views& views, int threads) {
+                                           const Views& views, size_t passes, int threads, Deadline deadline) {
   std::vector<Worker> workers = make_workers(model.main(), layers, views, threads);
   if (workers.back().network && views.size() >= kFewestViewsToMeasure)
-    sample_gradients(model.main(), layers, views, workers);
+    sample_gradients(model.main(), layers, views, passes, deadline, workers);
   std::vector<Importance> result(layers.size());
   parallel_for(layers.size(), threads, [&](size_t i, int) {
     const auto merged = [&](BufferedMoments GradientSums::*part) {

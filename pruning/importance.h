@@ -5,6 +5,7 @@
 #include "pruning/curvature.h"
 #include "pruning/selection.h"
 #include "pruning/views.h"
+#include "training/data/deadline.h"
 
 namespace pare {
 
@@ -22,9 +23,10 @@ struct Importance {
 // Softens class scores, so that classes which the samples lack still count.
 inline constexpr float kImportanceTemperature = 2;
 
-// One per layer. If an op has no gradient, or there are few views, all channels count the same.
+// One per layer, from that many passes forward and backward, or fewer by the deadline.
+// If an op has no gradient, or there are few views, all channels count the same.
 std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
-                                           const Views& views, int threads);
+                                           const Views& views, size_t passes, int threads, Deadline deadline);
 
 }  // namespace pare

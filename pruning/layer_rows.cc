@@ -158,6 +158,11 @@ LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLaye
   return result;
 }
 
+void LayerRows::give_own_bias(Model& model, const PrunableLayer& layer) {
+  const LayerRows none{.mean_patch = std::vector<float>(layer.layer.fan_in())};
+  none.write(model, layer, none.read(model, layer));
+}
+
 int64_t LayerRows::batch_size() const {
   return std::min(std::max(kBatchRowsPerInput * inputs.columns, kSmallestBatch), inputs.rows);
 }
@@ -211,6 +216,7 @@ void LayerRows::write(Model& model, const PrunableLayer& layer, const Matrix& we
   const TensorId old = graph.nodes[layer.nodes[0]].input(2);
   const TensorId bias = graph.add_tensor(Tensor::constant(
       Array::vector(biases), old == kAbsent ? layer.name + "/bias" : graph.tensors[old].name));
+  if (old != kAbsent) graph.tensors[bias].origin = graph.tensors[old].origin;
   for (const NodeId id : layer.nodes) {
     Node& node = graph.nodes[id];
     node.inputs = {node.inputs[0], node.inputs[1], bias};

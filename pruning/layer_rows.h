@@ -26,6 +26,9 @@ struct LayerRows {
   static LayerRows collect(Watcher& given, Watcher* wanted, const PrunableLayer& layer,
                            int64_t rows);
 
+  // A new tensor with the values of the present bias, or zeros, as `write` would leave it.
+  static void give_own_bias(Model& model, const PrunableLayer& layer);
+
   // The rows that a solver's step sees.
   int64_t batch_size() const;
   Curvature input_curvature(int threads) const;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "runtime/base/error.h"
+#include <Eigen/Cholesky>
 
 namespace pare {
 namespace {
@@ -91,6 +92,30 @@ Eigenbasis Eigenbasis::of_rows(const Matrix& rows) {
     for (float& value : std::span(vectors.row(i), vectors.columns)) value /= length;
   }
   return result;
+}
+
+void raise_diagonal(Matrix& symmetric, float share) {
+  constexpr double kTraceOfMean = 1e-6;
+  constexpr double kTrace = 1e-30;
+  double sum = 0;
+  for (int64_t i = 0; i < symmetric.rows; ++i) sum += symmetric.row(i)[i];
+  const auto least = static_cast<float>(kTraceOfMean * sum / static_cast<double>(symmetric.rows) + kTrace);
+  for (int64_t i = 0; i < symmetric.rows; ++i) symmetric.row(i)[i] += share * symmetric.row(i)[i] + least;
+}
+
+Cholesky::Cholesky(Matrix symmetric) : factor_(std::move(symmetric)) {
+  Eigen::Map<Eigen::MatrixXf> values(factor_.values.data(), factor_.rows, factor_.rows);
+  const Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>> in_place(values);
+  require(in_place.info() == Eigen::Success,
+          "its activations are too uneven to fit. Check the range of the data");
+}
+
+Matrix Cholesky::divide(Matrix rows) const {
+  const Eigen::Map<const Eigen::MatrixXf> factor(factor_.values.data(), factor_.rows, factor_.rows);
+  Eigen::Map<Eigen::MatrixXf> columns(rows.values.data(), rows.columns, rows.rows);
+  factor.triangularView<Eigen::Lower>().solveInPlace(columns);
+  factor.transpose().triangularView<Eigen::Upper>().solveInPlace(columns);
+  return rows;
 }
 
 // Eigen stores by columns, so it sees each of these matrices transposed.

@@ -31,6 +31,21 @@ struct Eigenbasis {
   static Eigenbasis of_rows(const Matrix& rows);
 };
 
+// Multiplies the diagonal by 1 + `share`, and adds a trace, so that a positive semidefinite matrix
+// becomes positive definite.
+void raise_diagonal(Matrix& symmetric, float share);
+
+// A positive definite matrix, factored for dividing by it.
+class Cholesky {
+ public:
+  explicit Cholesky(Matrix symmetric);
+  // The x for which x * symmetric = rows.
+  Matrix divide(Matrix rows) const;
+
+ private:
+  Matrix factor_;
+};
+
 // The x for which x * square' = rows.
 Matrix divide(Matrix rows, const Matrix& square);
 

@@ -107,14 +107,17 @@ std::string Pattern::to_string() const {
                    : fmt::format("{}x{}", block_rows, block_columns);
 }
 
-Mask select_mask(const Matrix& scores, const PatchLayer& layer, const Pattern& pattern,
-                 int64_t zeros) {
+Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern, int64_t zeros, const Mask& earlier) {
   require(std::ranges::all_of(scores.values, [](float score) { return std::isfinite(score); }),
           "its weights or activations are not finite. Check the model and the range of the data");
+  // Below every score, yet too small to sway the mean of a block.
+  constexpr float kDroppedScore = -1e-30F;
+  for (size_t i = 0; i < earlier.size(); ++i)
+    scores.values[i] = earlier[i] != 0 ? scores.values[i] : kDroppedScore;
   std::vector<Block> blocks = pattern.group > 0 ? weakest_of_groups(scores, layer, pattern)
                                                 : scored_blocks(scores, layer, pattern);
   const int64_t block_size = int64_t{pattern.block_rows} * pattern.block_columns;
-  Mask mask(scores.values.size(), 1);
+  Mask mask = earlier.empty() ? Mask(scores.values.size(), 1) : earlier;
   // Small blocks at the edges can leave a round short.
   for (auto next = blocks.begin(); zeros > 0 && next != blocks.end();) {
     const auto end = next + std::min((zeros + block_size - 1) / block_size, blocks.end() - next);
@@ -134,6 +137,12 @@ int64_t most_zeros(const PatchLayer& layer, const Pattern& pattern) {
   for_each_block(layer, 1, pattern.group,
                  [&](const Block& group) { zeros += zeros_in_group(group.columns, pattern); });
   return zeros;
+}
+
+Mask mask_of(const MatrixView& weights) {
+  Mask mask;
+  for (const float weight : Matrix::copy_of(weights).values) mask.push_back(weight != 0);
+  return mask;
 }
 
 Matrix magnitudes(Matrix weights) {

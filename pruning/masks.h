@@ -22,6 +22,7 @@ struct Pattern {
   // "2:4"
   static Pattern parse_groups(const std::string& text);
   std::string to_string() const;
+  bool is_unstructured() const { return group == 0 && block_rows * block_columns == 1; }
 };
 
 // One entry per element of a layer's weight matrix: 1 if it is kept.
@@ -29,11 +30,13 @@ using Mask = std::vector<uint8_t>;
 
 // Drops exactly `zeros` weights, or the fewest blocks that hold that many, lowest mean score
 // first. Of equal scores the lower index stays. With groups, `zeros` says how far the pattern is
-// applied, up to `most_zeros`.
-Mask select_mask(const Matrix& scores, const PatchLayer& layer, const Pattern& pattern,
-                 int64_t zeros);
+// applied, up to `most_zeros`. What `earlier` has dropped, if it is not empty, goes first, and stays
+// dropped even where that makes more zeros.
+Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern, int64_t zeros, const Mask& earlier = {});
 int64_t most_zeros(const PatchLayer& layer, const Pattern& pattern);
 
+// Drops the weights that are zero.
+Mask mask_of(const MatrixView& weights);
 Matrix magnitudes(Matrix weights);
 // Dropped weights become +0.0.
 void apply_mask(const Mask& mask, Matrix& weights);

@@ -3,37 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/bodies.h"
-#include "graph/edit.h"
 #include "graph/signatures.h"
-#include "graph/targets/stock/check.h"
-#include "graph/targets/stock/half_biases.h"
-#include "graph/targets/stock/sparse_weights.h"
-#include "graph/tflite/float16_weights.h"
-#include "graph/tflite/sparse_storage.h"
-#include "pruning/classifier.h"
-#include "pruning/gradual.h"
-#include "pruning/layer_rows.h"
-#include "pruning/refit.h"
-#include "pruning/sensitivity.h"
-#include "pruning/unrolled.h"
+#include "pruning/pruner.h"
 #include "runtime/base/log.h"
 #include "training/data/bisection.h"
-#include "training/data/feed.h"
-#include "training/data/progress.h"
 
 namespace pare {
 namespace {
 
-using Method = PruneReport::Method;
-
-// A tenth of the samples is held out, within these bounds.
-constexpr size_t kFewestHeldOut = 100;
-constexpr size_t kMostHeldOut = 2000;
-// Each refit repairs part of the error before it, but none follows the last.
-constexpr double kLastLayerWeight = 1.5;
-// The search tries multiples of one in this many.
+// The search tries multiples of one in this many, which takes up to this many trials.
 constexpr int kSearchGrid = 100;
+constexpr int kMostTrials = 7;
+// Of a deadline, for measuring the model, with fine-tuning to follow and without.
+constexpr double kMeasuringShareWithTraining = 0.08;
+constexpr double kMeasuringShare = 0.3;
 
 void validate(const PruneOptions& options, bool has_data) {
   const Pattern& pattern = options.pattern;
@@ -58,236 +41,81 @@ void validate(const PruneOptions& options, bool has_data) {
           pattern.to_string(), implied);
 }
 
-// Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
-std::vector<PrunableLayer> layers_to_prune(const Model& model, const PruneOptions& options,
-                                           const std::vector<TensorId>& usual) {
-  LayerChoice choice{options.layers, options.skip, options.layers.empty(), usual};
-  if (!options.layer_sparsities.empty() && !options.sparsity && !options.searches())
-    choice = {{}, options.skip, false};
-  for (const LayerSparsity& entry : options.layer_sparsities)
-    choice.wanted.push_back(entry.pattern);
-  return select_layers(model, choice);
-}
-
 struct Result {
   // As it is saved.
   Model model;
   PruneReport report;
 };
 
-Model joined_and_dense(Model model) {
-  store_dense(model);
-  return join_signatures(model);
+// Checking a result runs two models on the held-out samples. Then it is stored and written.
+double seconds_to_check(const PruningSetup& setup) {
+  constexpr double kRunsPerSample = 3;
+  constexpr double kShareForWriting = 0.02;
+  const Deadline& deadline = setup.options.deadline;
+  if (!setup.pace || !deadline.is_set()) return 0;
+  return setup.pace->seconds_for(kRunsPerSample * static_cast<double>(setup.gate.held_out_count())) +
+         kShareForWriting * deadline.seconds_left();
 }
 
-GateOptions gate_options(const std::optional<Samples>& samples, const PruneOptions& options) {
-  return {
-      .limits = options.limits,
-      .most_held_out = std::clamp(samples ? samples->size() / 10 : 0, kFewestHeldOut, kMostHeldOut),
-      .chooses = options.searches(),
-      .range = options.range,
-      .seed = options.training.seed,
-      .threads = options.training.threads};
+Result run(const PruningSetup& setup, const Pruner& pruner, double sparsity, Deadline deadline) {
+  PruneReport report{.pattern = setup.options.pattern, .rewrites = setup.rewrites};
+  Model pruned = pruner.prune(sparsity, deadline, report);
+  if (setup.options.restores_variables) {
+    std::vector<std::string> names;
+    for (const PruneReport::PrunedLayer& layer : report.layers) names.push_back(layer.name);
+    report.variables = PrunedVariables::of(pruned, setup.dense, names);
+  }
+  return {setup.finished(std::move(pruned)), std::move(report)};
 }
 
-// Measures the model once, and can then prune it to any sparsity.
-class Pruner {
- public:
-  Pruner(const Model& model, const std::optional<Samples>& samples, const PruneOptions& options)
-      : options_(options),
-        threads_(options.training.threads),
-        source_(model),
-        original_(joined_and_dense(model)),
-        dense_(original_),
-        gate_(original_, samples ? std::optional(samples->of_one_size()) : std::nullopt,
-              gate_options(samples, options)) {
-    const std::vector<TensorId> usual =
-        options.target ? prepare_for_target() : std::vector<TensorId>();
-    for (Subgraph& graph : dense_.subgraphs) float16_.push_back(Float16Weights::widen(graph));
-    number_shared_weights(dense_);
-    layers_ = layers_to_prune(dense_, options, usual);
-    for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
-    if (!samples) return;
-    method_ = options.training.steps > 0 ? Method::kFineTuning : Method::kRefit;
-    // Whatever can fail does so before the long work.
-    evaluate(dense_, samples->first(1), {});
-    if (method_ == Method::kFineTuning) {
-      std::ignore = Schedule(options.schedule, 0, options.training.steps);
-      require_trainable(unrolled().model, *gate_.fitting());
-    }
-    measure();
-  }
-
-  // The sparsities that the layers with one of their own leave open.
-  std::pair<double, double> range() const { return sparsity_range(budgets_); }
-
-  Result run(double sparsity) const {
-    Result result{dense_, {method_, options_.pattern, rewrites_}};
-    Model& model = result.model;
-    const std::vector<int64_t> zeros = zeros_for(sparsity);
-    if (method_ == Method::kFineTuning) {
-      result.report.curve = fine_tune(model, zeros, sparsity);
-    } else {
-      prune_in_order(model, zeros);
-      if (method_ == Method::kRefit)
-        undo_shrinkage(model, dense_, layers_.back(), views_->others(layers_.size()), threads_);
-    }
-    for (const PrunableLayer& layer : layers_) {
-      result.report.layers.push_back(
-          {layer.name, name_of(layer.layer.op), layer.layer.weight_shape, layer.size(),
-           std::ranges::count(layer.read(model).values, 0.0F), layer.multiplies});
-    }
-    for (size_t i = 0; i < float16_.size(); ++i) float16_[i].narrow(model.subgraphs[i]);
-    tidy(model);
-    match_biases_to_half_weights(model);
-    model = split_signatures(std::move(model), source_);
-    store_sparse_for_stock(model);
-    require_stock_runs(model);
-    return result;
-  }
-
-  const Gate& gate() const { return gate_; }
-
-  Result checked(Result result) const {
-    result.report.check = gate_.check(join_signatures(result.model));
-    return result;
-  }
-
- private:
-  // Returns the weights that are worth pruning.
-  std::vector<TensorId> prepare_for_target() {
-    const SparsePreparation target =
-        options_.target->sparse_kernels->prepare(dense_, options_.training.steps > 0);
-    rewrites_ = target.changes;
-    std::vector<TensorId> weights;
-    for (const NodeId id : target.layers) weights.push_back(dense_.main().nodes[id].inputs[1]);
-    return weights;
-  }
-
-  LayerBudget budget_of(const PrunableLayer& layer) const {
-    LayerBudget budget{layer.size()};
-    if (options_.budget == Budget::kMultiplies)
-      budget.unit = static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
-    for (const auto& [pattern, sparsity] : options_.layer_sparsities) {
-      if (layer.matches(pattern)) budget.pinned = sparsity;
-    }
-    return budget;
-  }
-
-  void measure() {
-    const bool allocates =
-        options_.allocation != Allocation::kUniform && options_.pattern.group == 0 &&
-        std::ranges::count(budgets_, std::optional<double>(), &LayerBudget::pinned) > 1;
-    if (!allocates && method_ != Method::kRefit) return;
-    views_.emplace(*gate_.fitting(), options_.training.seed);
-    importance_ = measure_importance(dense_, layers_, *views_, threads_);
-    if (!allocates) return;
-    const std::vector<Sensitivity> curves =
-        measure_sensitivity(dense_, layers_, importance_, options_.pattern, *views_, threads_);
-    for (size_t i = 0; i < curves.size(); ++i) budgets_[i].sensitivity = curves[i];
-    if (method_ != Method::kRefit) return;
-    for (double& loss : budgets_.back().sensitivity.losses) loss *= kLastLayerWeight;
-  }
-
-  std::vector<int64_t> zeros_for(double sparsity) const {
-    if (options_.pattern.group == 0) return allocate_zeros(budgets_, sparsity);
-    std::vector<int64_t> zeros;
-    for (const PrunableLayer& layer : layers_)
-      zeros.push_back(most_zeros(layer.layer, options_.pattern));
-    return zeros;
-  }
-
-  void prune_in_order(Model& model, const std::vector<int64_t>& zeros) const {
-    Progress progress("pruning", std::ssize(layers_));
-    for (const Band& group : refit_groups()) {
-      std::optional<Refitter> refitter;
-      if (method_ == Method::kRefit)
-        refitter.emplace(model, dense_, views_->others(group.first), group.size, threads_);
-      for (int64_t i = group.first; i < group.first + group.size; ++i) {
-        const PrunableLayer& layer = layers_[i];
-        progress.update(i);
-        with_context(layer.name, [&] {
-          if (refitter && LayerRows::suits(model, layer))
-            return refitter->prune(layer, importance_[i], options_.pattern, zeros[i]);
-          prune_by_magnitude(model, layer, options_.pattern, zeros[i]);
-        });
-      }
-    }
-  }
-
-  // Each group gets views of its own, where samples have more than one.
-  std::vector<Band> refit_groups() const {
-    if (views_ && views_->are_images()) return layer_groups(layers_.size());
-    return {{0, std::ssize(layers_)}};
-  }
-
-  std::vector<PruneReport::CurvePoint> fine_tune(Model& model, const std::vector<int64_t>& zeros,
-                                                 double sparsity) const {
-    const Schedule schedule(options_.schedule, sparsity, options_.training.steps);
-    std::vector<PruneReport::CurvePoint> curve;
-    Unrolled student = unrolled();
-    for (const TrainingPoint& point :
-         prune_gradually(student.model, original_, student.find(layers_), zeros, options_.pattern,
-                         schedule, *gate_.fitting(), options_.training))
-      curve.push_back({point, schedule.sparsity_at(point.step)});
-    student.store_in(model);
-    return curve;
-  }
-
-  Unrolled unrolled() const { return {dense_, shapes_of(gate_.fitting()->inputs(0))}; }
-
-  const PruneOptions& options_;
-  int threads_;
-  Model source_;
-  // With its signatures joined.
-  Model original_;
-  // Ready to be pruned: dense, float32 and rewritten.
-  Model dense_;
-  Gate gate_;
-  std::vector<std::string> rewrites_;
-  Method method_ = Method::kMagnitude;
-  // Of each subgraph.
-  std::vector<Float16Weights> float16_;
-  std::vector<PrunableLayer> layers_;
-  std::vector<LayerBudget> budgets_;
-  std::optional<Views> views_;
-  std::vector<Importance> importance_;
-};
+Result checked(const PruningSetup& setup, Result result) {
+  result.report.check = setup.gate.check(join_signatures(result.model));
+  return result;
+}
 
 // Bisects, taking the loss to rise with sparsity. If no trial is within the limits, gives the last.
-Result search(const Pruner& pruner) {
+Result search(const PruningSetup& setup, const Pruner& pruner, Deadline deadline) {
   const std::pair<double, double> range = pruner.range();
   std::vector<Result> promising;  // by rising sparsity
   std::optional<Result> last;
   std::vector<PruneReport::Trial> trials;
   last_passing(0, kSearchGrid, [&](size_t step) {
+    if (last && deadline.has_passed()) return false;
     const double sparsity =
         std::lerp(range.first, range.second, static_cast<double>(step) / kSearchGrid);
-    last = pruner.run(sparsity);
-    const Scores scores = pruner.gate().try_out(join_signatures(last->model));
+    const int trials_left = std::max(kMostTrials - static_cast<int>(trials.size()), 1);
+    last = run(setup, pruner, sparsity, deadline.share(1.0 / trials_left));
+    const Scores scores = setup.gate.try_out(join_signatures(last->model));
     trials.push_back({sparsity, scores.points_lost()});
     log_info("{:.0f}% sparsity loses {:.2f} points", 100 * sparsity, trials.back().drop);
-    const bool passes = pruner.gate().is_promising(scores);
+    const bool passes = setup.gate.is_promising(scores);
     if (passes) promising.push_back(*last);
     return passes;
   });
   if (promising.empty()) promising.push_back(*last);
   // The held-out samples may still disagree with those that chose. A lower sparsity then meets
   // both.
-  Result best = pruner.checked(promising.back());
+  Result best = checked(setup, promising.back());
   for (size_t i = promising.size() - 1; i > 0 && !best.report.check.passed(); --i)
-    best = pruner.checked(promising[i - 1]);
+    best = checked(setup, promising[i - 1]);
   best.report.trials = std::move(trials);
   return best;
 }
 
-Result prune_as_asked(const Pruner& pruner, const PruneOptions& options) {
+Result prune_as_asked(const PruningSetup& setup) {
+  const PruneOptions& options = setup.options;
+  const Deadline deadline = options.deadline.earlier_by(seconds_to_check(setup));
+  const bool trains = setup.recovery && setup.recovery->trains() && !options.is_structured;
+  const auto make_pruner = options.is_structured ? make_structured_pruner : make_weight_pruner;
+  const std::unique_ptr<Pruner> pruner = make_pruner(
+      setup, deadline.share(trains ? kMeasuringShareWithTraining : kMeasuringShare));
   const Pattern& pattern = options.pattern;
-  const auto [least, most] = pruner.range();
-  if (options.searches() && least < most) return search(pruner);
+  const auto [least, most] = pruner->range();
+  if (options.searches() && least < most)
+    return search(setup, *pruner, deadline.earlier_by(seconds_to_check(setup)));
   const double sparsity = pattern.group > 0 ? 1.0 * pattern.group_zeros / pattern.group
                                             : options.sparsity.value_or(least);
-  return pruner.checked(pruner.run(sparsity));
+  return checked(setup, run(setup, *pruner, sparsity, deadline));
 }
 
 void warn_unless_sparse(const Subgraph& graph, const Target& target) {
@@ -299,6 +127,8 @@ void warn_unless_sparse(const Subgraph& graph, const Target& target) {
 }  // namespace
 
 double PruneReport::sparsity(Budget budget) const {
+  if (structure && budget == Budget::kMultiplies)
+    return 1 - static_cast<double>(structure->multiplies) / static_cast<double>(structure->multiplies_before);
   double dropped = 0;
   double total = 0;
   for (const PrunedLayer& layer : layers) {
@@ -313,7 +143,7 @@ double PruneReport::sparsity(Budget budget) const {
 PruneReport prune(Model& model, const std::optional<Samples>& samples,
                   const PruneOptions& options) {
   validate(options, samples.has_value());
-  Result result = prune_as_asked(Pruner(model, samples, options), options);
+  Result result = prune_as_asked(PruningSetup(model, samples, options));
   if (options.target) warn_unless_sparse(result.model.main(), *options.target);
   model = std::move(result.model);
   return std::move(result.report);

@@ -9,6 +9,7 @@
 #include "pruning/schedule.h"
 #include "training/data/gate.h"
 #include "training/trainer.h"
+#include "pruning/way_back.h"
 
 namespace pare {
 
@@ -43,7 +44,15 @@ struct PruneOptions {
   ScheduleOptions schedule;
   // Its seed and threads count at all levels. With no steps there is no fine-tuning.
   TrainingOptions training;
+  // For all of the work, with the check. Fine-tuning may then take the time without any steps.
+  Deadline deadline;
+  bool trains_until_deadline = false;
+  // Removes whole channels and blocks. `sparsity` is then a share of the model's multiplies.
+  bool is_structured = false;
+  // Whether the report is to have the variables.
+  bool restores_variables = false;
 
+  bool may_train() const { return training.steps > 0 || trains_until_deadline; }
   // Whether the sparsity is to be the highest that is within the limits.
   bool searches() const {
     return !sparsity && pattern.group == 0 && limits.is_given() && !limits.accepts_any_loss();
@@ -65,6 +74,19 @@ struct PruneReport {
   struct CurvePoint : TrainingPoint {
     double sparsity;
   };
+  // What structured pruning has removed. A layer's `zeros` are then the weights that are gone.
+  struct Structure {
+    // Channels that the same layers make, named after the first.
+    struct Group {
+      std::string name;
+      int32_t before;
+      int32_t after;
+    };
+    int64_t multiplies_before;
+    int64_t multiplies;
+    // Those that have shrunk.
+    std::vector<Group> groups = {};
+  };
   struct Trial {
     double sparsity;
     double drop;
@@ -75,7 +97,12 @@ struct PruneReport {
   // What was changed in the graph for the target.
   std::vector<std::string> rewrites;
   std::vector<PrunedLayer> layers;
+  std::optional<Structure> structure;
+  PrunedVariables variables;
   std::vector<CurvePoint> curve;
+  // Of the fine-tuning. Step 0 is its start, which is kept if no later step does better.
+  int steps_taken = 0;
+  std::optional<int> kept_step;
   // Against the model before pruning.
   Check check;
   // What the search tried, in order.
@@ -87,7 +114,7 @@ struct PruneReport {
 
 // Prunes all signatures, for whose joined graph `samples` are, and stores the result sparse.
 // Without samples that is by magnitude, with them by refitting layer after layer, and with training
-// steps too by gradual fine-tuning.
+// steps also by fine-tuning.
 PruneReport prune(Model& model, const std::optional<Samples>& samples, const PruneOptions& options);
 
 }  // namespace pare

@@ -112,9 +112,23 @@ SparseSolver::Step step_at(int step, int64_t zeros, double caution) {
   return result;
 }
 
+// The next step, or a later one if the clock is ahead. The last update of the mask is never skipped.
+int step_after(int step, double share_of_time_used) {
+  constexpr int kLongestStride = 8;
+  const int next = std::clamp(static_cast<int>(share_of_time_used * kSteps), step + 1,
+                              step + (step < kRampSteps ? kRampSteps / 2 : kLongestStride));
+  return step < kMaskSteps ? std::min(next, kMaskSteps) : next;
+}
+
 // False as soon as the loss passes `limit`.
-bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double caution, double limit) {
-  for (int step = 1; step <= kSteps; ++step) {
+bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double caution, double limit,
+           Deadline deadline) {
+  const double seconds = deadline.seconds_left();
+  const auto time_used = [&] {
+    if (!deadline.is_set()) return 0.0;
+    return seconds > 0 ? 1 - deadline.seconds_left() / seconds : 1;
+  };
+  for (int step = 1; step <= kSteps; step = step_after(step, time_used())) {
     const ClippedLoss::Result result = loss.at(solver.dense());
     if (!(result.loss <= limit)) return false;
     solver.step(result.gradient, step_at(step, zeros, caution));
@@ -125,7 +139,7 @@ bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double cautio
 // Nothing if even the most cautious steps overshoot.
 std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const PrunableLayer& layer,
                           const Importance& importance, const Pattern& pattern, int64_t zeros,
-                          int threads) {
+                          int threads, Deadline deadline) {
   ClippedLoss loss(rows, importance.after_activation,
                    Clamp::of(layer.first_node(model).activation()), rows.batch_size(), threads);
   const Matrix start = rows.read(model, layer);
@@ -135,7 +149,7 @@ std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const Pruna
       2 * (loss.at(Matrix(start.rows, start.columns)).loss + loss.at(start).loss);
   for (const double caution : kCautions) {
     SparseSolver solver(layer.layer, pattern, start, importance.before_activation, inputs, threads);
-    if (solve(solver, loss, zeros, caution, hopeless)) return solver.sparse();
+    if (solve(solver, loss, zeros, caution, hopeless, deadline)) return solver.sparse();
   }
   return {};
 }
@@ -156,7 +170,7 @@ Refitter::Refitter(Model& model, const Model& dense, const std::pair<Views, View
                {dense, split.second, layer_count, threads}} {}
 
 void Refitter::prune(const PrunableLayer& layer, const Importance& importance,
-                     const Pattern& pattern, int64_t zeros) {
+                     const Pattern& pattern, int64_t zeros, Deadline deadline) {
   const int64_t fan_in = layer.layer.fan_in();
   const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
                                      kMostFloats / (fan_in + layer.layer.outputs()));
@@ -166,7 +180,7 @@ void Refitter::prune(const PrunableLayer& layer, const Importance& importance,
   const std::optional<Matrix> fitted =
       rows.inputs.rows < kFewestRowsToFit || unseen.inputs.rows == 0
           ? std::nullopt
-          : fit(rows, model_, layer, importance, pattern, zeros, threads_);
+          : fit(rows, model_, layer, importance, pattern, zeros, threads_, deadline);
 
   prune_by_magnitude(model_, layer, pattern, zeros);
   if (!fitted) return;

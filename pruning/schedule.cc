@@ -15,9 +15,9 @@ constexpr int kLongestInterval = 100;
 
 }  // namespace
 
-Schedule::Schedule(const ScheduleOptions& options, double target, int steps)
-    : initial_(options.kind == ScheduleKind::kConstant ? target
-                                                       : std::min(options.initial, target)),
+Schedule::Schedule(const ScheduleOptions& options, double target, int steps, double present)
+    : present_(std::min(present, target)),
+      initial_(options.kind == ScheduleKind::kConstant ? target : std::clamp(options.initial, present_, target)),
       target_(target),
       power_(options.power),
       begin_(options.begin),
@@ -36,14 +36,21 @@ int Schedule::last_update(int step) const {
   return step < begin_ ? 0 : step - (step - begin_) % frequency_;
 }
 
-bool Schedule::updates_at(int step) const { return last_update(step) == step; }
-
 double Schedule::sparsity_at(int step) const {
   const int update = last_update(step);
-  if (update == 0) return 0;
+  if (update == 0) return present_;
   if (update == end_) return target_;
   const double left = static_cast<double>(end_ - update) / (end_ - begin_);
   return target_ + (initial_ - target_) * std::pow(left, power_);
+}
+
+double Schedule::progress_at(int step) const {
+  return target_ > present_ ? (sparsity_at(step) - present_) / (target_ - present_) : 1;
+}
+
+std::string Schedule::to_string() const {
+  return fmt::format("from {} at step {} to {} at step {}, every {} steps, by the power {}",
+                     initial_, begin_, target_, end_, frequency_, power_);
 }
 
 }  // namespace pare

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 namespace pare {
 
@@ -14,23 +15,32 @@ struct ScheduleOptions {
   std::optional<int> end;
   std::optional<int> frequency;
   double power = 3;
+  // Whether the user has set any of these.
+  bool is_given = false;
 };
 
 // TF-MOT's ConstantSparsity and PolynomialDecay, with one more update at the end step, so that it
 // always ends on the target. Steps count from 1.
 class Schedule {
  public:
-  // Fails for steps that lie outside the run.
-  Schedule(const ScheduleOptions& options, double target, int steps);
+  // `present` is the sparsity before the first update. Fails for steps that lie outside the run.
+  Schedule(const ScheduleOptions& options, double target, int steps, double present = 0);
 
-  bool updates_at(int step) const;
+  // Whether there is an update after `previous`, up to and including `step`.
+  bool updates_between(int previous, int step) const { return last_update(step) > previous; }
+  // The step of the last one.
+  int end() const { return end_; }
   // The sparsity that the last update, up to and including `step`, has set.
   double sparsity_at(int step) const;
+  // The same as a share of the way from the present sparsity to the target.
+  double progress_at(int step) const;
+  std::string to_string() const;
 
  private:
   // 0 if there has been none.
   int last_update(int step) const;
 
+  double present_;
   double initial_;
   double target_;
   double power_;

@@ -7,10 +7,8 @@
 
 #include "pruning/layer_rows.h"
 #include "pruning/sparse_solver.h"
-#include "training/data/parallel.h"
 #include "training/data/progress.h"
-#include "training/loss.h"
-#include "training/probe.h"
+#include "pruning/output_distance.h"
 
 namespace pare {
 namespace {
@@ -22,44 +20,6 @@ constexpr size_t kMeasuredPoint = 5;
 constexpr std::array kRhos = {0.2F, 0.4F, 0.8F};
 constexpr int64_t kRowsPerInput = 12;
 constexpr int64_t kFewestRows = 8192;
-constexpr size_t kMeasuredViews = 96;
-
-// Compares models with the dense one on the last views, which the curves were not fitted to.
-class OutputDistance {
- public:
-  OutputDistance(const Model& dense, const Views& views, int threads)
-      : heads_(find_heads(dense.main(), false)), threads_(threads) {
-    for (size_t i = 0; i < std::min(kMeasuredViews, views.size()); ++i)
-      inputs_.push_back(views.inputs(views.size() - 1 - i));
-    expected_ = run(dense);
-    loss_.emplace(heads_, expected_, kImportanceTemperature);
-  }
-
-  double of(const Model& model) const {
-    const std::vector<std::vector<Array>> outputs = run(model);
-    double sum = 0;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      for (size_t head = 0; head < heads_.size(); ++head)
-        sum += loss_->loss(head, outputs[i][head].as<float>(), expected_[i][head], 1, {});
-    }
-    return sum / static_cast<double>(outputs.size());
-  }
-
- private:
-  std::vector<std::vector<Array>> run(const Model& model) const {
-    Probe probe(model, tensors_of(heads_), threads_);
-    std::vector<std::vector<Array>> outputs(inputs_.size());
-    parallel_for(inputs_.size(), threads_,
-                 [&](size_t i, int worker) { outputs[i] = probe.run(worker, inputs_[i]); });
-    return outputs;
-  }
-
-  std::vector<Head> heads_;
-  int threads_;
-  std::vector<std::vector<Array>> inputs_;
-  std::vector<std::vector<Array>> expected_;
-  std::optional<Distillation> loss_;
-};
 
 // The curve by the solver's own loss. Leaves the layer of `pruned` at the measured sparsity.
 Sensitivity assumed_curve(Watcher& dense, const PrunableLayer& layer, const Importance& importance,
@@ -82,7 +42,6 @@ Sensitivity assumed_curve(Watcher& dense, const PrunableLayer& layer, const Impo
 
 // Scales the curves of layers that were pruned together, so that they add up to the true loss.
 void match_measured(std::span<Sensitivity> curves, double measured) {
-  require(std::isfinite(measured), "the model's output is not finite. Check the range of the data");
   double assumed = 0;
   for (const Sensitivity& curve : curves)
     assumed += curve.losses.empty() ? 0 : curve.losses[kMeasuredPoint];
@@ -97,14 +56,14 @@ void match_measured(std::span<Sensitivity> curves, double measured) {
 std::vector<Sensitivity> measure_sensitivity(const Model& model,
                                              const std::vector<PrunableLayer>& layers,
                                              const std::vector<Importance>& importance,
-                                             const Pattern& pattern, const Views& views,
-                                             int threads) {
+                                             const Pattern& pattern, const Views& views, const Views& measuring, int threads, Deadline deadline) {
   std::vector<Sensitivity> curves(layers.size());
   if (views.size() < kFewestViewsToMeasure) return curves;
-  const OutputDistance distance(model, views, threads);
+  const OutputDistance distance(model, measuring, threads);
   Progress progress("measuring sensitivity", std::ssize(layers));
   Watcher dense(model, views, layers.size(), threads);
   for (const Band& group : layer_groups(layers.size())) {
+    if (deadline.has_passed()) break;
     Model pruned = model;
     for (int64_t i = group.first; i < group.first + group.size; ++i) {
       progress.update(i);

@@ -44,7 +44,8 @@ SparseSolver::SparseSolver(const PatchLayer& layer, const Pattern& pattern, cons
       threads_(threads),
       start_(weights),
       dual_(weights.rows, weights.columns),
-      mask_(layer.outputs() * layer.fan_in(), 1),
+      start_mask_(mask_of(weights.view().column_range(0, layer.fan_in()))),
+      mask_(start_mask_),
       limits_(weight_limits(weights, layer.fan_in())) {
   for_each_element(start_, [&](int64_t i, int64_t row, int64_t column) {
     start_.values[i] *= outputs_.scales[row] * inputs_.scales[column];
@@ -106,7 +107,7 @@ void SparseSolver::project(const std::optional<int64_t>& zeros) {
   if (zeros) {
     Matrix scores = Matrix::copy_of(sparse_.view().column_range(0, fan_in));
     for (float& score : scores.values) score *= score;
-    mask_ = select_mask(scores, layer_, pattern_, *zeros);
+    mask_ = select_mask(std::move(scores), layer_, pattern_, *zeros, start_mask_);
   }
   const auto kept = static_cast<double>(std::max<int64_t>(std::ranges::count(mask_, 1), 1));
   const auto growth = static_cast<float>(

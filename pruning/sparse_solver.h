@@ -54,6 +54,8 @@ class SparseSolver {
   Matrix sparse_;
   Matrix dual_;
   float rho_ = 1;
+  // The zeros of the starting weights stay.
+  Mask start_mask_;
   Mask mask_;
   // For each row, the greatest magnitude of a weight, not scaled.
   std::vector<float> limits_;

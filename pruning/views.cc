@@ -1,41 +1,20 @@
 #include "pruning/views.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <random>
 
 #include "runtime/base/fingerprint.h"
 #include "training/augmentation.h"
 #include "training/informative_samples.h"
+#include "training/picture.h"
 
 namespace pare {
-namespace {
-
-// `share` is that of `other`. Their mean has less contrast than either, which is made up for.
-Array blend(const Array& image, const Array& other, float share) {
-  const std::span<const float> a = image.as<float>();
-  const std::span<const float> b = other.as<float>();
-  std::vector<float> values(a.size());
-  float low = a[0];
-  float high = a[0];
-  for (size_t i = 0; i < a.size(); ++i) {
-    values[i] = a[i] + share * (b[i] - a[i]);
-    low = std::min(low, std::min(a[i], b[i]));
-    high = std::max(high, std::max(a[i], b[i]));
-  }
-  const float mean = std::reduce(values.begin(), values.end()) / static_cast<float>(values.size());
-  const float gain = 1 / std::hypot(share, 1 - share);
-  for (float& value : values) value = std::min(std::max(mean + gain * (value - mean), low), high);
-  return Array::of(image.shape, std::move(values));
-}
-
-}  // namespace
 
 Views::Views(const Samples& samples, uint64_t seed)
     : samples_(samples.subset(informative_samples(samples))),
       seed_(seed),
-      are_images_(Augmentation::is_image(samples_.inputs(0).at(0))) {}
+      are_images_(PictureLayout::of(samples_.inputs(0).at(0)).has_value()) {}
 
 Views Views::with(Samples samples, uint64_t seed) const {
   Views changed = *this;
@@ -47,6 +26,12 @@ Views Views::with(Samples samples, uint64_t seed) const {
 Views Views::others(uint64_t number) const {
   const uint64_t seed = seed_for(seed_, number);
   return with(samples_.shuffled(seed), seed);
+}
+
+Views Views::at_most(size_t count) const {
+  Views fewer = *this;
+  fewer.most_ = std::min(most_, count);
+  return fewer;
 }
 
 std::pair<Views, Views> Views::split() const {
@@ -73,7 +58,7 @@ std::vector<Array> Views::inputs(size_t view) const {
   if (second[0].shape != inputs[0].shape) return inputs;
   const float share = static_cast<float>(random() % 1024) / 2048;
   inputs[0] =
-      blend(inputs[0], Augmentation{.crop = true, .flip = true}.apply(second, random())[0], share);
+      blended(inputs[0], Augmentation{.crop = true, .flip = true}.apply(second, random())[0], share);
   return inputs;
 }
 

@@ -4,6 +4,7 @@
 
 #include "training/data/samples.h"
 #include "training/layer.h"
+#include <algorithm>
 
 namespace pare {
 
@@ -18,11 +19,15 @@ class Views {
   // before it as they are on new data.
   Views others(uint64_t number) const;
 
+  // No more than `count` of them. Its `others` are drawn from all the samples.
+  Views at_most(size_t count) const;
+
   // Views to fit on, and views of other samples to judge the fit. A single sample serves both.
   std::pair<Views, Views> split() const;
 
   size_t sample_count() const { return samples_.size(); }
-  size_t size() const { return samples_.size() * (are_images_ ? kViewsPerImage : 1); }
+  size_t size() const {
+ return std::min(samples_.size() * (are_images_ ? kViewsPerImage : 1), most_); }
   bool are_images() const { return are_images_; }
   uint64_t seed() const { return seed_; }
   // Safe to call from several threads.
@@ -38,6 +43,7 @@ class Views {
   Samples samples_;
   uint64_t seed_;
   bool are_images_;
+  size_t most_ = SIZE_MAX;
 };
 
 // With fewer views than this, what is measured on them is mostly chance.

@@ -9,7 +9,7 @@ if(NOT PARE_RUNTIME_ONLY)
   find_library(MINIZIP_LIBRARY minizip REQUIRED)
   pare_module(pare_files
     SOURCES base/archive.cc base/file_mapping.cc base/file_output.cc base/name_pattern.cc
-            base/zip_directory.cc
+            base/zip_directory.cc base/zip_writer.cc
     LINKS pare_base ${MINIZIP_LIBRARY} ZLIB::ZLIB)
 endif()
 

@@ -39,7 +39,8 @@ ALLOWED = {
     "quantizer": ["training", "graph/targets"],
     "tools/verify": ["converter/pipeline", "pruning", "quantizer", "tools/report"],
     "tools/report": ["converter/pipeline", "pruning", "quantizer"],
-    "tools/html": ["tools/verify"],
+    "tools/search": ["tools/report"],
+    "tools/html": ["tools/search", "tools/verify"],
     "tools": ["tools/html"],
 }
 # Of these folders, others may include only the paths that start so.

@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-file(GLOB report_sources CONFIGURE_DEPENDS html/*.cc report/*.cc verify/*.cc)
+file(GLOB report_sources CONFIGURE_DEPENDS html/*.cc report/*.cc search/*.cc verify/*.cc)
 pare_module(pare_report
   SOURCES ${report_sources}
   LINKS pare_backends pare_data pare_pipeline pare_pruning pare_quantizer

@@ -12,6 +12,7 @@
 #include "runtime/base/log.h"
 #include "tools/commands/commands.h"
 #include "tools/report/output.h"
+#include "training/team/team.h"
 
 namespace pare {
 namespace {
@@ -21,6 +22,7 @@ std::vector<CommandEntry> all_commands() {
   const auto add = [&](std::string name, std::unique_ptr<Command> command, std::string summary) {
     commands.push_back({std::move(name), std::move(summary), std::move(command)});
   };
+  add("compress", make_compress_command(), "Find the smallest .tflite file within a budget");
   add("convert", make_convert_command(), "Convert a TensorFlow model to a .tflite file");
   add("freeze", make_freeze_command(), "Turn a graph's variables into constants");
   add("prune", make_prune_command(), "Set weights to zero, and store them compactly");
@@ -46,6 +48,7 @@ void start_logging() {
       no_color && *no_color ? spdlog::color_mode::never : spdlog::color_mode::automatic;
   spdlog::set_default_logger(spdlog::stderr_color_mt("pare", colors));
   spdlog::set_pattern("%^%l%$: %v");
+  if (Team::was_started_to_follow()) spdlog::set_level(spdlog::level::err);
   set_log_sink([](LogLevel level, const std::string& message) {
     static std::mutex mutex;
     static std::set<std::string> said;  // a source that is loaded twice would repeat itself
@@ -104,6 +107,8 @@ ExitCode run(int argc, const char* const* argv) {
     const ExitCode code = run_on_steady_inputs(arguments_of({argv, argv + argc}));
     require(std::fflush(stdout) == 0, "cannot write to standard output");
     return code;
+  } catch (const Team::Dismissed&) {
+    return ExitCode::kDone;
   } catch (const std::bad_alloc&) {
     spdlog::error(
         "out of memory. Close other programs, or use a smaller model, fewer samples or fewer "

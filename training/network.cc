@@ -19,6 +19,11 @@ bool is_flat(Op op) {
          op == Op::ROUND;
 }
 
+bool is_trainable(const Subgraph& graph, TensorId id) {
+  return id != kAbsent && graph.tensors[id].is_constant() && !graph.tensors[id].sparsity &&
+         graph.tensors[id].type == DataType::kFloat32;
+}
+
 std::vector<TensorId> present(std::vector<TensorId> ids) {
   std::erase(ids, kAbsent);
   return ids;
@@ -228,18 +233,38 @@ void Network::backward_by_sample(const Step& step) {
 }
 
 std::vector<TensorId> layer_parameters(const Subgraph& graph) {
-  const auto is_trainable = [&](TensorId id) {
-    return id != kAbsent && graph.tensors[id].is_constant() && !graph.tensors[id].sparsity &&
-           graph.tensors[id].type == DataType::kFloat32;
-  };
   std::vector<TensorId> parameters;
   for (const Node& node : graph.nodes) {
-    if (!PatchLayer::is_layer(node) || !is_trainable(node.inputs[1])) continue;
+    if (!PatchLayer::is_layer(node) || !is_trainable(graph, node.inputs[1])) continue;
     for (const TensorId id : {node.inputs[1], node.input(2)}) {
-      if (is_trainable(id) && std::ranges::count(parameters, id) == 0) parameters.push_back(id);
+      if (is_trainable(graph, id) && std::ranges::count(parameters, id) == 0)
+ parameters.push_back(id);
     }
   }
   return parameters;
+}
+
+std::vector<TensorId> embedding_and_norm_parameters(const Subgraph& graph) {
+  // A layer norm multiplies by an inverse root, and then by its scale, and adds its offset.
+  constexpr int kMostOpsAfterRoot = 3;
+  std::vector<int> ops_after_root(graph.tensors.size(), kMostOpsAfterRoot);
+  std::vector<TensorId> parameters = layer_parameters(graph);
+  const auto of_layers = std::ssize(parameters);
+  const auto add = [&](TensorId id) {
+    if (is_trainable(graph, id) && element_count(graph.tensors[id].shape) > 1 &&
+        std::ranges::count(parameters, id) == 0)
+      parameters.push_back(id);
+  };
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::RSQRT) ops_after_root[node.outputs[0]] = 0;
+    if (node.op == Op::GATHER && graph.tensors[node.inputs[0]].shape.size() == 2) add(node.inputs[0]);
+    if (node.op != Op::MUL && node.op != Op::ADD && node.op != Op::SUB) continue;
+    const int before = std::min(ops_after_root[node.inputs[0]], ops_after_root[node.inputs[1]]);
+    if (before == kMostOpsAfterRoot) continue;
+    ops_after_root[node.outputs[0]] = before + 1;
+    for (const TensorId id : node.inputs) add(id);
+  }
+  return {parameters.begin() + of_layers, parameters.end()};
 }
 
 }  // namespace pare

@@ -88,5 +88,7 @@ class Network {
 
 // The float32 weights and biases of the graph's convolutions and dense layers.
 std::vector<TensorId> layer_parameters(const Subgraph& graph);
+// Its other learnt float32 constants: embedding tables, and the scales and offsets of layer norms.
+std::vector<TensorId> embedding_and_norm_parameters(const Subgraph& graph);
 
 }  // namespace pare

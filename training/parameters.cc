@@ -44,6 +44,11 @@ std::vector<double> floored_deviations(std::vector<double> variances) {
   return variances;
 }
 
+float root_mean_square(const std::vector<float>& values) {
+  const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  return static_cast<float>(std::sqrt(squares / static_cast<double>(values.size())));
+}
+
 // Calls visit(index in the tensor, output channel) for each weight.
 template <typename Visit>
 void for_each_weight(const PatchLayer& layer, const Visit& visit) {
@@ -71,9 +76,10 @@ std::vector<float> per_weight(const PatchLayer& layer, const std::vector<double>
 
 }  // namespace
 
-Parameters::Parameters(const Subgraph& graph, Network& network,
+Parameters::Parameters(const Subgraph& graph, const std::vector<TensorId>& tensors, Network& network,
                        const std::vector<std::vector<Array>>& examples) {
-  for (const TensorId id : layer_parameters(graph)) {
+  const std::vector<TensorId> of_layers = layer_parameters(graph);
+  for (const TensorId id : tensors) {
     Parameter& parameter = parameters_.emplace_back();
     parameter.tensor = id;
     parameter.master = graph.tensors[id].values().to_vector<float>();
@@ -83,6 +89,8 @@ Parameters::Parameters(const Subgraph& graph, Network& network,
       values->resize(size);
     for (const float value : parameter.master)
       parameter.mask.push_back(value != 0 || graph.tensors[id].shape.size() < 2);
+    if (std::ranges::count(of_layers, id) == 0)
+      std::ranges::fill(parameter.units, root_mean_square(parameter.master));
   }
   std::map<TensorId, PatchSums> inputs;
   for (const Node& node : graph.nodes) {
@@ -167,10 +175,10 @@ void Parameters::refresh(const WeightMap& map) {
   }
 }
 
-void Parameters::collect_gradients(const std::vector<Network*>& networks) {
+void Parameters::collect_gradients(const std::vector<std::unique_ptr<Network>>& networks) {
   for (Parameter& parameter : parameters_) {
     std::ranges::fill(parameter.gradient, 0);
-    for (const Network* network : networks) {
+    for (const std::unique_ptr<Network>& network : networks) {
       const std::span<float> part = network->gradient(parameter.tensor);
       std::ranges::transform(parameter.gradient, part, parameter.gradient.begin(), std::plus<>());
       std::ranges::fill(part, 0);
@@ -185,9 +193,39 @@ void Parameters::collect_gradients(const std::vector<Network*>& networks) {
   }
 }
 
-void Parameters::store_in(Subgraph& graph) const {
+size_t Parameters::size() const {
+  size_t count = 0;
+  for (const Parameter& parameter : parameters_) count += parameter.used.size();
+  return count;
+}
+
+std::vector<float> Parameters::used() const {
+  std::vector<float> values;
   for (const Parameter& parameter : parameters_)
-    graph.tensors[parameter.tensor].data = Buffer::adopt(parameter.used);
+    values.insert(values.end(), parameter.used.begin(), parameter.used.end());
+  return values;
+}
+
+void Parameters::store_in(Subgraph& graph, const std::vector<float>& values) const {
+  const float* next = values.data();
+  for (const Parameter& parameter : parameters_) {
+    graph.tensors[parameter.tensor].data =
+        Buffer::copy_of(next, parameter.used.size() * sizeof(float));
+    next += parameter.used.size();
+  }
+}
+
+std::vector<std::span<std::byte>> Parameters::state() {
+  std::vector<std::span<std::byte>> parts;
+  const auto add = [&](auto& values) { parts.push_back(std::as_writable_bytes(std::span(values))); };
+  for (Parameter& parameter : parameters_) {
+    add(parameter.mask);
+    for (auto* values :
+         {&parameter.master, &parameter.units, &parameter.first_moment, &parameter.second_moment})
+      add(*values);
+  }
+  for (Centring& centring : centrings_) add(centring.means);
+  return parts;
 }
 
 }  // namespace pare

@@ -7,6 +7,7 @@
 
 #include "training/network.h"
 #include "training/optimizer.h"
+#include <memory>
 
 namespace pare {
 
@@ -22,7 +23,7 @@ struct Parameter : TrainedValues {
   std::vector<float> used;
 };
 
-// The weights and biases of a graph in training.
+// The constants of a graph in training.
 //
 // Folding batch norm takes away what kept training well conditioned. Two things stand in for it:
 // steps are measured against each layer's input and output sizes, and each master bias is the
@@ -30,7 +31,7 @@ struct Parameter : TrainedValues {
 class Parameters {
  public:
   // Measures the layers' inputs on `examples`.
-  Parameters(const Subgraph& graph, Network& network,
+  Parameters(const Subgraph& graph, const std::vector<TensorId>& tensors, Network& network,
              const std::vector<std::vector<Array>>& examples);
 
   std::vector<Parameter>& all() { return parameters_; }
@@ -39,8 +40,15 @@ class Parameters {
   // Works out the used values.
   void refresh(const WeightMap& map);
   // Moves the networks' gradients into the parameters, as gradients of the master values.
-  void collect_gradients(const std::vector<Network*>& networks);
-  void store_in(Subgraph& graph) const;
+  void collect_gradients(const std::vector<std::unique_ptr<Network>>& networks);
+
+  // How many values there are, and the used ones of all parameters, one after the other.
+  size_t size() const;
+  std::vector<float> used() const;
+  // `values` are what `used` once gave.
+  void store_in(Subgraph& graph, const std::vector<float>& values) const;
+  // The memory that later steps depend on.
+  std::vector<std::span<std::byte>> state();
 
  private:
   // Weights, and a bias that no other weights share.

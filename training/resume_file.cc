@@ -7,6 +7,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
+#include "runtime/base/error.h"
 
 namespace pare {
 namespace {
@@ -14,25 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Another release may train in another way.
-constexpr std::string_view kFormat = "pare " PARE_VERSION " resume 2\n";
-constexpr double kShortestIntervalMs = 1000;
-constexpr double kIntervalPerSave = 100;
-
-// Lists the parts of the state in the order of the file. The curve comes last and fills the rest.
-std::vector<std::span<std::byte>> parts_of(TrainingProgress& progress, Parameters& parameters) {
-  std::vector<std::span<std::byte>> parts;
-  const auto add = [&](auto values) { parts.push_back(std::as_writable_bytes(values)); };
-  add(std::span(&progress.step, 1));
-  add(std::span(&progress.first_loss, 1));
-  add(std::span(&progress.loss_since_point, 1));
-  for (Parameter& parameter : parameters.all()) {
-    add(std::span(parameter.mask));
-    for (auto* values : {&parameter.master, &parameter.first_moment, &parameter.second_moment})
-      add(std::span(*values));
-  }
-  add(std::span(progress.curve));
-  return parts;
-}
+constexpr std::string_view kFormat = "pare " PARE_VERSION " resume 3\n";
 
 // The run's fingerprint, and a checksum that covers it and the body.
 std::string header_for(std::string_view body, uint64_t run) {
@@ -101,41 +84,20 @@ void ResumeFile::claim(const std::set<uint64_t>& expected) const {
   if (is_there(own)) move_file(own, path_);
 }
 
-void ResumeFile::load(TrainingProgress& progress, Parameters& parameters) const {
+std::optional<Buffer> ResumeFile::read() const {
   const std::optional<Saved> saved = read_saved(path_);
-  if (!saved || saved->run != run_) return;
-  std::string_view body = saved->body.text();
-  size_t fixed_bytes = 0;
-  for (const auto part : parts_of(progress, parameters)) fixed_bytes += part.size();
-  require(body.size() >= fixed_bytes, "{} does not fit the model. Move it away", path_);
-  progress.curve.resize((body.size() - fixed_bytes) / sizeof(TrainingPoint));
-  for (const auto part : parts_of(progress, parameters)) {
-    copy_bytes(part.data(), body.data(), part.size());
-    body.remove_prefix(part.size());
-  }
-  log_info("resuming after step {} from {}", progress.step, path_);
+  return saved && saved->run == run_ ? std::optional(saved->body) : std::nullopt;
 }
 
-void ResumeFile::save(TrainingProgress& progress, Parameters& parameters) const {
+void ResumeFile::write(std::string_view body) const {
   if (path_.empty()) return;
   require_inputs_unchanged();
-  std::string body;
-  for (const auto part : parts_of(progress, parameters))
-    body.append(reinterpret_cast<const char*>(part.data()), part.size());
   try {
     // It holds the weights of a model that may be private.
     write_private_file(path_, {header_for(body, run_), body});
   } catch (const Error& error) {
     log_warning("progress is not being saved: {}", error.what());
   }
-}
-
-void ResumeFile::save_if_due(TrainingProgress& progress, Parameters& parameters) {
-  const double start = watch_.milliseconds();
-  if (start < due_at_) return;
-  save(progress, parameters);
-  due_at_ =
-      start + std::max(kShortestIntervalMs, kIntervalPerSave * (watch_.milliseconds() - start));
 }
 
 void ResumeFile::remove() const {

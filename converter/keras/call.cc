@@ -8,6 +8,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/text.h"
+#include "graph/origin.h"
 
 namespace pare::keras {
 namespace {
@@ -205,7 +206,9 @@ Wire Call::weight(std::string_view name) const {
                   Buffer::copy_of(stored.data.data(), stored.data.size())};
   release_pages(stored.data);
   const Wire wire = constant(own.cast(DataType::kFloat32));
-  wire.builder().annotate(wire).name = fmt::format("{}/{}", layer.name, name);
+  Tensor& tensor = wire.builder().annotate(wire);
+  tensor.name = variable_path(layer, name, context.version);
+  tensor.origin = Origin::of_variable(tensor.name, tensor.values(), context.keeps_way_back);
   return wire;
 }
 

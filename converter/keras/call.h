@@ -20,6 +20,7 @@ struct Context {
   Version version;
   Frame& frame;
   Initializer& initializer;
+  bool keeps_way_back = false;
   // Of stateful layers, by the cell and the number of the state.
   std::map<std::pair<const Layer*, size_t>, KeptState> state = {};
   // Tensors that have lost their masks since they were made.

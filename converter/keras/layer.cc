@@ -114,6 +114,22 @@ std::shared_ptr<Layer> parse_layer(const Setting& serialized, Version version) {
   return Parser(version).parse(serialized);
 }
 
+std::string variable_path(const Layer& layer, std::string_view weight, Version version) {
+  // A file has inner layers under their attributes, and a variable's path under their names.
+  const std::map<std::string, std::string> inner_names = {
+      {"query_dense", "query"},
+      {"key_dense", "key"},
+      {"value_dense", "value"},
+      {"output_dense", "attention_output"},
+      {"cell", layer.class_name == "SimpleRNN" ? "simple_rnn_cell"
+                                               : lowercase(layer.class_name) + "_cell"}};
+  std::vector<std::string> parts = split(weight, '/');
+  if (inner_names.contains(parts[0])) parts[0] = inner_names.at(parts[0]);
+  if (version >= kKeras3 && layer.class_name.starts_with("Depthwise") && parts[0] != "bias")
+    parts[0] = "kernel";
+  return layer.name + "/" + join(parts, "/");
+}
+
 const Layer* first_unknown(const Layer& layer) {
   std::set<const Layer*> seen;
   return first_unknown(layer, seen);

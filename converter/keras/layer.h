@@ -71,6 +71,9 @@ struct Layer {
 // yet.
 std::shared_ptr<Layer> parse_layer(const Setting& serialized, Version version);
 
+// How the path of one of the layer's weights ends in Keras, such as "attention/query/kernel".
+std::string variable_path(const Layer& layer, std::string_view weight, Version version);
+
 // The layer itself or the first inside it that Pare does not know, or null.
 const Layer* first_unknown(const Layer& layer);
 

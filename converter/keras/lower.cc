@@ -157,7 +157,7 @@ Model lower(const ModelFile& file, const SourceOptions& options, Initializer& in
 
   Model model{.subgraphs = {Subgraph()}};
   Frame frame(model.subgraphs);
-  Context context{file.version, frame, initializer};
+  Context context{file.version, frame, initializer, options.keeps_way_back};
   for (const Input& input : inputs)
     network.feed(input.end.port,
                  {frame.builder().add_input(input.end.name, input.type, input.shape)});

@@ -93,6 +93,12 @@ Symbols lower_cases(const Call& c, Frame& frame, int first) {
 
 Lowered handled_by_scope(const Call&) { fail("it stands outside any loop, branch or main graph"); }
 
+Lowered lower_constant(const Call& c) {
+  const Wire wire = c.constant(c.program.constant_of(c.node));
+  wire.builder().annotate(wire).origin = c.program.origin_of(c.node);
+  return wire;
+}
+
 }  // namespace
 
 bool hands_on(const Call& call) {
@@ -126,7 +132,7 @@ std::optional<Symbol> lower_on_noise(const Call& c) {
 
 std::vector<Rule> control_flow_rules() {
   return {
-      {"Const", [](const Call& c) -> Lowered { return c.constant(c.program.constant_of(c.node)); }},
+      {"Const", lower_constant},
       {kCopies, [](const Call& c) -> Lowered { return c.symbol(0); }},
       {"IdentityN", [](const Call& c) -> Lowered { return c.symbols; }},
       {"Placeholder Switch Merge Exit OptionalFromValue OptionalNone", handled_by_scope},

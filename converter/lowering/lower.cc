@@ -182,6 +182,10 @@ Model lower_with_open_batch(FrozenGraph& frozen, Program& program, const std::st
 
 Model lower(FrozenGraph frozen, bool allow_custom_ops, Initializer& initializer) {
   Program program(frozen.graph, allow_custom_ops, initializer);
+  program.keeps_way_back = frozen.keeps_way_back;
+  for (const tf::NodeDef& node : frozen.graph.node()) {
+    if (frozen.variables.contains(node.name())) program.variables.insert(&node);
+  }
   Model model;
   try {
     const std::optional<std::string> flag = flag_for_open_batch(frozen);

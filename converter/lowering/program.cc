@@ -8,6 +8,7 @@
 #include "converter/tensorflow/tensor_proto.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
+#include "graph/origin.h"
 
 namespace pare {
 namespace {
@@ -87,6 +88,12 @@ const Array& Program::constant_of(tf::NodeDef& node) {
     inform_of_precision(tensor.dtype());
   }
   return constants_[&node] = values.cast(computed_type(tensor.dtype()));
+}
+
+std::shared_ptr<const Origin> Program::origin_of(tf::NodeDef& node) {
+  const Array& values = constant_of(node);
+  if (!variables.contains(&node) || !is_float(values.type) || values.shape.empty()) return nullptr;
+  return Origin::of_variable(node.name(), values, keeps_way_back);
 }
 
 void Program::inform_of_precision(tf::DataType type) {

@@ -21,6 +21,8 @@ class Program {
   Symbols call(const std::string& name, Frame& frame, const Symbols& arguments);
   // Read once, however often the node is lowered.
   const Array& constant_of(tf::NodeDef& node);
+  // Null unless the node was a variable.
+  std::shared_ptr<const Origin> origin_of(tf::NodeDef& node);
   void warn_once(const std::string& message);
   void inform_once(const std::string& message);
   // For a type that the graph computes in, and the .tflite file does not.
@@ -29,6 +31,10 @@ class Program {
   Initializer& initializer;
   // Those of the main graph, each with its value so far.
   std::vector<std::pair<State, std::shared_ptr<Variable>>> state;
+
+  // The nodes of the main graph that were variables.
+  std::set<const tf::NodeDef*> variables;
+  bool keeps_way_back = false;
 
   // Gives the tensor for a placeholder of the main graph.
   std::function<Wire(Port)> input_for;

@@ -19,6 +19,7 @@
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/model/reader.h"
 #include "runtime/ops/registry.h"
+#include "graph/origin.h"
 
 namespace pare {
 namespace {
@@ -111,6 +112,7 @@ void rewrite_for_stock(Model& model, Rewrites rewrites) {
   if (rewrites == Rewrites::kAll) optimize(model);
   legalize(model);
   defer_convolutions(model);
+  for (Subgraph& graph : model.subgraphs) name_after_variables(graph);
   finish_outputs(model);
   require_stock_runs(model);
   require_runnable(model);

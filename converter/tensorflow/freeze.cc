@@ -132,6 +132,11 @@ FrozenGraph select_and_freeze(Source source, const SourceOptions& options, const
       had_variables ? find_restore_sources(whole, GraphIndex(whole)) : RestoreSources();
   FrozenGraph frozen = select(std::move(source), options, examine);
   set_aside(frozen.graph);
+  frozen.keeps_way_back = options.keeps_way_back;
+  for (const tf::NodeDef& node : frozen.graph.node()) {
+    if (had_variables ? is_variable(node) : node.op() == "Const")
+      frozen.variables.insert(node.name());
+  }
   if (has_variables(frozen.graph)) {
     require(!checkpoint.empty(),
             "the graph has variables, such as '{}', whose values are in a checkpoint. Name it with "

@@ -15,6 +15,9 @@ struct FrozenGraph {
   Ends ends;
   // The placeholders that are training flags or dropout rates, and what inference sets them to.
   std::map<std::string, std::string> inference_values;
+  // The nodes that were variables. In a graph that came frozen, all constants count.
+  std::set<std::string> variables;
+  bool keeps_way_back = false;
 };
 
 // Cuts, and strips training leftovers, but leaves the variables. Enough to describe a model.

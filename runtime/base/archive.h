@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/base/buffer.h"
+#include <map>
 
 // Zip and gzip files. This is in the library pare_files, which only the tool links.
 namespace pare {
@@ -25,6 +26,8 @@ bool is_gzip(const Buffer& file);
 bool is_zip(const Buffer& file);
 // The members of a zip file, such as an .npz file.
 std::vector<ZipMember> list_zip(const Buffer& file);
+// The reverse, from each member's name and bytes.
+std::string make_zip(const std::map<std::string, std::string>& members);
 
 // Unpacks a file from its start, and no further than it is asked to. So a small file that unpacks
 // to something huge, or to something else than was hoped for, can be refused early.

@@ -46,6 +46,8 @@ struct TensorExtras {
   QuantizationDetails details;
 };
 
+struct Origin;
+
 struct Tensor {
   std::string name;
   DataType type = DataType::kFloat32;
@@ -64,6 +66,8 @@ struct Tensor {
   // Not in the file: see `number_shared_weights`.
   int32_t shared_number = 0;
   std::shared_ptr<const TensorExtras> extras;
+  // Not in the file: how a constant follows from the variables of the model that was converted.
+  std::shared_ptr<const Origin> origin;
 
   static Tensor constant(Array values, std::string name = "");
 

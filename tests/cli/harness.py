@@ -18,7 +18,7 @@ SANITIZERS = os.environ.get("PARE_SANITIZERS", "")
 ANY_LOSS = ("--max-drop", 100)
 LEGACY_COMMANDS = ["toco", "tflite_convert", "freeze_graph"]
 COMMANDS = ["convert", "freeze", "prune", "quantize", "sparsify", "densify", "run", "verify"]
-COMMANDS += ["eval", "bench", "inspect", *LEGACY_COMMANDS]
+COMMANDS += ["compress", "eval", "bench", "inspect", *LEGACY_COMMANDS]
 
 
 def pare(*arguments, code=0, **options):

@@ -9,6 +9,7 @@
 #include "training/data/image_set.h"
 #include "training/data/labels.h"
 #include "training/data/npy.h"
+#include "training/data/tasks/coco.h"
 
 namespace pare::fuzz {
 namespace {
@@ -119,6 +120,19 @@ std::vector<std::string> exif_seeds() {
           "II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\3\0\0\0"s};
 }
 
+void read_coco(const Buffer& file) { CocoFile::parse(file, {"/absent/val", {"a/1.jpg", "2.png"}}); }
+
+std::vector<std::string> coco_seeds() {
+  return {R"({"images": [{"id": 7, "file_name": "1.jpg", "width": 64, "height": 48},
+                         {"id": "b", "file_name": "2.png", "width": 8.0, "height": 8}],
+              "categories": [{"id": 1}, {"id": 3}],
+              "annotations": [{"image_id": 7, "category_id": 3, "bbox": [1, 2, 3.5, 4], "iscrowd": 1}]})"};
+}
+
+std::vector<std::string> mask_seeds() {
+  return {encode_png(Image::blank(2, 3, 1)), encode_png(Image::blank(3, 2, 3))};
+}
+
 void read_bmp(const Buffer& file) { crop_and_resize(decode_bmp(file), 4, 5, 0.9F); }
 
 }  // namespace
@@ -132,6 +146,8 @@ std::vector<Target> data_targets() {
       {"bmp", read_bmp, bmp_seeds},
       {"exif", [](const Buffer& file) { turned_upright(Image::blank(2, 3, 3), file); }, exif_seeds},
       {"labels", read_labels, label_seeds},
+      {"coco", read_coco, coco_seeds},
+      {"mask", [](const Buffer& file) { decode_png_indices(file); }, mask_seeds},
       {"recipe", parse_recipe, recipe_seeds},
       {"node_rule", [](const Buffer& text) { RecipeRule::parse(text.text()); }, node_rule_seeds}};
 }

@@ -1,4 +1,3 @@
-
 #include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "pruning/allocation.h"
@@ -41,7 +40,7 @@ TEST_CASE("the polynomial schedule follows TF-MOT, but ends on the target") {
   CHECK(schedule.sparsity_at(250) == 0.8);
   std::vector<int> updates;
   for (int step = 1; step <= 300; ++step) {
-    if (schedule.updates_at(step)) updates.push_back(step);
+    if (schedule.updates_between(step - 1, step)) updates.push_back(step);
   }
   CHECK(updates == std::vector{100, 200, 250});
 }
@@ -52,7 +51,7 @@ TEST_CASE("a schedule starts at its begin step, and must fit the run") {
   CHECK(constant.sparsity_at(10) == 0.5);
   CHECK(Schedule({.initial = 0.2, .begin = 5, .power = 1}, 0.6, 105).sparsity_at(35) ==
         Approx(0.4));
-  CHECK(Schedule({}, 0.5, 1).updates_at(1));
+  CHECK(Schedule({}, 0.5, 1).updates_between(0, 1));
   CHECK_THROWS_AS(Schedule({.end = 101}, 0.5, 100), Error);
 }
 

@@ -106,6 +106,14 @@ Flags::Flag Flags::named(const std::string& name) const { return {app_.get_optio
 
 bool Flags::is_given(const std::string& name) const { return app_.count(name) > 0; }
 
+Flags::Given Flags::given() const {
+  Given flags;
+  for (const CLI::Option* option : app_.get_options()) {
+    if (option->count() > 0 && option->nonpositional()) flags.emplace_back(option->get_single_name(), option->results());
+  }
+  return flags;
+}
+
 void Flags::example(const std::string& command_line) { app_.footer("Example:\n  " + command_line); }
 
 template <typename T>

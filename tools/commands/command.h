@@ -83,6 +83,9 @@ class Flags {
   // To be asked once the arguments are parsed.
   bool is_given(const std::string& name) const;
   std::vector<std::string> values_of(const std::string& name) const;
+  // The flags that the command line or a recipe has, without their dashes, and their values.
+  using Given = std::vector<std::pair<std::string, std::vector<std::string>>>;
+  Given given() const;
 
   // For the parser of a flag that is declared before the others: gives the flag `name` these
   // values, unless the command line has it.

@@ -10,6 +10,7 @@ namespace pare {
 std::unique_ptr<Command> make_convert_command();
 std::unique_ptr<Command> make_freeze_command();
 std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_compress_command();
 std::unique_ptr<Command> make_prune_command();
 std::unique_ptr<Command> make_quantize_command();
 std::unique_ptr<Command> make_sparsify_command();

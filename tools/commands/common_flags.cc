@@ -109,6 +109,11 @@ void declare_report(Flags& flags, std::string& path) {
       .writes(Product::kPage);
 }
 
+void declare_minutes(Flags& flags, std::optional<double>& minutes, const std::string& help) {
+  constexpr double kMinutesPerYear = 365 * 24 * 60;
+  flags.add("--minutes", minutes, help).shown_as("M").within(0.01, kMinutesPerYear);
+}
+
 void declare_seed(Flags& flags, int& seed) {
   flags.add("--seed", seed, "Seed of all that is random").shown_as("N");
 }

@@ -14,6 +14,7 @@ void declare_output(Flags& flags, std::string& path, const std::string& help,
                     Product product = Product::kTflite);
 void declare_json(Flags& flags, bool& json);
 void declare_report(Flags& flags, std::string& path);
+void declare_minutes(Flags& flags, std::optional<double>& minutes, const std::string& help);
 void declare_seed(Flags& flags, int& seed);
 // `threads` holds the default.
 void declare_threads(Flags& flags, int& threads);

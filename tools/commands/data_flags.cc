@@ -1,6 +1,7 @@
 #include "tools/commands/data_flags.h"
 
 #include "tools/commands/common_flags.h"
+#include <algorithm>
 
 namespace pare {
 namespace {
@@ -42,8 +43,13 @@ void declare_data(Flags& flags, DataOptions& options, const std::string& purpose
   flags.group("Data");
   flags.add("--data", options.data, purpose + ": a folder or zip of images, or .npy, .npz or IDX")
       .shown_as("PATH");
-  flags.add("--labels", options.labels, "A table of files and classes, or an .npy or IDX file")
+  flags.add("--labels", options.labels, "A table of files and classes, an .npy or IDX file, or what --metric takes")
       .shown_as("PATH");
+  const auto choose_metric = [&options](const std::string& name) {
+    options.metric = static_cast<Metric>(std::ranges::find(kMetricNames, name) - kMetricNames.begin());
+  };
+  flags.add_parsed("--metric", choose_metric, "What to score by. For --labels, map takes COCO's JSON, and miou a folder of masks")
+      .one_of({kMetricNames.begin(), kMetricNames.end()});
   flags.add("--file-column", options.columns.file, "The column of --labels that names the images")
       .shown_as("NAME|N");
   flags.add("--label-column", options.columns.label, "The column of --labels that has the classes")
@@ -68,6 +74,7 @@ void require_data_for_labels(const DataOptions& options) {
             flag);
   };
   needs_data(!options.labels.empty(), "--labels");
+  needs_data(options.metric.has_value(), "--metric");
   needs_data(!options.columns.file.empty(), "--file-column");
   needs_data(!options.columns.label.empty(), "--label-column");
   needs_data(options.label_offset.has_value(), "--label-offset");

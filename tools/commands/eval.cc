@@ -4,6 +4,7 @@
 #include "tools/commands/data_flags.h"
 #include "tools/report/placement.h"
 #include "tools/report/scores.h"
+#include "tools/html/command_pages.h"
 
 namespace pare {
 namespace {
@@ -25,6 +26,7 @@ class Eval final : public Command {
     backend_.choice.threads = available_cores();
     backend_.declare(flags);
     declare_json(flags, json_);
+    declare_report(flags, report_path_);
     declare_data(flags, data_, "Samples to measure on");
     declare_source_to_run(flags, source_, {&model_path_, &other_path_});
   }
@@ -35,7 +37,7 @@ class Eval final : public Command {
     std::optional<Model> other;
     if (!other_path_.empty()) other = load_model_to_run(other_path_, source_);
     const Samples samples = draw_samples(model, other ? *other : model);
-    require(samples.has_labels() || other,
+    require(samples.has_labels() || samples.has_annotations() || other,
             "{}: there is nothing to measure against. Give --labels, one subfolder for each class, "
             "or --against another model",
             data_.data);
@@ -49,10 +51,18 @@ class Eval final : public Command {
 
     const Scores scores =
         other ? compare(model, *other, samples) : evaluate(model, samples, backend_.choice);
+    require(!scores.metric || scores.task_score() || scores.top1,
+            "{}: on these samples there is nothing for --metric {} to score", model_path_,
+            name_of(scores.metric.value_or(Metric::kTop1)));
     Json result = to_json(scores);
     const std::vector<Judgement> losses = judge(scores.losses, DropLimits().for_outputs_of(model));
     if (other) result["losses"] = to_json(losses);
     placement.add_to(result);
+    if (!report_path_.empty()) {
+      std::optional<ModelFile> against;
+      if (other) against = ModelFile::loaded(other_path_, *other);
+      eval_page(ModelFile::loaded(model_path_, model), against, samples, scores, losses).save(report_path_);
+    }
     json_ ? print_json(result) : print_scores(scores, other_path_);
     if (other && !json_) print_losses(losses);
     return ExitCode::kDone;
@@ -62,7 +72,9 @@ class Eval final : public Command {
   // Flags come first, then what the model has stored, then what its counterpart has.
   Preprocessing preprocessing_for(const Model& model, const Model& counterpart) const {
     const Preprocessing own = data_.preprocessing.completed_from(model);
-    return own.scales_pixels() ? own : own.completed_from(counterpart);
+    Preprocessing result = own.scales_pixels() ? own : own.completed_from(counterpart);
+    if (needs_whole_images(data_.metric)) result.crop = data_.preprocessing.crop;
+    return result;
   }
 
   Samples draw_samples(const Model& model, const Model& counterpart) const {
@@ -80,6 +92,7 @@ class Eval final : public Command {
 
   std::string model_path_;
   std::string other_path_;
+  std::string report_path_;
   std::optional<int> most_samples_;
   int seed_ = 0;
   DataOptions data_;

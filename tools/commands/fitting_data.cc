@@ -60,6 +60,7 @@ std::optional<Samples> FittingData::open(const Model& model) const {
       options.data = path_for(model, entry);
       return open_samples(options, entry);
     }
+    require(!options_.metric, "--metric is for a model of one signature. Choose it with --signature");
     if (entry.main().inputs.empty()) continue;
     try {
       options.data = path_for(model, entry);
@@ -74,6 +75,18 @@ std::optional<Samples> FittingData::open(const Model& model) const {
   if (std::ranges::max(parts, {}, &Samples::size).size() > all.size())
     log_info("each signature uses {} samples, as many as the one with the fewest has", all.size());
   return all;
+}
+
+Samples FittingData::open_other(const std::string& data, const std::string& labels,
+                                const Model& model) const {
+  require(entry_graphs(model).size() == 1,
+          "{}: these samples are for a model of one signature. Choose it with --signature", data);
+  DataOptions options = options_;
+  options.data = data;
+  options.labels = labels;
+  if (labels.empty() && !options_.labels.empty())
+    options = {.data = data, .preprocessing = options_.preprocessing};
+  return Samples::open(options, model);
 }
 
 }  // namespace pare

@@ -14,6 +14,8 @@ class FittingData {
   const Preprocessing& preprocessing() const { return options_.preprocessing; }
   // For the model with its signatures joined. Labels are for the main graph.
   std::optional<Samples> open(const Model& model) const;
+  // Other samples, read as these are. Only for a model of one signature.
+  Samples open_other(const std::string& data, const std::string& labels, const Model& model) const;
 
  private:
   std::string path_for(const Model& model, const Model& entry) const;

@@ -10,6 +10,9 @@ enum class Product {
   kTflite,
   kGraphDef,
   kGraphviz,
+  kRecipe,
+  // An .npz file of variables.
+  kWeights,
   // Reports, which speak of one run.
   kPage,
   kJUnit,

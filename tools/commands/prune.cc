@@ -12,6 +12,9 @@
 #include "tools/commands/training_flags.h"
 #include "tools/html/command_pages.h"
 #include "tools/report/pruning.h"
+#include "runtime/base/log.h"
+#include "runtime/base/text.h"
+#include "training/data/npy.h"
 
 namespace pare {
 namespace {
@@ -35,6 +38,9 @@ class Prune final : public Command {
     declare_recipe(flags);
     declare_model(flags, model_path_);
     declare_output(flags, output_path_, "The .tflite file to write");
+    flags.add("--save-weights", weights_path_, "Also write the source's variables and masks as an .npz file")
+        .shown_as("FILE")
+        .writes(Product::kWeights);
     options_.training.threads = available_cores();
     declare_threads(flags, options_.training.threads);
     declare_seed(flags, seed_);
@@ -42,8 +48,15 @@ class Prune final : public Command {
     declare_report(flags, report_path_);
     declare_sparsity(flags);
     data_.declare(flags, "Samples to refit or fine-tune on");
-    declare_training(flags, options_.training);
-    flags.only_if(has_steps(options_.training), [&] { declare_schedule(flags); });
+    declare_bounds(flags);
+    const Condition trains{[this] { return options_.training.steps > 0 || uses_time_to_train_(); },
+                           "without --steps or --minutes, as nothing is trained"};
+    training_.declare(flags, options_.training, trains);
+    const Condition sets_zeros{[this] { return !options_.is_structured; },
+                               "with --structured, which leaves no zeros", Condition::Otherwise::kRefuse};
+    flags.only_if(trains, [&] { flags.only_if(sets_zeros, [&] { declare_schedule(flags); }); });
+    for (const char* name : {"--block", "--pattern", "--layer-sparsity", "--allocation", "--budget", "--target", "--save-weights"})
+      flags.named(name).only_if(sets_zeros);
     declare_source(flags, source_, {&model_path_});
   }
 
@@ -51,10 +64,18 @@ class Prune final : public Command {
     require(!blocks_ || !groups_, "--block and --pattern exclude each other. Give one of them");
     options_.pattern = blocks_.value_or(groups_.value_or(Pattern()));
     options_.training.seed = seed_;
-    options_.training.resume_path = resume_path_for(output_path_);
+    if (minutes_) options_.deadline = Deadline::in_seconds(60 * *minutes_);
+    options_.trains_until_deadline = uses_time_to_train_();
+    options_.schedule.is_given = has_schedule_();
+    options_.restores_variables = source_.keeps_way_back = !weights_path_.empty();
+    require(weights_path_.empty() || !is_tflite_file(model_path_),
+            "{}: --save-weights needs the TensorFlow or Keras model itself. A .tflite file has its "
+            "variables folded and rearranged, with no way back", model_path_);
     Model model = load_model(model_path_, source_);
     with_context(model_path_, [&] { require_savable(model); });
-    const std::optional<Samples> samples = data_.open(model);
+    std::optional<Samples> samples = data_.open(model);
+    if (samples && most_samples_) samples = samples->spread(*most_samples_, seed_);
+    training_.open(model, data_, output_path_);
     const ModelFile before =
         with_context(model_path_, [&] { return ModelFile::loaded(model_path_, model); });
     const Preprocessing preprocessing = data_.preprocessing().completed_from(model);
@@ -63,6 +84,7 @@ class Prune final : public Command {
     const PruneReport report =
         with_context(model_path_, [&] { return prune(model, samples, options_); });
     const CheckedOutput output(model, report.check, output_path_, model_path_, samples.has_value());
+    if (report.check.passed() && !weights_path_.empty()) save_weights(report.variables);
     if (report.check.passed()) discard_progress(options_.training);
     if (!report_path_.empty()) {
       const Model joined = join_signatures(model);
@@ -77,11 +99,32 @@ class Prune final : public Command {
   }
 
  private:
+  void save_weights(const PrunedVariables& variables) const {
+    save_npz(variables.arrays, weights_path_);
+    if (variables.lost.empty()) return;
+    log_warning(
+        "{} will not give the pruned model's numbers until it is trained further. No variable can "
+        "hold the new values of {}, which converting has folded or pruning has added",
+        weights_path_, join(variables.lost, ", ", 5));
+  }
+
   std::string remedy() const {
     if (!data_.is_given())
       return "Give --data, on which the remaining weights are refitted, or lower the sparsity";
-    return fmt::format("Lower the sparsity, or fine-tune with {}--steps",
-                       options_.training.steps > 0 ? "more " : "");
+    if (minutes_) return "Lower the sparsity, or give more --minutes";
+    return fmt::format("Lower the sparsity, or fine-tune with {}",
+                       options_.training.steps > 0 ? "more --steps" : "--steps or --minutes");
+  }
+
+  void declare_bounds(Flags& flags) {
+    declare_minutes(flags, minutes_, "End within this time. With --data, it is used to fine-tune");
+    flags.add("--samples", most_samples_, "Read at most this many of --data")
+        .shown_as("N")
+        .within(1, INT32_MAX)
+        .only_if({[this] { return data_.is_given(); }, "without --data"});
+    uses_time_to_train_ = [this, flags] {
+      return minutes_ && data_.is_given() && !flags.is_given("--steps");
+    };
   }
 
   void declare_sparsity(Flags& flags) {
@@ -92,6 +135,8 @@ class Prune final : public Command {
     declare_max_drop(flags, options_.limits,
                      "Write nothing if more is lost; 20 by default. Without --sparsity, find the "
                      "highest sparsity within it");
+    flags.add("--structured", options_.is_structured,
+              "Remove whole channels, heads and blocks. --sparsity is then a share of multiplies");
     flags
         .add_parsed(
             "--block", [&](const std::string& text) { blocks_ = Pattern::parse_block(text); },
@@ -133,7 +178,7 @@ class Prune final : public Command {
     declare_choice<ScheduleKind, ScheduleKind>(
         flags, "--schedule", schedule.kind,
         {{"polynomial", ScheduleKind::kPolynomial}, {"constant", ScheduleKind::kConstant}},
-        "How sparsity rises. Default: polynomial");
+        "Prune gradually, and not from the one-shot result. Each flag below implies polynomial");
     flags.add("--initial-sparsity", schedule.initial, "At the begin step. Default: 0")
         .shown_as("S")
         .within(0, 1);
@@ -151,15 +196,26 @@ class Prune final : public Command {
                           "with --schedule constant"};
     flags.named("--power").only_if(rises);
     flags.named("--initial-sparsity").only_if(rises);
+    has_schedule_ = [flags] {
+      constexpr std::array kNames = {"--schedule", "--initial-sparsity", "--begin-step",
+                                     "--end-step", "--frequency",        "--power"};
+      return std::ranges::any_of(kNames, [&](const char* name) { return flags.is_given(name); });
+    };
   }
 
   std::string model_path_;
   std::string report_path_;
   std::string output_path_;
+  std::string weights_path_;
   PruneOptions options_;
   std::optional<Pattern> blocks_;
   std::optional<Pattern> groups_;
+  std::optional<double> minutes_;
+  std::optional<int> most_samples_;
+  std::function<bool()> uses_time_to_train_;
+  std::function<bool()> has_schedule_;
   FittingData data_;
+  TrainingFlags training_;
   SourceOptions source_;
   int seed_ = 0;
   bool json_ = false;

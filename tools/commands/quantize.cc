@@ -12,6 +12,7 @@
 #include "tools/html/command_pages.h"
 #include "tools/report/delegation_report.h"
 #include "tools/report/quantize_report.h"
+#include "tools/commands/end_types.h"
 
 namespace pare {
 namespace {
@@ -36,7 +37,7 @@ class Quantize final : public Command {
     declare_json(flags, json_);
     declare_report(flags, report_path_);
     declare_accuracy(flags);
-    declare_training(flags, options_.training);
+    training_.declare(flags, options_.training, has_steps(options_.training));
     data_.declare(flags, "Typical samples to calibrate on");
     declare_source(flags, source_, {&model_path_});
   }
@@ -102,7 +103,7 @@ class Quantize final : public Command {
 
   void save_page(const ModelFile& before, const QuantizeResult& result, size_t bytes) const {
     const Model model = join_signatures(result.model);
-    quantize_page(before, {output_path_, model, bytes}, result.report,
+    quantize_page({before.path, join_signatures(before.model), before.bytes}, {output_path_, model, bytes}, result.report,
                   places_on(model, options_.target))
         .save(report_path_);
   }
@@ -116,21 +117,10 @@ class Quantize final : public Command {
 
   void declare_types(Flags& flags) {
     declare_choice<std::optional<Scheme>, Scheme>(flags, "--type", scheme_,
-                                                  {{"uint8", Scheme::kUInt8},
-                                                   {"int8", Scheme::kInt8},
-                                                   {"int16x8", Scheme::kInt16x8},
-                                                   {"float16", Scheme::kFloat16},
-                                                   {"dynamic", Scheme::kDynamic}},
-                                                  "uint8 suits DSPs, int8 CPUs, and int16x8 audio; "
+                                                  named_schemes(), "uint8 suits DSPs, int8 CPUs, and int16x8 audio; "
                                                   "float16 and dynamic shrink only the weights");
     declare_recipes(flags);
-    const Choices<DataType> types = {{"float", DataType::kFloat32},
-                                     {"float32", DataType::kFloat32},
-                                     {"uint8", DataType::kUInt8},
-                                     {"int8", DataType::kInt8},
-                                     {"int16", DataType::kInt16}};
-    declare_choice(flags, "--input-type", options_.input_type, types, "As --type by default");
-    declare_choice(flags, "--output-type", options_.output_type, types, "As --type by default");
+    declare_end_types(flags, options_, "As --type by default");
     declare_target(flags, options_.target, targets_with(&Target::quantizing),
                    "Keep the graph on this DSP delegate; --type is then uint8 by default");
     flags.add("--per-tensor", per_tensor_, "One scale for all of a layer's int8 weights")
@@ -215,7 +205,7 @@ class Quantize final : public Command {
     options_.seed = seed_;
     options_.preprocessing = data_.preprocessing();
     options_.samples = data_.open(source);
-    options_.training.resume_path = resume_path_for(output_path_);
+    training_.open(source, data_, output_path_);
   }
 
   std::string model_path_;
@@ -223,6 +213,7 @@ class Quantize final : public Command {
   std::string output_path_;
   SourceOptions source_;
   FittingData data_;
+  TrainingFlags training_;
   QuantizeOptions options_;
   std::optional<Scheme> scheme_;
   bool per_tensor_ = false;

@@ -7,6 +7,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
 #include "training/data/plain_text.h"
+#include <sstream>
 
 namespace pare {
 namespace {
@@ -72,6 +73,18 @@ std::vector<RecipeEntry> parse_recipe(const Buffer& file) {
         {key, with_context(fmt::format("key '{}'", key), [&] { return values_of(entry.second); })});
   }
   return entries;
+}
+
+std::string format_recipe(const std::vector<RecipeEntry>& entries) {
+  toml::table table;
+  for (const auto& [key, values] : entries) {
+    toml::array list;
+    for (const std::string& value : values) list.push_back(value);
+    values.size() == 1 ? table.insert(key, values[0]) : table.insert(key, list);
+  }
+  std::ostringstream text;
+  text << table << '\n';
+  return text.str();
 }
 
 }  // namespace pare

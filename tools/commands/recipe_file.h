@@ -16,4 +16,7 @@ struct RecipeEntry {
 // Reads a recipe, which is TOML.
 std::vector<RecipeEntry> parse_recipe(const Buffer& file);
 
+// The reverse.
+std::string format_recipe(const std::vector<RecipeEntry>& entries);
+
 }  // namespace pare

@@ -1,6 +1,8 @@
 #include "tools/commands/training_flags.h"
 
 #include "runtime/base/text.h"
+#include "converter/pipeline/pipeline.h"
+#include "graph/signatures.h"
 
 namespace pare {
 namespace {
@@ -31,7 +33,7 @@ void declare_tuning(Flags& flags, TrainingOptions& options) {
       .within(0, 0.999);
   flags
       .add("--distill", options.distillation,
-           "The share of the loss that follows the original model; labels give the rest. "
+           "The share of the loss that follows the teacher; labels give the rest. "
            "Default: 0.5 with labels, else 1")
       .shown_as("SHARE")
       .within(0, 1);
@@ -46,14 +48,48 @@ void declare_tuning(Flags& flags, TrainingOptions& options) {
       .shown_as("crop,flip");
 }
 
+void require_same_ends(const Model& teacher, const Model& student) {
+  const auto shapes = [](const Model& model, std::vector<TensorId> Subgraph::*ends) {
+    std::vector<std::string> all;
+    for (const TensorId id : model.main().*ends) all.push_back(to_string(model.main().tensors[id].shape));
+    return join(all);
+  };
+  for (const auto ends : {&Subgraph::inputs, &Subgraph::outputs}) {
+    require(shapes(teacher, ends) == shapes(student, ends),
+            "its {} have the shapes {}, and the model's {}. A teacher needs the same ones",
+            ends == &Subgraph::inputs ? "inputs" : "outputs", shapes(teacher, ends),
+            shapes(student, ends));
+  }
+}
+
 }  // namespace
 
-void declare_training(Flags& flags, TrainingOptions& options) {
+void TrainingFlags::declare(Flags& flags, TrainingOptions& options, const Condition& trains) {
+  options_ = &options;
   flags.group("Fine-tuning");
-  flags.add("--steps", options.steps, "Fine-tuning steps; without them there is no training")
-      .shown_as("N")
-      .within(0, 100'000'000);
-  flags.only_if(has_steps(options), [&] { declare_tuning(flags, options); });
+  flags.add("--steps", options.steps, "Fine-tuning steps").shown_as("N").within(0, 100'000'000);
+  flags.only_if(trains, [&] {
+    declare_tuning(flags, options);
+    flags.add("--teacher", teacher_, "A model with the same inputs and outputs, to learn from")
+        .shown_as("OTHER");
+    flags.add("--validation", validation_, "Samples that choose the best step, like --data")
+        .shown_as("PATH");
+    flags.add("--validation-labels", validation_labels_, "Their labels, like --labels")
+        .shown_as("PATH")
+        .only_if({[this] { return !validation_.empty(); }, "without --validation",
+                  Condition::Otherwise::kRefuse});
+  });
+}
+
+void TrainingFlags::open(const Model& model, const FittingData& data,
+                         const std::string& output_path) const {
+  options_->resume_path = resume_path_for(output_path);
+  if (!teacher_.empty()) {
+    options_->teacher = join_signatures(load_model(teacher_, {}));
+    with_context(teacher_, [&] { require_same_ends(*options_->teacher, join_signatures(model)); });
+  }
+  if (!validation_.empty())
+    options_->validation = data.open_other(validation_, validation_labels_, model).of_one_size();
 }
 
 Condition has_steps(const TrainingOptions& options) {

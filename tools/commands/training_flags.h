@@ -2,11 +2,24 @@
 
 #include "tools/commands/command.h"
 #include "training/trainer.h"
+#include "tools/commands/fitting_data.h"
 
 namespace pare {
 
-// --steps, --batch, --rate and so on, under a heading of their own that is left open.
-void declare_training(Flags& flags, TrainingOptions& options);
+// --steps, --batch, --rate and so on.
+class TrainingFlags {
+ public:
+  // They stand under a heading of their own, which is left open. `options` must outlive this.
+  void declare(Flags& flags, TrainingOptions& options, const Condition& trains);
+  // Gives the options what the flags only name. `data` is the command's, for `model`.
+  void open(const Model& model, const FittingData& data, const std::string& output_path) const;
+
+ private:
+  TrainingOptions* options_ = nullptr;
+  std::string teacher_;
+  std::string validation_;
+  std::string validation_labels_;
+};
 
 Condition has_steps(const TrainingOptions& options);
 

@@ -41,7 +41,7 @@ class Verify final : public Command {
     const Condition runs_inputs{[this] { return has_two_sides() || request_.min_top1; },
                                 "when nothing is compared and no --min-top1 is given"};
     for (const char* name :
-         {"--data", "--samples", "--seed", "--range", "--mean", "--std", "--save-layer"})
+         {"--data", "--metric", "--samples", "--seed", "--range", "--mean", "--std", "--save-layer"})
       flags.named(name).only_if(runs_inputs);
     declare_source_to_run(flags, pairing.source, {&pairing.model_path, &pairing.other_path});
     names_backend_ = [flags] {
@@ -163,12 +163,13 @@ class Verify final : public Command {
     Verdict verdict{result.checks, comparison, request_.pairing.counterpart()};
     if (other && cases.count > 0) {
       verdict.layer_errors = layer_errors(side, *other, cases.inputs(comparison.worst_case));
-      if (!other_path.empty()) verdict.other_bytes = tflite_bytes(other_path, other->model);
+      if (!other_path.empty()) verdict.other = ModelFile::loaded(other_path, other->model);
       if (has_samples && !other_path.empty())
         verdict.scores = evaluate(side.model, other->model, *result.samples, side.backend);
     }
     if (has_samples && result.samples->has_labels() && !verdict.scores)
       verdict.scores = evaluate(side.model, *result.samples, side.backend);
+    if (has_samples) verdict.samples = *result.samples;
     verify_page(ModelFile::loaded(request_.pairing.model_path, side.model), side.backend, verdict)
         .save(report_path_);
   }

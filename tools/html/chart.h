@@ -14,4 +14,14 @@ struct ChartPoint {
 std::string draw_chart(const std::string& title, const std::string& x_label,
                        std::vector<ChartPoint> points);
 
+struct ChartDot {
+  ChartPoint place;
+  std::string label;
+  // In CSS.
+  std::string colour;
+};
+
+// A scatter plot on such axes.
+std::string draw_dots(const std::string& title, const std::string& x_label, std::vector<ChartDot> dots);
+
 }  // namespace pare

@@ -10,6 +10,8 @@
 #include "tools/report/model_summary.h"
 #include "tools/verify/divergence.h"
 #include "training/data/plain_text.h"
+#include "tools/html/worst_samples.h"
+#include "tools/report/scores.h"
 
 namespace pare {
 namespace {
@@ -32,12 +34,16 @@ std::string without_folders(const std::string& message, const std::string& path)
 }
 
 // `other` words the second value, as in "was".
-std::vector<Page::Figure> figures_of(const ModelFile& file, std::optional<size_t> other_bytes,
-                                     const std::optional<Scores>& scores,
-                                     const std::string& other) {
+std::vector<Page::Figure> figures_of(const ModelFile& file, const ModelFile* baseline_file,
+                                     const std::optional<Scores>& scores, const std::string& other) {
+  using Format = std::string (*)(const ModelFile&);
+  const auto figure = [&](const char* label, Format format, const char* note) {
+    return Page::Figure{label, format(file), baseline_file ? other + format(*baseline_file) : note};
+  };
   std::vector<Page::Figure> figures = {
-      {"Size", format_bytes(file.bytes), other_bytes ? other + format_bytes(*other_bytes) : ""},
-      {"Zeros", format_percent(ModelSummary::of(file.model).sparsity()), "of all weights"}};
+      figure("Size", [](const ModelFile& one) { return format_bytes(one.bytes); }, ""),
+      figure("Zeros", [](const ModelFile& one) { return format_percent(ModelSummary::of(one.model).sparsity()); }, "of all weights"),
+      figure("Multiplies", [](const ModelFile& one) { return fmt::format("{}", fmt::group_digits(ModelSummary::of(one.model).multiplies())); }, "")};
   if (!scores) return figures;
   const std::string samples = fmt::format("on {} samples", scores->samples);
   if (scores->top1) {
@@ -45,25 +51,15 @@ std::vector<Page::Figure> figures_of(const ModelFile& file, std::optional<size_t
     figures.push_back({"Top-1", format_percent(*scores->top1),
                        reference ? other + format_percent(*reference) : samples});
   }
+  if (const std::optional<TaskScore> score = scores->task_score()) {
+    const auto& [metric, output, value, baseline] = *score;
+    figures.push_back({label_of(metric), format_score(metric, value), baseline ? other + format_score(metric, *baseline) : samples});
+  }
   if (scores->agreement)
     figures.push_back({"Agreement", format_percent(*scores->agreement), samples});
   if (scores->relative_error)
     figures.push_back({"Output error", format_percent(*scores->relative_error), samples});
   return figures;
-}
-
-Page changed_page(const std::string& verb, const ModelFile& before, const ModelFile& after,
-                  const Check& check) {
-  const std::string outcome = check.passed() ? verb : "Over budget, so not written:";
-  Page page(outcome + " " + file_name(after.path),
-            fmt::format("From {}. {}", file_name(before.path),
-                        check.basis.empty() ? "The loss was not measured."
-                                            : "Checked on " + check.basis + "."));
-  page.add_figures(figures_of(after, before.bytes, check.held_out, "was "));
-  for (const Judgement& output : check.outputs)
-    page.add_text(
-        fmt::format("It loses {}. The limit is {:g}.", output.loss.describe(), output.limit));
-  return page;
 }
 
 template <typename Point, typename Height>
@@ -74,7 +70,34 @@ std::string curve_of(const std::string& title, const std::vector<Point>& curve, 
   return draw_chart(title, "step", points);
 }
 
+void add_losses(Page& page, const std::vector<Judgement>& outputs) {
+  if (outputs.empty()) return;
+  Rows rows;
+  for (const auto& [loss, limit, outcome] : outputs) {
+    rows.push_back({{loss.part.empty() ? loss.name : loss.name + ", " + loss.part},
+                    {name_of(loss.measure)},
+                    {fmt::format("{:.2f}", loss.estimate.points), loss.estimate.points / limit},
+                    {fmt::format("{:.2f}", loss.estimate.at_most)},
+                    {fmt::format("{:g}", limit)}});
+  }
+  page.add_heading("Loss by output");
+  page.add_table({"Output", "Measure", "Points lost", "At most (95%)", "Limit"}, rows);
+}
+
 }  // namespace
+
+Page changed_page(const std::string& verb, const ModelFile& before, const ModelFile& after,
+                  const Check& check) {
+  const std::string outcome = check.passed() ? verb : "Over budget, so not written:";
+  Page page(outcome + " " + file_name(after.path),
+            fmt::format("From {}. {}", file_name(before.path),
+                        check.basis.empty() ? "The loss was not measured."
+                                            : "Checked on " + check.basis + "."));
+  page.add_figures(figures_of(after, &before, check.held_out, "was "));
+  add_losses(page, check.outputs);
+  if (check.held_out) add_worst_samples(page, after.model, &before.model, check.samples, *check.held_out);
+  return page;
+}
 
 ModelFile ModelFile::loaded(const std::string& path, const Model& model) {
   return {path, model, tflite_bytes(path, model)};
@@ -131,7 +154,7 @@ Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verd
   std::ranges::replace(meaning, '\n', ' ');
   Page page((verdict.checks.all_passed() ? "Passed: " : "Failed: ") + file_name(file.path),
             meaning);
-  page.add_figures(figures_of(file, verdict.other_bytes, verdict.scores, "against "));
+  page.add_figures(figures_of(file, verdict.other ? &*verdict.other : nullptr, verdict.scores, "against "));
   page.add_heading("Checks");
   Rows rows;
   for (const auto& [name, passed, detail] : verdict.checks.all()) {
@@ -149,9 +172,22 @@ Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verd
     for (const std::string& text : cells_of(output)) rows.back().push_back({text});
   }
   page.add_table({"Output", "Max error", "RMS error", "Agreement"}, rows);
+  add_losses(page, verdict.comparison.losses);
+  if (verdict.scores)
+    add_worst_samples(page, file.model, verdict.other ? &verdict.other->model : nullptr, verdict.samples, *verdict.scores);
   std::vector<ErrorColumn> errors;
   if (!verdict.layer_errors.empty()) errors.push_back({"Error, worst input", verdict.layer_errors});
   add_model_sections(page, file.model, NodePlaces::measure(file.model, backend), errors);
+  return page;
+}
+
+Page eval_page(const ModelFile& file, const std::optional<ModelFile>& other, const Samples& samples,
+               const Scores& scores, const std::vector<Judgement>& losses) {
+  Page page(file_name(file.path),
+            fmt::format("On {}{}.", count_of(samples.size(), "sample"), other ? ", against " + file_name(other->path) : ""));
+  page.add_figures(figures_of(file, other ? &*other : nullptr, scores, "against "));
+  add_losses(page, losses);
+  add_worst_samples(page, file.model, other ? &other->model : nullptr, samples, scores);
   return page;
 }
 
@@ -160,7 +196,6 @@ Page inspect_page(const ModelFile& file, const NodePlaces& places) {
   const ModelSummary summary = ModelSummary::of(file.model);
   std::vector<Page::Figure> figures = figures_of(file, {}, {}, "");
   figures.push_back({"Weights", fmt::format("{}", fmt::group_digits(summary.weights()))});
-  figures.push_back({"Multiplies", fmt::format("{}", fmt::group_digits(summary.multiplies()))});
   page.add_figures(figures);
   add_model_sections(page, file.model, places);
   return page;

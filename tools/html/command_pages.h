@@ -20,6 +20,10 @@ struct ModelFile {
   static ModelFile loaded(const std::string& path, const Model& model);
 };
 
+// The start of the page of a command that changes a model: its figures, losses and worst samples.
+Page changed_page(const std::string& verb, const ModelFile& before, const ModelFile& after,
+                  const Check& check);
+
 // Layers' errors are measured on `inputs`.
 Page prune_page(const ModelFile& before, const ModelFile& after, const PruneReport& report,
                 const std::vector<Array>& inputs);
@@ -33,10 +37,15 @@ struct Verdict {
   Counterpart counterpart;
   // Of each layer against its namesake on the other side, if there is one.
   std::map<std::string, double> layer_errors;
-  std::optional<size_t> other_bytes;
+  std::optional<ModelFile> other;
+  // The scores are on the samples.
   std::optional<Scores> scores;
+  Samples samples;
 };
 Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verdict& verdict);
+
+Page eval_page(const ModelFile& file, const std::optional<ModelFile>& other, const Samples& samples,
+               const Scores& scores, const std::vector<Judgement>& losses);
 
 Page inspect_page(const ModelFile& file, const NodePlaces& places);
 // For a source that does not convert.

@@ -10,9 +10,39 @@ const char* name_of(PruneReport::Method method) {
   return method == PruneReport::Method::kRefit ? "refit" : "fine-tuning";
 }
 
+Json to_json(const std::optional<PruneReport::Structure>& structure) {
+  if (!structure) return nullptr;
+  Json groups = Json::array();
+  for (const auto& [name, before, after] : structure->groups)
+    groups.push_back({{"name", name}, {"channels_before", before}, {"channels", after}});
+  return {{"multiplies_before", structure->multiplies_before},
+          {"multiplies", structure->multiplies},
+          {"groups", groups}};
+}
+
+void print_layers(const PruneReport& report) {
+  if (report.structure) {
+    Table table({"layer", "channels or heads", "left"});
+    for (const auto& [name, before, after] : report.structure->groups)
+      table.add_row({name, std::to_string(before), std::to_string(after)});
+    return table.print();
+  }
+  Table table({"layer", "shape", "weights", "zeros", "sparsity"});
+  for (const PruneReport::PrunedLayer& layer : report.layers) {
+    table.add_row({layer.name, to_string(layer.shape), std::to_string(layer.weights),
+                   std::to_string(layer.zeros), format_percent(layer.sparsity())});
+  }
+  table.print();
+}
+
 }  // namespace
 
 std::string describe(const PruneReport& report) {
+  if (report.structure) {
+    return fmt::format("Removed channels by {}: {} of the layers' weights, {} of multiplies",
+                       name_of(report.method), format_percent(report.sparsity()),
+                       format_percent(report.sparsity(Budget::kMultiplies)));
+  }
   return fmt::format(
       "Pruned by {} in the pattern {}: {} of the chosen layers' weights, {} of multiplies",
       name_of(report.method), report.pattern.to_string(), format_percent(report.sparsity()),
@@ -46,8 +76,9 @@ Json to_json(const PruneReport& report, const PrunedFile& file) {
           {"bytes_before", file.bytes_before},
           {"bytes", file.bytes},
           {"method", name_of(report.method)},
-          {"pattern", report.pattern.to_string()},
-          {"sparsity", report.sparsity()},
+          {"pattern", report.structure ? "structured" : report.pattern.to_string()},
+ {"sparsity", report.sparsity(report.structure ? Budget::kMultiplies : Budget::kWeights)},
+ {"structure", to_json(report.structure)},
           {"multiplies_skipped", report.sparsity(Budget::kMultiplies)},
           {"held_out", check.held_out ? to_json(*check.held_out) : Json()},
           {"drop", check.points_lost() ? Json(*check.points_lost()) : Json()},
@@ -55,19 +86,20 @@ Json to_json(const PruneReport& report, const PrunedFile& file) {
           {"check", to_json(check)},
           {"rewrites", report.rewrites},
           {"layers", layers},
+          {"steps", report.steps_taken},
+          {"kept_step", report.kept_step ? Json(*report.kept_step) : Json()},
           {"curve", curve},
           {"trials", trials}};
 }
 
 void print_pruning(const PruneReport& report, const PrunedFile& file) {
   for (const std::string& rewrite : report.rewrites) print_line(rewrite);
-  Table table({"layer", "shape", "weights", "zeros", "sparsity"});
-  for (const PruneReport::PrunedLayer& layer : report.layers) {
-    table.add_row({layer.name, to_string(layer.shape), std::to_string(layer.weights),
-                   std::to_string(layer.zeros), format_percent(layer.sparsity())});
-  }
-  table.print();
+  print_layers(report);
   print_line("\n" + describe(report));
+  if (report.kept_step == 0) {
+    print_line(fmt::format("None of {} steps of fine-tuning did better, so its start is kept",
+                           report.steps_taken));
+  }
   if (report.check.passed()) {
     print_line(fmt::format("{}: {} (was {})", file.path, format_bytes(file.bytes),
                            format_bytes(file.bytes_before)));

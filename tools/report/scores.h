@@ -7,6 +7,9 @@ namespace pare {
 
 // What could not be measured is null.
 Json to_json(const Scores& scores);
+// Such as "mAP", and "31.2%".
+std::string label_of(Metric metric);
+std::string format_score(Metric metric, double value);
 // One line per score. `reference` names the model that was compared with.
 void print_scores(const Scores& scores, const std::string& reference);
 

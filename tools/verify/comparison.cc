@@ -6,6 +6,7 @@
 #include "tools/report/scores.h"
 #include "tools/verify/divergence.h"
 #include "training/data/progress.h"
+#include "training/data/tasks/task_meter.h"
 
 namespace pare {
 namespace {
@@ -149,6 +150,7 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
                                 roles[i].kind == OutputKind::kShares);
   }
   LossMeter meter(graph, other ? other->model.main() : graph, cases.is_seeded);
+  TaskMeter task(side.model, &side.model, cases);
   double worst_error = -1;
   Progress progress("comparing", static_cast<int64_t>(cases.count));
   for (size_t i = 0; i < cases.count; progress.update(static_cast<int64_t>(++i))) {
@@ -172,6 +174,7 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
     const bool has_label = cases.label && criteria.judges_by_labels;
     if (!has_defect)
       meter.add(got, expected, has_label ? std::optional(cases.label(i)) : std::nullopt);
+    if (!has_defect || cases.metric == Metric::kMap) task.add(i, got, expected);
   }
   // A detector pads its list with zeros.
   const bool has_found_nothing = other && !detection_candidates(graph).empty() &&
@@ -183,7 +186,9 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
   if (criteria.given.min_agreement &&
       std::ranges::none_of(result.outputs, &Difference::has_choices))
     log_warning("--min-agreement has no effect, since no output chooses among classes");
-  judge_outputs(side.model, meter.losses(), cases, criteria, result);
+  require(cases.metric.value_or(Metric::kTop1) == Metric::kTop1 || !task.scores().empty() || std::isinf(worst_error),
+          "on {} there is nothing for --metric to score. Give inputs that the model finds something in", cases.description);
+  judge_outputs(side.model, task.applied_to(meter.losses()), cases, criteria, result);
   if (!result.problems.empty() && other) {
     result.divergence =
         find_divergence(side, *other, cases.inputs(result.worst_case),

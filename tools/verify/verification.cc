@@ -201,6 +201,8 @@ class Verifier {
       criteria.judges_by_labels =
           can_judge_by_labels(other->model, *result_.samples, request_.drops, side.backend.threads);
     }
+    if (is_main && result_.samples && has_other_model())
+      require_metric_tells(other->model, *result_.samples, request_.drops, side.backend.threads);
     signature.cases = cases_for(side.model, is_main);
     signature.comparison = Comparison::run(side, other, signature.cases, criteria);
     const std::vector<std::string>& problems = signature.comparison.problems;

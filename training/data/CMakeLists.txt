@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 
-file(GLOB data_sources CONFIGURE_DEPENDS *.cc)
+file(GLOB data_sources CONFIGURE_DEPENDS *.cc tasks/*.cc)
 pare_module(pare_data
   SOURCES ${data_sources}
   LINKS pare_backends pare_files ICU::uc JPEG::JPEG PNG::PNG ZLIB::ZLIB
@@ -14,7 +14,9 @@ pare_module(pare_data
 # These run once per command, and optimizing them would double the module's compile time.
 set_source_files_properties(array_files.cc class_folders.cc file_index.cc image_set.cc
   label_columns.cc label_matcher.cc label_table.cc labels.cc sample_source.cc samples.cc
+  tasks/annotation_files.cc tasks/average_precision.cc tasks/detections.cc tasks/targets.cc
+  tasks/task_meter.cc
   PROPERTIES COMPILE_OPTIONS -O1)
-set_source_files_properties(preprocessing.cc PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(preprocessing.cc tasks/coco.cc PROPERTIES COMPILE_OPTIONS -Og)
 set_source_files_properties(image.cc input_adapter.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

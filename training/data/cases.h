@@ -20,6 +20,9 @@ struct Cases {
   Getter expected;
   // Empty unless the samples have labels.
   std::function<int32_t(size_t)> label;
+  // Empty unless they have more than a class.
+  Annotations annotation;
+  std::optional<Metric> metric;
   bool is_seeded = false;
   // Such as "8 seeded inputs".
   std::string description;

@@ -102,6 +102,21 @@ bool can_judge_by_labels(const Model& source, const Samples& samples, const Drop
   return has_room;
 }
 
+void require_metric_tells(const Model& source, const Samples& samples, const DropLimits& limits, int threads) {
+  constexpr size_t kSamplesExamined = 64;
+  const Metric metric = samples.metric().value_or(Metric::kTop1);
+  if (metric == Metric::kTop1 || limits.accepts_any_loss()) return;
+  const std::optional<TaskScore> score =
+      evaluate(source, source, samples.shuffled(0).first(kSamplesExamined), {.threads = threads}).task_score();
+  require(score.has_value(), "on these samples there is nothing for --metric {} to score. Give ones that the model finds something in", name_of(metric));
+  const double points = metric == Metric::kPsnr ? score->value : 100 * score->value;
+  const double limit = limits.points.value_or(DropLimits::kDefault);
+  require(points > limit,
+          "it scores {:.3g} by {} before any change, so even a ruined model would be within the limit. Check "
+          "the labels, --label-offset and --range, and give a smaller --max-drop, or 100 if the model is meant to learn them",
+          score->value, name_of(metric));
+}
+
 std::optional<double> Check::points_lost() const {
   std::optional<double> most;
   for (const Judgement& output : outputs)
@@ -115,6 +130,9 @@ Gate::Gate(const Model& source, const std::optional<Samples>& samples, GateOptio
   const bool judges = !options_.limits.accepts_any_loss();
   if (samples && samples->has_labels() && judges)
     judges_by_labels_ = can_judge_by_labels(source, *samples, options_.limits, options_.threads);
+  if (samples) require_metric_tells(source, *samples, options_.limits, options_.threads);
+  require(!samples || !samples->metric() || held_out_.size() > 0 || !judges,
+          "a metric needs at least {} samples, so that one is held out. Give more", kSamplesPerHeldOut);
   const bool is_seeded = held_out_.size() == 0 || (options_.chooses && choosing_.size() == 0);
   if (is_seeded && (judges || options_.chooses)) prepare_seeding();
   limits_ = options_.limits.for_outputs_of(source_);
@@ -124,9 +142,8 @@ void Gate::divide(const Samples& samples) {
   const Samples mixed = samples.shuffled(options_.seed);
   const size_t parts = options_.chooses ? 2 : 1;
   size_t count = std::min(samples.size() / kSamplesPerHeldOut, options_.most_held_out);
-  // At least half stay for fitting.
-  if (count > 0)
-    count = std::max(count, std::min(samples_wanted(options_.limits), samples.size() / 2 / parts));
+  const auto spare = static_cast<size_t>((1 - options_.least_fitting_share) * static_cast<double>(samples.size()));
+  if (count > 0) count = std::max(count, std::min(samples_wanted(options_.limits), spare / parts));
   held_out_ = mixed.first(count);
   if (options_.chooses) choosing_ = mixed.after(count).first(count);
   fitting_ = mixed.after(parts * count);
@@ -183,6 +200,10 @@ Scores Gate::try_out(const Model& candidate) const {
                               : on_seeded_inputs(candidate, kChoosingStream, seeded_count());
 }
 
+bool Gate::is_within(const Scores& scores) const {
+  return std::ranges::count(judge(scores.losses, limits_), Judgement::Outcome::kOver, &Judgement::outcome) == 0;
+}
+
 bool Gate::is_promising(const Scores& scores) const {
   return std::ranges::all_of(judge(scores.losses, limits_), [](const Judgement& one) {
     const Estimate& loss = one.loss.estimate;
@@ -196,6 +217,7 @@ Check Gate::check(const Model& result) const {
   const bool judges = !options_.limits.accepts_any_loss();
   if (held_out_.size() > 0) {
     check.held_out = on_samples(result, held_out_);
+    check.samples = held_out_;
     check.basis = count_of(held_out_.size(), "held-out sample");
     check.outputs = judge(check.held_out->losses, limits_);
   } else if (judges) {

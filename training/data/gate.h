@@ -15,6 +15,8 @@ struct GateOptions {
   size_t most_held_out = 0;
   // Whether the command chooses among results, which takes samples of its own.
   bool chooses = false;
+  // However tight the limit, this share of the samples stays for fitting.
+  double least_fitting_share = 0.5;
   // Of seeded inputs.
   std::optional<ValueRange> range;
   uint64_t seed = 0;
@@ -25,6 +27,8 @@ struct GateOptions {
 struct Check {
   // Absent if no sample was held out, so that the inputs were seeded.
   std::optional<Scores> held_out;
+  // Those that `held_out` is on.
+  Samples samples;
   // Such as "200 held-out samples". Empty if nothing was measured, since any loss is accepted.
   std::string basis;
   std::vector<Judgement> outputs;
@@ -49,8 +53,11 @@ class Gate {
   // Absent without samples.
   const std::optional<Samples>& fitting() const { return fitting_; }
 
+  size_t held_out_count() const { return held_out_.size(); }
+
   // For choosing among results. `chooses` must be set.
   Scores try_out(const Model& candidate) const;
+  bool is_within(const Scores& scores) const;
   // Whether those scores are within the limits by enough that the check will most likely agree.
   bool is_promising(const Scores& scores) const;
 
@@ -80,6 +87,11 @@ class Gate {
 // if it does no better than guessing, since the labels are then most likely misread.
 bool can_judge_by_labels(const Model& source, const Samples& samples, const DropLimits& limits,
                          int threads);
+
+// Fails if the source scores so little by the samples' metric that a ruined model would be within
+// the limit.
+void require_metric_tells(const Model& source, const Samples& samples, const DropLimits& limits,
+                          int threads);
 
 // What one run of the graph costs, in multiplies.
 double cost_of(const Subgraph& graph);

@@ -115,7 +115,7 @@ Estimate lost_response(const ValueErrors::Part& part, double factor) {
 
 const char* name_of(Measure measure) {
   constexpr std::array kNames = {"top-1",    "agreement", "detections",      "relative error",
-                                 "variance", "response",  "constant answer", "NaN or infinity"};
+                                 "variance", "response",  "constant answer", "NaN or infinity", "mAP", "mIoU", "cosine", "PSNR", "R2"};
   return kNames.at(static_cast<size_t>(measure));
 }
 
@@ -289,13 +289,13 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
   // A sure classifier's probabilities are all near 1, and 8 bits rightly round them to that.
   const bool has_one_winner = is_seeded_ ? !winners_vary : output.expected_choices.size() == 1;
   const bool may_saturate = is_classifier && has_one_winner;
+  // One value more or less in a selection moves all that follow it to another column, and seeded
+  // inputs give no sign of how much a column should vary.
+  const bool is_seeded_selection = is_seeded_ && output.role.is_selection;
 
   std::vector<ValueErrors::Part> parts = {output.values.whole()};
   if (!is_classifier && kind != OutputKind::kShares) {
-    // One value more or less in a selection moves all that follow it to another column, and seeded
-    // inputs give no sign of how much a column should vary.
-    if (!(is_seeded_ && output.role.is_selection))
-      std::ranges::move(output.values.parts(), std::back_inserter(parts));
+    std::ranges::move(output.values.parts(), std::back_inserter(parts));
     if (output.joined_values)
       std::ranges::move(output.joined_values->parts(), std::back_inserter(parts));
   }
@@ -312,7 +312,7 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
     if (error <= kFloatPrecision || !varies_enough(part) || may_saturate) continue;
     if (part.variation < kLeastVarianceKept * part.expected_variation) {
       add(Measure::kConstant, kAllLost);
-    } else if (is_classifier) {
+    } else if (is_classifier || (is_seeded_selection && !part.name.empty())) {
       continue;
     } else if (!is_seeded_) {
       add(Measure::kVariance, capped(part.noise / part.expected_variation, factor));

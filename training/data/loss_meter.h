@@ -27,6 +27,12 @@ enum class Measure {
   kConstant,
   // NaN or infinity in place of a number. All is lost.
   kNotFinite,
+  // The user's metric. A point of PSNR is a decibel.
+  kMap,
+  kMiou,
+  kCosine,
+  kPsnr,
+  kR2,
 };
 
 // What one output has lost, by the measure that suits it and in its worst part.

@@ -27,9 +27,12 @@ class Top1 {
  public:
   explicit Top1(const Model& model) : kind_(output_roles(model.main())[0].kind) {}
 
-  void add(const Array& output, int32_t label) {
+  // Whether it is right.
+  bool add(const Array& output, int32_t label) {
     const std::vector<int64_t> classes = chosen_classes(output, kind_);
-    right_.add(!classes.empty() && classes[0] == label ? 1 : 0);
+    const bool is_right = !classes.empty() && classes[0] == label;
+    right_.add(is_right ? 1 : 0);
+    return is_right;
   }
   std::optional<double> share() const {
     return right_.count() > 0 ? std::optional(right_.mean()) : std::nullopt;
@@ -39,6 +42,14 @@ class Top1 {
   OutputKind kind_;
   SampleMean right_;
 };
+
+double error_between(const Array& got, const Array& expected) {
+  if (got.type != DataType::kFloat32 || expected.type != DataType::kFloat32)
+    return got.data.text() == expected.data.text() ? 0 : 1;
+  ErrorEnergy energy;
+  energy.add(got.as<float>(), expected.as<float>());
+  return std::isnan(energy.noise) ? 1 : energy.relative();
+}
 
 // `reference` may be null. If `reference_inputs` is empty, it gets the same inputs.
 Scores score(const Model& model, const Model* reference, const Cases& cases,
@@ -55,6 +66,8 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
   Top1 top1(model);
   Top1 reference_top1(reference ? *reference : model);
   LossMeter meter((reference ? *reference : model).main(), model.main(), cases.is_seeded);
+  TaskMeter task(model, reference, cases);
+  std::vector<double> shortfalls;
   Progress progress("evaluating", static_cast<int64_t>(cases.count));
   const size_t round = samples_per_round(model.main(), threads);
   for (size_t start = 0; start < cases.count; start += round) {
@@ -71,18 +84,25 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
     for (size_t i = 0; i < count; ++i) {
       std::optional<int32_t> label;
       if (cases.label) label = cases.label(start + i);
-      if (label) top1.add(got[i][0], *label);
+      task.add(start + i, got[i], expected[i]);
+      const bool is_wrong = label && !top1.add(got[i][0], *label);
+      const bool was_wrong = label && reference && !reference_top1.add(expected[i][0], *label);
+      // An answer that has become wrong comes before any error.
+      shortfalls.push_back((is_wrong && !was_wrong ? 1 : 0) + (reference ? std::min(error_between(got[i][0], expected[i][0]), 1.0) : 0));
       if (!reference) continue;
-      if (label) reference_top1.add(expected[i][0], *label);
       meter.add(got[i], expected[i], judges_by_labels ? label : std::nullopt);
     }
     progress.update(static_cast<int64_t>(start + count));
   }
   Scores scores{
       .samples = cases.count, .top1 = top1.share(), .reference_top1 = reference_top1.share()};
+  scores.metric = cases.metric;
+  scores.task_scores = task.scores();
+  scores.shortfalls = scores.task_scores.empty() ? shortfalls : task.shortfalls();
   if (!reference) return scores;
   scores.agreement = meter.agreement();
-  scores.losses = meter.losses();
+  scores.losses = task.applied_to(meter.losses());
+  if (cases.metric == Metric::kTop1 && !cases.label) scores.top1 = scores.agreement;
   double sum = 0;
   for (size_t i = 0; i < output_count; ++i) sum += meter.relative_error(i);
   scores.relative_error = sum / static_cast<double>(output_count);
@@ -117,6 +137,14 @@ ErrorEnergy& ErrorEnergy::operator+=(const ErrorEnergy& other) {
 double ErrorEnergy::relative() const {
   if (noise == 0) return 0;
   return signal == 0 ? 1 : std::sqrt(noise / signal);
+}
+
+std::optional<TaskScore> Scores::task_score() const {
+  if (task_scores.empty()) return std::nullopt;
+  TaskScore mean = task_scores[0];
+  for (const TaskScore& one : std::span(task_scores).subspan(1)) mean.value += one.value;
+  mean.value /= static_cast<double>(task_scores.size());
+  return mean;
 }
 
 double Scores::points_lost() const {

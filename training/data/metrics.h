@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "runtime/api/backends.h"
-#include "training/data/cases.h"
-#include "training/data/loss_meter.h"
+#include "training/data/tasks/task_meter.h"
 
 // How well a model does, against labels and against another model.
 namespace pare {
@@ -36,7 +35,14 @@ struct Scores {
   std::optional<double> relative_error;
   // Against the reference, for each output that had something to compare.
   std::vector<OutputLoss> losses;
+  // By the metric that the samples ask for, unless that is top-1.
+  std::optional<Metric> metric;
+  std::vector<TaskScore> task_scores;
+  // For each sample, how badly it did. Only the order means something.
+  std::vector<double> shortfalls;
 
+  // Over the outputs that the metric speaks for, if there was something to score.
+  std::optional<TaskScore> task_score() const;
   // What `--max-drop` bounds: the loss of the worst output.
   double points_lost() const;
 };

@@ -13,6 +13,7 @@
 #include "runtime/base/text.h"
 #include "runtime/ops/strided_loop.h"
 #include "training/data/bytes.h"
+#include "runtime/base/archive.h"
 
 namespace pare {
 namespace {
@@ -95,6 +96,20 @@ std::pair<std::string, Buffer> stored_form(const Array& array, const std::string
   if (known == kTypeCodes.end())
     fail("{}: {} values cannot be saved as .npy", path, name_of(array.type));
   return {fmt::format("{}{}", size_of(array.type) == 1 ? '|' : '<', known->first), array.data};
+}
+
+// `path` is for errors.
+std::string npy_file_of(const Array& array, const std::string& path) {
+  constexpr size_t kAlignment = 64;
+  const auto [code, data] = stored_form(array, path);
+  std::string header =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", code,
+                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
+  std::string lead = std::string(kMagic) + std::string{1, 0, 0, 0};
+  header.append(kAlignment - 1 - (lead.size() + header.size()) % kAlignment, ' ').push_back('\n');
+  const auto length = static_cast<uint16_t>(header.size());
+  std::memcpy(&lead[lead.size() - sizeof length], &length, sizeof length);
+  return (lead + header).append(data.text());
 }
 
 }  // namespace
@@ -222,17 +237,12 @@ Array load_npy(const std::string& path) {
   return with_context(path, [&] { return NpyFile(map_file(path)).all(); });
 }
 
-void save_npy(const Array& array, const std::string& path) {
-  constexpr size_t kAlignment = 64;
-  const auto [code, data] = stored_form(array, path);
-  std::string header =
-      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", code,
-                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
-  std::string lead = std::string(kMagic) + std::string{1, 0, 0, 0};
-  header.append(kAlignment - 1 - (lead.size() + header.size()) % kAlignment, ' ').push_back('\n');
-  const auto length = static_cast<uint16_t>(header.size());
-  std::memcpy(&lead[lead.size() - sizeof length], &length, sizeof length);
-  write_file(path, {lead, header, data.text()});
+void save_npy(const Array& array, const std::string& path) { write_file(path, {npy_file_of(array, path)}); }
+
+void save_npz(const std::map<std::string, Array>& arrays, const std::string& path) {
+  std::map<std::string, std::string> members;
+  for (const auto& [name, array] : arrays) members[name + ".npy"] = npy_file_of(array, path);
+  write_file(path, {make_zip(members)});
 }
 
 }  // namespace pare

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "runtime/base/array.h"
+#include <map>
 
 namespace pare {
 
@@ -57,5 +58,6 @@ class NpyFile {
 // Errors name the file.
 Array load_npy(const std::string& path);
 void save_npy(const Array& array, const std::string& path);
+void save_npz(const std::map<std::string, Array>& arrays, const std::string& path);
 
 }  // namespace pare

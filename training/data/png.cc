@@ -9,8 +9,9 @@ namespace {
 // libpng reports errors by longjmp, so all that needs a destructor lives here, outside `read`.
 class PngReader {
  public:
-  explicit PngReader(const Buffer& file)
-      : unread_(file.text()),
+  // With `keeps_indices`, a palette's indices and grey values are given as they are stored.
+  PngReader(const Buffer& file, bool keeps_indices)
+      : keeps_indices_(keeps_indices), unread_(file.text()),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, stop,
                                     [](png_structp, png_const_charp) {})),
         info_(png_create_info_struct(png_)) {
@@ -45,8 +46,13 @@ class PngReader {
     if (setjmp(png_jmpbuf(png_)) != 0) return false;
     png_set_read_fn(png_, this, supply);
     png_read_info(png_, info_);
-    png_set_expand(png_);
-    png_set_scale_16(png_);
+    if (keeps_indices_) {
+      require(png_get_bit_depth(png_, info_) <= 8, "a mask must have at most 8 bits per pixel");
+      png_set_packing(png_);
+    } else {
+      png_set_expand(png_);
+      png_set_scale_16(png_);
+    }
     png_set_strip_alpha(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
@@ -60,6 +66,7 @@ class PngReader {
     return true;
   }
 
+  bool keeps_indices_;
   std::string_view unread_;
   png_structp png_;
   png_infop info_;
@@ -69,6 +76,27 @@ class PngReader {
 
 }  // namespace
 
-Image decode_png(const Buffer& file) { return PngReader(file).decode(); }
+Image decode_png(const Buffer& file) { return PngReader(file, false).decode(); }
+
+Image decode_png_indices(const Buffer& file) {
+  require(file.text().starts_with("\x89PNG"), "a mask must be a PNG file, which keeps each pixel's class");
+  const Image stored = PngReader(file, true).decode();
+  Image grey = with_channels(stored, 1);
+  require(with_channels(grey, stored.channels).pixels == stored.pixels,
+          "a mask must hold classes, and this one holds colours. Save it with a palette, or in grey");
+  return grey;
+}
+
+std::string encode_png(const Image& image) {
+  png_image header{.version = PNG_IMAGE_VERSION,
+                   .width = static_cast<png_uint_32>(image.width),
+                   .height = static_cast<png_uint_32>(image.height),
+                   .format = static_cast<png_uint_32>(image.channels == 3 ? PNG_FORMAT_RGB : PNG_FORMAT_GRAY)};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
+  std::string file(size, 0);
+  require(png_image_write_to_memory(&header, file.data(), &size, 0, image.pixels.data(), 0, nullptr) != 0,
+          "cannot encode a picture");
+  return file.substr(0, size);
+}
 
 }  // namespace pare

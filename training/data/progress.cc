@@ -14,7 +14,17 @@ namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
 
+// It changes only while no other thread runs.
+Deadline& time_limit() {
+  static Deadline deadline;
+  return deadline;
+}
+
 }  // namespace
+
+TimeLimit::TimeLimit(Deadline deadline) { time_limit() = deadline; }
+
+TimeLimit::~TimeLimit() { time_limit() = {}; }
 
 Progress::Progress(std::string task, int64_t total)
     : task_(std::move(task)), total_(total), visible_(isatty(STDERR_FILENO) != 0) {}
@@ -41,6 +51,7 @@ void Progress::log_if_due(int64_t done, int64_t seconds_left, const std::string&
 void Progress::update(int64_t done, const std::string& status) {
   constexpr double kRedrawMilliseconds = 100;
   constexpr int kWidth = 20;
+  if (time_limit().has_passed()) throw TimeLimit::Reached();
   if (done <= 0) return;
   const double now = watch_.milliseconds();
   const double share = std::min(static_cast<double>(done) / static_cast<double>(total_), 1.0);

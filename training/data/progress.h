@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runtime/base/stopwatch.h"
+#include "training/data/deadline.h"
 
 namespace pare {
 
@@ -27,6 +28,18 @@ class Progress {
   bool visible_;
   Stopwatch watch_;
   double drawn_at_ = 0;
+};
+
+// While one exists, long work ends at its first report of progress after the deadline, by throwing
+// Reached. Work that is not cut short gives what it would give without it.
+class TimeLimit {
+ public:
+  struct Reached {};
+
+  explicit TimeLimit(Deadline deadline);
+  TimeLimit(const TimeLimit&) = delete;
+  TimeLimit& operator=(const TimeLimit&) = delete;
+  ~TimeLimit();
 };
 
 }  // namespace pare

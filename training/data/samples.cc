@@ -11,6 +11,7 @@
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 #include "training/data/sample_source.h"
+#include "training/data/tasks/annotation_files.h"
 
 namespace pare {
 namespace {
@@ -21,18 +22,29 @@ std::vector<size_t> places(size_t begin, size_t end) {
   return all;
 }
 
+Preprocessing for_metric(Preprocessing preprocessing, std::optional<Metric> metric) {
+  if (!needs_whole_images(metric)) return preprocessing;
+  require(preprocessing.crop.value_or(0) == 0, "--metric {} scores whole images. Leave out --crop", name_of(*metric));
+  preprocessing.crop = 0;
+  return preprocessing;
+}
+
 }  // namespace
 
 Samples Samples::open(const DataOptions& options, const Model& model) {
   Samples samples;
-  samples.source_ = std::make_shared<SampleSource>(options.data, options.preprocessing, model);
+  samples.source_ = std::make_shared<SampleSource>(options.data, for_metric(options.preprocessing, options.metric), model);
+  samples.metric_ = options.metric;
   samples.source_->check_flags(options.preprocessing, model);
   samples.indices_.resize(samples.source_->size());
   std::iota(samples.indices_.begin(), samples.indices_.end(), 0);
-  if (options.labels.empty()) {
+  if (!options.labels.empty()) {
+    samples.read_labels(options, model);
+  } else if (options.metric.value_or(Metric::kTop1) == Metric::kTop1) {
     samples.label_by_folder(options, model);
   } else {
-    samples.read_labels(options, model);
+    require(!options.label_offset && !options.class_order && options.columns.file.empty() && options.columns.label.empty(),
+            "the flags for labels need --labels");
   }
   return samples;
 }
@@ -40,6 +52,11 @@ Samples Samples::open(const DataOptions& options, const Model& model) {
 void Samples::read_labels(const DataOptions& options, const Model& model) {
   const ImageSet* images = source_->images();
   with_context(options.labels, [&] {
+    if (has_annotation_file(options, model)) {
+      annotations_ = std::make_shared<Annotations>(open_annotations(options, *source_, model));
+      metric_ = metric_.value_or(Metric::kR2);
+      return;
+    }
     const Labels labels = parse_labels(map_file(options.labels), size(),
                                        images ? images->paths() : ImagePaths(), options.columns);
     LabelMatcher matcher(model, options, [&](size_t index) { return source_->inputs(index); });
@@ -97,6 +114,7 @@ uint64_t Samples::check_all(int threads) const {
   Progress progress("reading samples", std::ssize(prints));
   parallel_for(size(), threads, [&](size_t index, int worker) {
     prints[index] = fingerprint(has_labels() ? std::to_string(label(index)) : "");
+    if (has_annotations()) prints[index] = fingerprint(annotation(index).values.data.text());
     for (const Array& input : inputs(index))
       prints[index] = fingerprint(input.data.text(), prints[index]);
     if (worker == 0) progress.update(static_cast<int64_t>(index));
@@ -106,7 +124,7 @@ uint64_t Samples::check_all(int threads) const {
 
 Samples Samples::for_model(const Model& model, const Preprocessing& preprocessing) const {
   Samples other = *this;
-  other.source_ = std::make_shared<SampleSource>(source_->for_model(model, preprocessing));
+  other.source_ = std::make_shared<SampleSource>(source_->for_model(model, for_metric(preprocessing, metric_)));
   return other;
 }
 
@@ -117,10 +135,20 @@ Samples Samples::of_one_size() const {
   return resized;
 }
 
+Samples Samples::inputs_only() const {
+  Samples plain = *this;
+  plain.labels_ = nullptr;
+  plain.annotations_ = nullptr;
+  plain.metric_.reset();
+  return plain;
+}
+
 Samples Samples::subset(const std::vector<size_t>& indices) const {
   Samples chosen;
   chosen.source_ = source_;
   chosen.labels_ = labels_;
+  chosen.annotations_ = annotations_;
+  chosen.metric_ = metric_;
   for (const size_t index : indices) chosen.indices_.push_back(indices_[index]);
   for (const Samples& part : beside_) chosen.beside_.push_back(part.subset(indices));
   return chosen;

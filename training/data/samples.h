@@ -7,6 +7,7 @@
 
 #include "training/data/labels.h"
 #include "training/data/preprocessing.h"
+#include "training/data/tasks/annotations.h"
 
 namespace pare {
 
@@ -22,6 +23,8 @@ struct DataOptions {
   std::optional<int> label_offset;
   std::optional<ClassOrder> class_order;
   Preprocessing preprocessing;
+  // It also says what `labels` holds.
+  std::optional<Metric> metric;
 };
 
 class SampleSource;
@@ -44,6 +47,12 @@ class Samples {
   bool has_labels() const { return labels_ != nullptr; }
   // An index into the model's first output. For a single score it is 0 or 1.
   int32_t label(size_t index) const { return (*labels_)[indices_[index]]; }
+  // Samples have either labels or these: boxes, masks or regression targets.
+  bool has_annotations() const { return annotations_ != nullptr; }
+  bool has_targets() const { return has_annotations() && !needs_whole_images(metric_); }
+  Annotation annotation(size_t index) const { return (*annotations_)(indices_[index]); }
+  // What the user wants models scored by on these samples.
+  std::optional<Metric> metric() const { return metric_; }
   std::string name(size_t index) const;
 
   // Reads every sample, so that a bad one fails before long work does. Returns a fingerprint of
@@ -55,6 +64,9 @@ class Samples {
   Samples for_model(const Model& model, const Preprocessing& preprocessing) const;
   // Photos keep their sizes if the model takes any. This gives them all one, as a batch needs.
   Samples of_one_size() const;
+
+  // With no labels, annotations or metric.
+  Samples inputs_only() const;
 
   Samples subset(const std::vector<size_t>& indices) const;
   // The first `count`, or all if there are fewer.
@@ -73,6 +85,8 @@ class Samples {
   std::shared_ptr<const SampleSource> source_;
   // For each of the source's samples.
   std::shared_ptr<const std::vector<int32_t>> labels_;
+  std::shared_ptr<const Annotations> annotations_;
+  std::optional<Metric> metric_;
   std::vector<size_t> indices_;
   // Samples for further inputs, each as many as `indices_`.
   std::vector<Samples> beside_;

@@ -1,0 +1,92 @@
+#include "pruning/one_shot.h"
+
+#include <numeric>
+
+#include "pruning/classifier.h"
+#include "pruning/layer_rows.h"
+#include "pruning/refit.h"
+#include "pruning/sensitivity.h"
+#include "runtime/base/log.h"
+#include "training/data/progress.h"
+
+namespace pare {
+namespace {
+
+constexpr size_t kImportancePasses = 640;
+// Of a deadline, for running views. The rest is the solver's.
+constexpr double kViewsShare = 0.6;
+
+// The solver's batch grows with a layer's inputs, and each row of it costs the layer's size.
+double solver_cost(const PrunableLayer& layer) {
+  constexpr double kInputsOfSmallestBatch = 400;
+  return static_cast<double>(layer.size()) *
+         std::max(static_cast<double>(layer.layer.fan_in()), kInputsOfSmallestBatch);
+}
+
+}  // namespace
+
+OneShot::OneShot(const Model& dense, const std::vector<PrunableLayer>& layers,
+                 const Pattern& pattern, const Samples& samples, const Pace& pace, uint64_t seed,
+                 int threads, Deadline deadline)
+    : dense_(dense),
+      layers_(layers),
+      pattern_(pattern),
+      pace_(pace),
+      threads_(threads),
+      views_(samples, seed),
+      importance_(measure_importance(dense, layers, views_, kImportancePasses, threads, deadline)) {}
+
+std::vector<Sensitivity> OneShot::sensitivities(Deadline deadline) const {
+  // The views pass through the model once, and a few of them once more for each group.
+  const auto groups = static_cast<double>(layer_groups(layers_.size()).size());
+  const Deadline of_views = deadline.share(kViewsShare / 2);
+  return measure_sensitivity(dense_, layers_, importance_, pattern_,
+                             pace_.affordable(views_, 1, of_views),
+                             pace_.affordable(views_, groups, of_views), threads_, deadline);
+}
+
+// Each group gets views of its own, where samples have more than one.
+std::vector<Band> OneShot::refit_groups() const {
+  if (views_.are_images()) return layer_groups(layers_.size());
+  return {{0, std::ssize(layers_)}};
+}
+
+void OneShot::prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline, Deadline last) const {
+  const std::vector<Band> groups = refit_groups();
+  // Two models run up to each group, which on average is half way.
+  const Views views =
+      pace_.affordable(views_, static_cast<double>(groups.size() + 1), deadline.share(kViewsShare));
+  const double seconds_per_layer = pace_.seconds_for(static_cast<double>(
+                                       views.size() * (groups.size() + 1))) /
+                                   static_cast<double>(layers_.size());
+  double cost_left = std::transform_reduce(layers_.begin(), layers_.end(), 0.0, std::plus<>(), solver_cost);
+  Progress progress("pruning", std::ssize(layers_));
+  for (const Band& group : groups) {
+    std::optional<Refitter> refitter;
+    for (int64_t i = group.first; i < group.first + group.size; ++i) {
+      const PrunableLayer& layer = layers_[i];
+      progress.update(i);
+      const Deadline own =
+          deadline.earlier_by(seconds_per_layer * static_cast<double>(std::ssize(layers_) - i))
+              .share(solver_cost(layer) / cost_left)
+              .earlier_by(-seconds_per_layer);
+      cost_left -= solver_cost(layer);
+      with_context(layer.name, [&] {
+        if (last.has_passed())
+          log_warning("the time ran out, so the last layers are pruned by magnitude. Give more --minutes");
+        if (last.has_passed() || !LayerRows::suits(model, layer))
+          return prune_by_magnitude(model, layer, pattern_, zeros[i]);
+        if (!refitter) refitter.emplace(model, dense_, views.others(group.first), group.size, threads_);
+        refitter->prune(layer, importance_[i], pattern_, zeros[i], own);
+      });
+    }
+  }
+}
+
+void OneShot::correct_classifier(Model& model, Deadline deadline) const {
+  constexpr double kRunsPerView = 4;
+  undo_shrinkage(model, dense_, layers_.back(),
+                 pace_.affordable(views_, kRunsPerView, deadline).others(layers_.size()), threads_);
+}
+
+}  // namespace pare

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "pruning/allocation.h"
+#include "pruning/importance.h"
+#include "pruning/masks.h"
+#include "pruning/pace.h"
+
+namespace pare {
+
+// Pruning that refits layer after layer to the dense model. Under a deadline it takes fewer views
+// and steps, and when the last deadline of all has passed, it leaves layers to magnitude.
+class OneShot {
+ public:
+  // Weighs the layers' channels. All arguments but the samples must outlive this.
+  OneShot(const Model& dense, const std::vector<PrunableLayer>& layers, const Pattern& pattern,
+          const Samples& samples, const Pace& pace, uint64_t seed, int threads, Deadline deadline);
+
+  // For each layer. Those that the deadline did not reach have no curve.
+  std::vector<Sensitivity> sensitivities(Deadline deadline) const;
+  // `model` starts as a copy of the dense one. It aims at `deadline`, and refits until `last`.
+  void prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline, Deadline last) const;
+  // For a model whose classifier is still the dense one's: see `undo_shrinkage`.
+  void correct_classifier(Model& model, Deadline deadline) const;
+
+ private:
+  std::vector<Band> refit_groups() const;
+
+  const Model& dense_;
+  const std::vector<PrunableLayer>& layers_;
+  const Pattern& pattern_;
+  const Pace& pace_;
+  int threads_;
+  Views views_;
+  std::vector<Importance> importance_;
+};
+
+}  // namespace pare

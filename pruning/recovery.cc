@@ -1,0 +1,98 @@
+#include "pruning/recovery.h"
+
+#include <algorithm>
+
+#include "pruning/unrolled.h"
+#include "runtime/base/fingerprint.h"
+#include "runtime/base/log.h"
+#include "training/data/feed.h"
+#include "training/data/metrics.h"
+
+namespace pare {
+namespace {
+
+// A tenth of the samples chooses the best step, but no more than this.
+constexpr size_t kSamplesPerValidation = 10;
+constexpr size_t kMostValidation = 200;
+// With only a deadline, training ends after this many epochs, even if there is time left.
+constexpr double kMostEpochs = 1000;
+constexpr double kMostSteps = 100'000'000;
+// The student runs forward and twice backward, and the teacher forward. Fewer steps do no good.
+constexpr double kRunsPerExample = 5;
+constexpr double kFewestSteps = 50;
+
+Unrolled unrolled(const Model& model, const Samples& samples) {
+  return {model, shapes_of(samples.inputs(0))};
+}
+
+int steps_for_deadline(const Model& dense, const Samples& samples, const PruneOptions& options,
+                       const Pace& pace) {
+  const int batch = options.training.batch;
+  try {
+    require(pace.seconds_for(kRunsPerExample * kFewestSteps * batch) < options.deadline.seconds_left(),
+            "the time is too short for it");
+    require_trainable(unrolled(dense, samples).model, samples);
+  } catch (const Error& error) {
+    if (options.schedule.is_given) throw;
+    log_info("the time goes to refitting and not to fine-tuning, as {}", error.what());
+    return 0;
+  }
+  const double steps = kMostEpochs * static_cast<double>(samples.size()) / batch;
+  return static_cast<int>(std::clamp(steps, kFewestSteps, kMostSteps));
+}
+
+}  // namespace
+
+Recovery::Recovery(const Model& dense, const Samples& samples, const PruneOptions& options,
+                   const Pace& pace)
+    : options_(options), training_(options.training), samples_(samples) {
+  if (trains()) {
+    require_trainable(unrolled(dense, samples).model, samples);
+  } else if (options.trains_until_deadline) {
+    training_.steps = steps_for_deadline(dense, samples, options, pace);
+  }
+  if (!trains()) return;
+  std::ignore = Schedule(options.schedule, 0, training_.steps);  // it may fail, so before long work
+  for (const Tensor& tensor : dense.main().tensors)
+    dense_fingerprint_ = fingerprint(tensor.data.text(), dense_fingerprint_);
+  const size_t count = std::min(samples.size() / kSamplesPerValidation, kMostValidation);
+  if (training_.validation || count == 0) return;
+  training_.validation = samples.first(count);
+  samples_ = samples.after(count);
+}
+
+bool Recovery::follows_dense_model() const {
+  const bool has_answers = samples_.has_labels() || samples_.has_targets();
+  return !training_.teacher && (!has_answers || training_.distillation == 1);
+}
+
+void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadline,
+                   PruneReport& report) const {
+  Unrolled student = unrolled(model, samples_);
+  ScheduleOptions options = options_.schedule;
+  if (task.starts_pruned) options = {.kind = ScheduleKind::kConstant};
+  const Schedule schedule(options, task.sparsity, training_.steps,
+                          task.starts_pruned ? task.sparsity : task.present_sparsity);
+  GradualPruning pruning{std::move(task.goals), options_.pattern, schedule, task.starts_pruned,
+                         {}, dense_fingerprint_};
+  for (LayerGoal& goal : pruning.goals) goal.layer = student.find({goal.layer})[0];
+
+  // A classifier that is trained on few samples forgets the classes that they lack.
+  const std::vector<PrunableLayer> layers = all_layers(student.model);
+  const auto is_last = [&](const LayerGoal& goal) { return goal.layer.weights == layers.back().weights; };
+  if (follows_dense_model() && class_count(model.main()) == layers.back().layer.outputs() &&
+      layers.size() > 1 && std::ranges::none_of(pruning.goals, is_last))
+    pruning.frozen = {layers.back().weights};
+
+  TrainingOptions training = training_;
+  training.deadline = deadline;
+  const TrainingResult result = prune_gradually(student.model, teacher, pruning, samples_, training);
+  student.store_in(model);
+  for (const TrainingPoint& point : result.curve)
+    report.curve.push_back({point, schedule.sparsity_at(point.step)});
+  report.method = PruneReport::Method::kFineTuning;
+  report.steps_taken = result.steps_taken;
+  report.kept_step = result.kept_step;
+}
+
+}  // namespace pare

@@ -1,0 +1,108 @@
+#include "pruning/structured/dense_refit.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "pruning/layer_rows.h"
+#include "runtime/ops/arithmetic.h"
+
+namespace pare {
+namespace {
+
+constexpr int64_t kRowsPerInput = 24;
+constexpr int64_t kFewestRows = 16'384;
+// The rows' inputs and targets take at most 640 MB.
+constexpr int64_t kMostFloats = 160'000'000;
+constexpr int64_t kJudgingRows = 4096;
+// The time to solve grows with the cube of the inputs. A wider layer keeps its folded weights.
+constexpr int64_t kMostInputs = 8192;
+// The present weights count as much as this many rows per input.
+constexpr float kPriorRowsPerInput = 0.5F;
+constexpr float kLeastRidge = 1e-3F;
+// Each step corrects the error that the activation leaves.
+constexpr int kStepsWithActivation = 3;
+
+std::vector<int64_t> columns_in_use(const Matrix& weights) {
+  std::vector<int64_t> columns;
+  for (int64_t column = 0; column < weights.columns; ++column) {
+    bool is_used = column + 1 == weights.columns;  // the bias
+    for (int64_t row = 0; row < weights.rows && !is_used; ++row) is_used = weights.row(row)[column] != 0;
+    if (is_used) columns.push_back(column);
+  }
+  return columns;
+}
+
+Matrix only_columns(const Matrix& matrix, const std::vector<int64_t>& columns) {
+  Matrix result(matrix.rows, std::ssize(columns));
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+    for (int64_t i = 0; i < result.columns; ++i) result.row(row)[i] = matrix.row(row)[columns[i]];
+  }
+  return result;
+}
+
+Matrix errors_of(const Matrix& inputs, const Matrix& weights, const Matrix& targets, Clamp clamp, int threads) {
+  Matrix errors = product(inputs.view(), Matrix::copy_of(weights.view().transposed()).view(), threads);
+  for (size_t i = 0; i < errors.values.size(); ++i) errors.values[i] = targets.values[i] - clamp(errors.values[i]);
+  return errors;
+}
+
+double loss_of(const LayerRows& rows, const Matrix& weights, Clamp clamp, int threads) {
+  const std::vector<float> errors = errors_of(rows.inputs, weights, rows.targets, clamp, threads).values;
+  return std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0);
+}
+
+Matrix solve(const Matrix& inputs, const Matrix& start, const Matrix& targets, Activation activation, int threads) {
+  Matrix normal = product(inputs.view().transposed(), inputs.view(), threads);
+  std::vector<float> ridges;
+  for (int64_t i = 0; i < normal.rows; ++i) ridges.push_back(-normal.row(i)[i]);
+  const float share = kLeastRidge + kPriorRowsPerInput * static_cast<float>(inputs.columns) / static_cast<float>(inputs.rows);
+  // A seldom active input has next to no variance in the rows, and its weight must not grow for that.
+  const auto mean = static_cast<float>(-std::accumulate(ridges.begin(), ridges.end() - 1, 0.0) / static_cast<double>(normal.rows));
+  constexpr float kShareOfMean = 0.1F;
+  raise_diagonal(normal, share);
+  for (int64_t i = 0; i + 1 < normal.rows; ++i) normal.row(i)[i] += share * kShareOfMean * mean;
+  for (int64_t i = 0; i < normal.rows; ++i) ridges[i] += normal.row(i)[i];
+  const Cholesky divisor(std::move(normal));
+
+  Matrix weights = start;
+  for (int step = 0; step < (activation == Activation::NONE ? 1 : kStepsWithActivation); ++step) {
+    const Matrix errors = errors_of(inputs, weights, targets, Clamp::of(activation), threads);
+    Matrix pull = product(errors.view().transposed(), inputs.view(), threads);
+    for (size_t i = 0; i < pull.values.size(); ++i)
+      pull.values[i] -= ridges[i % ridges.size()] * (weights.values[i] - start.values[i]);
+    std::ranges::transform(weights.values, divisor.divide(std::move(pull)).values, weights.values.begin(), std::plus<>());
+  }
+  return weights;
+}
+
+}  // namespace
+
+DenseRefitter::DenseRefitter(Model& model, const Model& dense, const std::pair<Views, Views>& views,
+                             size_t layer_count, int threads)
+    : model_(model),
+      fitting_(model, views.first, layer_count, threads),
+      fitting_dense_(dense, views.first, layer_count, threads),
+      judging_(model, views.second, layer_count, threads),
+      judging_dense_(dense, views.second, layer_count, threads) {}
+
+void DenseRefitter::refit(const PrunableLayer& layer) {
+  const int64_t fan_in = layer.layer.fan_in();
+  if (fan_in > kMostInputs) return;
+  const int threads = fitting_.threads();
+  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows), kMostFloats / (fan_in + layer.layer.outputs()));
+  LayerRows rows = LayerRows::collect(fitting_, &fitting_dense_, layer, row_count);
+  const LayerRows unseen = LayerRows::collect(judging_, &judging_dense_, layer, kJudgingRows);
+  const Activation activation = layer.first_node(model_).activation();
+  Matrix weights = rows.read(model_, layer);
+  const std::vector<int64_t> columns = columns_in_use(weights);
+  rows.inputs = only_columns(rows.inputs, columns);
+  const Matrix fitted = solve(rows.inputs, only_columns(weights, columns), rows.targets, activation, threads);
+  for (int64_t row = 0; row < weights.rows; ++row) {
+    for (int64_t i = 0; i < fitted.columns; ++i) weights.row(row)[columns[i]] = fitted.row(row)[i];
+  }
+  const Clamp clamp = Clamp::of(activation);
+  if (loss_of(unseen, unseen.taken_from(rows, weights), clamp, threads) < loss_of(unseen, unseen.read(model_, layer), clamp, threads))
+    rows.write(model_, layer, weights);
+}
+
+}  // namespace pare

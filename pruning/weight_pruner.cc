@@ -1,0 +1,145 @@
+#include <algorithm>
+
+#include "pruning/layer_rows.h"
+#include "pruning/one_shot.h"
+#include "pruning/pruner.h"
+#include "pruning/refit.h"
+
+namespace pare {
+namespace {
+
+// Each refit repairs part of the error before it, but none follows the last.
+constexpr double kLastLayerWeight = 1.5;
+// Of the time for measuring, for weighing channels. The rest is for the layers' sensitivities.
+constexpr double kImportanceShare = 0.35;
+// Of the time for pruning, for the classifier at the end.
+constexpr double kClassifierShare = 0.03;
+
+// Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
+std::vector<PrunableLayer> layers_to_prune(const Model& model, const PruneOptions& options,
+                                           const std::vector<TensorId>& usual) {
+  LayerChoice choice{options.layers, options.skip, options.layers.empty(), usual};
+  if (!options.layer_sparsities.empty() && !options.sparsity && !options.searches())
+    choice = {{}, options.skip, false};
+  for (const LayerSparsity& entry : options.layer_sparsities)
+    choice.wanted.push_back(entry.pattern);
+  return select_layers(model, choice);
+}
+
+// Sets single weights, or blocks of them, to zero.
+class WeightPruner final : public Pruner {
+ public:
+  WeightPruner(const PruningSetup& setup, Deadline deadline)
+      : setup_(setup),
+        options_(setup.options),
+        layers_(layers_to_prune(setup.dense, options_, setup.usual)) {
+    for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
+    if (setup.recovery) measure(deadline);
+  }
+
+  std::pair<double, double> range() const override { return sparsity_range(budgets_); }
+
+  Model prune(double sparsity, Deadline deadline, PruneReport& report) const override {
+    Model model = setup_.dense;
+    const std::vector<int64_t> zeros = zeros_for(sparsity);
+    if (setup_.recovery) {
+      prune_with_samples(model, zeros, sparsity, deadline, report);
+    } else {
+      for (size_t i = 0; i < layers_.size(); ++i) {
+        with_context(layers_[i].name,
+                     [&] { prune_by_magnitude(model, layers_[i], options_.pattern, zeros[i]); });
+      }
+    }
+    for (const PrunableLayer& layer : layers_) {
+      report.layers.push_back({layer.name, name_of(layer.layer.op), layer.layer.weight_shape,
+                               layer.size(), zeros_in(model, layer), layer.multiplies});
+    }
+    return model;
+  }
+
+ private:
+  static int64_t zeros_in(const Model& model, const PrunableLayer& layer) {
+    return std::ranges::count(layer.read(model).values, 0.0F);
+  }
+
+  // A schedule that the user has set starts from the model as it is.
+  bool refits() const { return !setup_.recovery->trains() || !options_.schedule.is_given; }
+
+  LayerBudget budget_of(const PrunableLayer& layer) const {
+    LayerBudget budget{.weights = layer.size(), .zeros = zeros_in(setup_.dense, layer)};
+    if (options_.budget == Budget::kMultiplies)
+      budget.unit = static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
+    for (const auto& [pattern, sparsity] : options_.layer_sparsities) {
+      if (layer.matches(pattern)) budget.pinned = sparsity;
+    }
+    return budget;
+  }
+
+  double present_sparsity() const {
+    double zeros = 0;
+    double weights = 0;
+    for (const LayerBudget& budget : budgets_) {
+      zeros += budget.unit * static_cast<double>(budget.zeros);
+      weights += budget.unit * static_cast<double>(budget.weights);
+    }
+    return weights > 0 ? zeros / weights : 0;
+  }
+
+  void measure(Deadline deadline) {
+    const bool allocates =
+        options_.allocation != Allocation::kUniform && options_.pattern.group == 0 &&
+        std::ranges::count(budgets_, std::optional<double>(), &LayerBudget::pinned) > 1;
+    if (!allocates && !refits()) return;
+    one_shot_.emplace(setup_.dense, layers_, options_.pattern, setup_.recovery->samples(),
+                      *setup_.pace, options_.training.seed, options_.training.threads,
+                      deadline.share(kImportanceShare));
+    if (!allocates) return;
+    const std::vector<Sensitivity> curves = one_shot_->sensitivities(deadline);
+    for (size_t i = 0; i < curves.size(); ++i) budgets_[i].sensitivity = curves[i];
+    if (!refits()) return;
+    for (double& loss : budgets_.back().sensitivity.losses) loss *= kLastLayerWeight;
+  }
+
+  std::vector<int64_t> zeros_for(double sparsity) const {
+    if (options_.pattern.group == 0) return allocate_zeros(budgets_, sparsity);
+    std::vector<int64_t> zeros;
+    for (const PrunableLayer& layer : layers_)
+      zeros.push_back(most_zeros(layer.layer, options_.pattern));
+    return zeros;
+  }
+
+  void prune_with_samples(Model& model, const std::vector<int64_t>& zeros, double sparsity,
+                          Deadline deadline, PruneReport& report) const {
+    const Recovery& recovery = *setup_.recovery;
+    const Deadline main_work = deadline.share(1 - kClassifierShare);
+    report.method = PruneReport::Method::kRefit;
+    if (refits())
+      one_shot_->prune(model, zeros, main_work.share(recovery.trains() ? kOneShotShare : kRefitShare), main_work);
+    if (recovery.trains()) {
+      Recovery::Task task{{}, refits(), present_sparsity(), sparsity};
+      for (size_t i = 0; i < layers_.size(); ++i) {
+        const PrunableLayer& layer = layers_[i];
+        // All ranks and all resumed runs then have the same parameters, whichever fits were kept.
+        if (refits() && LayerRows::suits(model, layer)) LayerRows::give_own_bias(model, layer);
+        task.goals.push_back({layer, zeros[i], mask_of(layer.read(setup_.dense).view())});
+      }
+      recovery.run(model, setup_.original, std::move(task), main_work, report);
+    }
+    if (refits() && (recovery.follows_dense_model() || report.kept_step.value_or(0) == 0))
+      one_shot_->correct_classifier(model, deadline);
+  }
+
+  const PruningSetup& setup_;
+  const PruneOptions& options_;
+  std::vector<PrunableLayer> layers_;
+  std::vector<LayerBudget> budgets_;
+  std::optional<OneShot> one_shot_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pruner> make_weight_pruner(const PruningSetup& setup, Deadline deadline) {
+  return std::make_unique<WeightPruner>(setup, deadline);
+}
+
+}  // namespace pare

@@ -1,0 +1,129 @@
+#include "training/objective.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/base/fingerprint.h"
+#include "training/data/metrics.h"
+
+namespace pare {
+namespace {
+
+// Beside the outputs' weight of 1.
+const float kFeatureWeight = getenv("FW") ? atof(getenv("FW")) : 10;
+// Features that are further apart than this, relative to their size, are those of another network.
+constexpr double kMostFeatureError = 0.9;
+constexpr size_t kExamplesToCompare = 4;
+
+bool is_one_vector(const Shape& shape) {
+  return std::ranges::count_if(shape, [](int32_t size) { return size > 1; }) <= 1;
+}
+
+// The last tensor with positions on the way to a head that has none, or kAbsent.
+TensorId features_before(const Subgraph& graph, const std::vector<Head>& heads) {
+  if (heads.size() != 1) return kAbsent;
+  const std::vector<NodeId> producers = graph.producers();
+  const auto is_computed = [&](TensorId id) {
+    return id != kAbsent && producers[id] != kAbsent && is_float(graph.tensors[id].type) &&
+           graph.nodes[producers[id]].op != Op::DEQUANTIZE;
+  };
+  TensorId id = heads[0].tensor;
+  while (is_one_vector(graph.tensors[id].shape)) {
+    const std::vector<TensorId>& inputs = graph.nodes[producers[id]].inputs;
+    if (std::ranges::count_if(inputs, is_computed) != 1) return kAbsent;
+    id = *std::ranges::find_if(inputs, is_computed);
+  }
+  return id == heads[0].tensor ? kAbsent : id;
+}
+
+bool are_alike(Probe ours, Probe theirs, const std::vector<std::vector<Array>>& examples) {
+  ErrorEnergy energy;
+  for (size_t i = 0; i < std::min(examples.size(), kExamplesToCompare); ++i) {
+    const Array got = ours.run(0, examples[i])[0];
+    const Array wanted = theirs.run(0, examples[i])[0];
+    if (got.shape != wanted.shape) return false;
+    energy.add(got.as<float>(), wanted.as<float>());
+  }
+  return energy.relative() <= kMostFeatureError;
+}
+
+}  // namespace
+
+Objective::Objective(const Model& student, const Model& teacher,
+                     const std::vector<std::vector<Array>>& examples, const Options& options,
+                     int workers)
+    : options_(options),
+      heads_(find_heads(student.main(), options.has_labels)),
+      output_heads_(heads_.size()) {
+  const std::vector<Head> teacher_heads = find_heads(teacher.main(), options.has_labels);
+  std::vector<TensorId> taught_tensors = tensors_of(teacher_heads);
+  const TensorId ours = features_before(student.main(), heads_);
+  const TensorId theirs = features_before(teacher.main(), teacher_heads);
+  if (options.mimics_features && options.distilled > 0 && ours != kAbsent && theirs != kAbsent &&
+      are_alike({student, {ours}, 1}, {teacher, {theirs}, 1}, examples)) {
+    heads_.push_back({ours});
+    taught_tensors.push_back(theirs);
+  }
+  teacher_.emplace(teacher, taught_tensors, workers);
+  std::vector<std::vector<Array>> taught;
+  for (const std::vector<Array>& example : examples) {
+    for (const Array& output : taught.emplace_back(teacher_->run(0, example)))
+      fingerprint_ = pare::fingerprint(output.data.text(), fingerprint_);
+  }
+  distillation_.emplace(heads_, taught, options.temperature);
+}
+
+float Objective::taught_share(const Example& example) const {
+  return example.label || example.target ? options_.distilled : 1;
+}
+
+std::vector<Array> Objective::teach(int worker, const Example& example) {
+  return taught_share(example) > 0 ? teacher_->run(worker, example.inputs) : std::vector<Array>();
+}
+
+double Objective::answer_loss(std::span<const float> values, const Example& example, float weight,
+                              std::span<float> gradient) const {
+  if (example.label) return label_loss(values, heads_[0].beta, *example.label, weight, gradient);
+  if (!example.target) return 0;
+  std::vector<float> target = example.target->to_vector<float>();
+  require(target.size() == values.size(), "a target has {} values, and the first output {}",
+          target.size(), values.size());
+  // Targets for a softmax are probabilities, and the head is what comes before it.
+  constexpr float kSmallestProbability = 1e-9F;
+  for (float& value : target) {
+    if (heads_[0].has_classes)
+      value = std::log(std::max(value, kSmallestProbability)) / heads_[0].beta;
+  }
+  return distillation_->loss(0, values, Array::of(example.target->shape, std::move(target)), weight,
+                             gradient);
+}
+
+double Objective::learn(Network& network, int sample, const Example& example,
+                        const std::vector<Array>& taught, float weight) const {
+  const float share = taught_share(example);
+  double loss = 0;
+  for (size_t head = 0; head < heads_.size(); ++head) {
+    const std::span<const float> values = network.values(heads_[head].tensor, sample);
+    const std::span<float> gradient = network.gradient(heads_[head].tensor, sample);
+    const float own_weight = weight * (head < output_heads_ ? 1 : kFeatureWeight);
+    if (share > 0)
+      loss += distillation_->loss(head, values, taught[head], own_weight * share, gradient);
+    if (share < 1 && head == 0)
+      loss += answer_loss(values, example, own_weight * (1 - share), gradient);
+  }
+  return loss;
+}
+
+double Objective::judge(const Network& network, const Example& example,
+                        const std::vector<Array>& taught) const {
+  const float share = taught_share(example);
+  double loss = 0;
+  for (size_t head = 0; head < output_heads_; ++head) {
+    const std::span<const float> values = network.values(heads_[head].tensor, 0);
+    if (share > 0) loss += distillation_->loss(head, values, taught[head], share, {});
+    if (share < 1 && head == 0) loss += answer_loss(values, example, 1 - share, {});
+  }
+  return loss;
+}
+
+}  // namespace pare
