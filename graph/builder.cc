@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/origin.h"
 #include "runtime/base/limits.h"
 #include "runtime/ops/op.h"
-#include "graph/origin.h"
 
 namespace pare {
 namespace {

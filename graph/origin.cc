@@ -36,7 +36,8 @@ bool is_float32(const Tensor& tensor) {
 
 Array run(const Origin::Fold& fold, const std::vector<Tensor>& operands) {
   std::vector<const Tensor*> inputs;
-  for (const Tensor& operand : operands) inputs.push_back(operand.is_constant() ? &operand : nullptr);
+  for (const Tensor& operand : operands)
+    inputs.push_back(operand.is_constant() ? &operand : nullptr);
   std::vector<const Tensor*> outputs;
   for (const Tensor& result : fold.results) outputs.push_back(&result);
   return evaluate(fold.node, inputs, outputs)[fold.result];
@@ -52,7 +53,8 @@ class Restorer {
     if (origin && origin->fold) return run(*origin->fold, operands_of(*origin->fold));
     if (!origin || !origin->values) return tensor.values();
     const auto changed = variables.find(origin->variable);
-    const bool is_this = changed != variables.end() && changed->second.shape == origin->values->shape;
+    const bool is_this =
+        changed != variables.end() && changed->second.shape == origin->values->shape;
     return is_this ? changed->second : *origin->values;
   }
 

@@ -28,7 +28,8 @@ struct LayerBudget {
 std::pair<double, double> sparsity_range(const std::vector<LayerBudget>& layers);
 
 // The zeros of each layer, such that all together have `sparsity`, to the nearest weight, and the
-// summed loss is least. It is more if they have more already. Fails if the pinned layers leave no way to get there.
+// summed loss is least. It is more if they have more already. Fails if the pinned layers leave no
+// way to get there.
 std::vector<int64_t> allocate_zeros(const std::vector<LayerBudget>& layers, double sparsity);
 
 }  // namespace pare

@@ -13,8 +13,8 @@ void update_mask(Parameter& weights, const LayerGoal& goal, const Pattern& patte
   std::vector<float> scores(weights.master.size());
   for (size_t i = 0; i < scores.size(); ++i)
     scores[i] = weights.units[i] > 0 ? std::pow(weights.master[i] / weights.units[i], 2.0F) : 0;
-  const Mask mask =
-      select_mask(Matrix::copy_of(layer.weight_view(scores.data())), layer, pattern, zeros, goal.earlier);
+  const Mask mask = select_mask(Matrix::copy_of(layer.weight_view(scores.data())), layer, pattern,
+                                zeros, goal.earlier);
   Matrix kept(layer.outputs(), layer.fan_in());
   kept.values.assign(mask.begin(), mask.end());
   weights.mask = layer.weight_array(kept).to_vector<uint8_t>();
@@ -42,7 +42,8 @@ std::string identity_of(const GradualPruning& pruning, const TrainingOptions& op
 
 }  // namespace
 
-std::vector<TensorId> trained_constants(const Subgraph& graph, const std::vector<TensorId>& frozen) {
+std::vector<TensorId> trained_constants(const Subgraph& graph,
+                                        const std::vector<TensorId>& frozen) {
   std::vector<TensorId> tensors = layer_parameters(graph);
   for (const Node& node : graph.nodes) {
     if (!PatchLayer::is_layer(node) || std::ranges::count(frozen, node.inputs[1]) == 0) continue;
@@ -61,7 +62,7 @@ TrainingResult prune_gradually(Model& model, const Model& teacher, const Gradual
                       .first_final_step = pruning.starts_pruned ? 0 : schedule.end(),
                       .identity = identity_of(pruning, options)};
   hooks.before_step = [&](int previous, int step, Parameters& parameters) {
-    if (!schedule.updates_between(previous, step) || getenv("FIXED")) return false;
+    if (!schedule.updates_between(previous, step)) return false;
     parallel_for(pruning.goals.size(), options.threads, [&](size_t i, int) {
       const LayerGoal& goal = pruning.goals[i];
       Parameter& weights = parameters.of(goal.layer.weights);

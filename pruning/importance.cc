@@ -124,7 +124,8 @@ std::vector<Worker> make_workers(const Subgraph& graph, const std::vector<Prunab
 }
 
 void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
-                      const Views& views, size_t passes, Deadline deadline, std::vector<Worker>& workers) {
+                      const Views& views, size_t passes, Deadline deadline,
+                      std::vector<Worker>& workers) {
   const std::vector<Head> heads = find_heads(graph, false);
   std::vector<std::vector<Array>> examples;
   for (size_t view = 0; view < std::min(kExamples, views.size()); ++view)
@@ -181,7 +182,8 @@ Importance importance_from(BlockDiagonal after, BlockDiagonal before, const Prun
 
 std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
-                                           const Views& views, size_t passes, int threads, Deadline deadline) {
+                                           const Views& views, size_t passes, int threads,
+                                           Deadline deadline) {
   std::vector<Worker> workers = make_workers(model.main(), layers, views, threads);
   if (workers.back().network && views.size() >= kFewestViewsToMeasure)
     sample_gradients(model.main(), layers, views, passes, deadline, workers);

@@ -27,6 +27,7 @@ inline constexpr float kImportanceTemperature = 2;
 // If an op has no gradient, or there are few views, all channels count the same.
 std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
-                                           const Views& views, size_t passes, int threads, Deadline deadline);
+                                           const Views& views, size_t passes, int threads,
+                                           Deadline deadline);
 
 }  // namespace pare

@@ -1,11 +1,11 @@
 #include "pruning/linear_algebra.h"
 
+#include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <Eigen/LU>
 #include <span>
 
 #include "runtime/base/error.h"
-#include <Eigen/Cholesky>
 
 namespace pare {
 namespace {
@@ -99,8 +99,10 @@ void raise_diagonal(Matrix& symmetric, float share) {
   constexpr double kTrace = 1e-30;
   double sum = 0;
   for (int64_t i = 0; i < symmetric.rows; ++i) sum += symmetric.row(i)[i];
-  const auto least = static_cast<float>(kTraceOfMean * sum / static_cast<double>(symmetric.rows) + kTrace);
-  for (int64_t i = 0; i < symmetric.rows; ++i) symmetric.row(i)[i] += share * symmetric.row(i)[i] + least;
+  const auto least =
+      static_cast<float>(kTraceOfMean * sum / static_cast<double>(symmetric.rows) + kTrace);
+  for (int64_t i = 0; i < symmetric.rows; ++i)
+    symmetric.row(i)[i] += share * symmetric.row(i)[i] + least;
 }
 
 Cholesky::Cholesky(Matrix symmetric) : factor_(std::move(symmetric)) {

@@ -107,7 +107,8 @@ std::string Pattern::to_string() const {
                    : fmt::format("{}x{}", block_rows, block_columns);
 }
 
-Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern, int64_t zeros, const Mask& earlier) {
+Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern, int64_t zeros,
+                 const Mask& earlier) {
   require(std::ranges::all_of(scores.values, [](float score) { return std::isfinite(score); }),
           "its weights or activations are not finite. Check the model and the range of the data");
   // Below every score, yet too small to sway the mean of a block.

@@ -30,9 +30,10 @@ using Mask = std::vector<uint8_t>;
 
 // Drops exactly `zeros` weights, or the fewest blocks that hold that many, lowest mean score
 // first. Of equal scores the lower index stays. With groups, `zeros` says how far the pattern is
-// applied, up to `most_zeros`. What `earlier` has dropped, if it is not empty, goes first, and stays
-// dropped even where that makes more zeros.
-Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern, int64_t zeros, const Mask& earlier = {});
+// applied, up to `most_zeros`. What `earlier` has dropped, if it is not empty, goes first, and
+// stays dropped even where that makes more zeros.
+Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern, int64_t zeros,
+                 const Mask& earlier = {});
 int64_t most_zeros(const PatchLayer& layer, const Pattern& pattern);
 
 // Drops the weights that are zero.

@@ -34,7 +34,8 @@ OneShot::OneShot(const Model& dense, const std::vector<PrunableLayer>& layers,
       pace_(pace),
       threads_(threads),
       views_(samples, seed),
-      importance_(measure_importance(dense, layers, views_, kImportancePasses, threads, deadline)) {}
+      importance_(measure_importance(dense, layers, views_, kImportancePasses, threads, deadline)) {
+}
 
 std::vector<Sensitivity> OneShot::sensitivities(Deadline deadline) const {
   // The views pass through the model once, and a few of them once more for each group.
@@ -51,15 +52,17 @@ std::vector<Band> OneShot::refit_groups() const {
   return {{0, std::ssize(layers_)}};
 }
 
-void OneShot::prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline, Deadline last) const {
+void OneShot::prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline,
+                    Deadline last) const {
   const std::vector<Band> groups = refit_groups();
   // Two models run up to each group, which on average is half way.
   const Views views =
       pace_.affordable(views_, static_cast<double>(groups.size() + 1), deadline.share(kViewsShare));
-  const double seconds_per_layer = pace_.seconds_for(static_cast<double>(
-                                       views.size() * (groups.size() + 1))) /
-                                   static_cast<double>(layers_.size());
-  double cost_left = std::transform_reduce(layers_.begin(), layers_.end(), 0.0, std::plus<>(), solver_cost);
+  const double seconds_per_layer =
+      pace_.seconds_for(static_cast<double>(views.size() * (groups.size() + 1))) /
+      static_cast<double>(layers_.size());
+  double cost_left =
+      std::transform_reduce(layers_.begin(), layers_.end(), 0.0, std::plus<>(), solver_cost);
   Progress progress("pruning", std::ssize(layers_));
   for (const Band& group : groups) {
     std::optional<Refitter> refitter;
@@ -73,10 +76,12 @@ void OneShot::prune(Model& model, const std::vector<int64_t>& zeros, Deadline de
       cost_left -= solver_cost(layer);
       with_context(layer.name, [&] {
         if (last.has_passed())
-          log_warning("the time ran out, so the last layers are pruned by magnitude. Give more --minutes");
+          log_warning(
+              "the time ran out, so the last layers are pruned by magnitude. Give more --minutes");
         if (last.has_passed() || !LayerRows::suits(model, layer))
           return prune_by_magnitude(model, layer, pattern_, zeros[i]);
-        if (!refitter) refitter.emplace(model, dense_, views.others(group.first), group.size, threads_);
+        if (!refitter)
+          refitter.emplace(model, dense_, views.others(group.first), group.size, threads_);
         refitter->prune(layer, importance_[i], pattern_, zeros[i], own);
       });
     }

@@ -20,7 +20,8 @@ class OneShot {
   // For each layer. Those that the deadline did not reach have no curve.
   std::vector<Sensitivity> sensitivities(Deadline deadline) const;
   // `model` starts as a copy of the dense one. It aims at `deadline`, and refits until `last`.
-  void prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline, Deadline last) const;
+  void prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline,
+             Deadline last) const;
   // For a model whose classifier is still the dense one's: see `undo_shrinkage`.
   void correct_classifier(Model& model, Deadline deadline) const;
 

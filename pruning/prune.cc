@@ -15,7 +15,7 @@ namespace {
 constexpr int kSearchGrid = 100;
 constexpr int kMostTrials = 7;
 // Of a deadline, for measuring the model, with fine-tuning to follow and without.
-constexpr double kMeasuringShareWithTraining = 0.08;
+constexpr double kMeasuringShareWithTraining = 0.12;
 constexpr double kMeasuringShare = 0.3;
 
 void validate(const PruneOptions& options, bool has_data) {
@@ -53,7 +53,8 @@ double seconds_to_check(const PruningSetup& setup) {
   constexpr double kShareForWriting = 0.02;
   const Deadline& deadline = setup.options.deadline;
   if (!setup.pace || !deadline.is_set()) return 0;
-  return setup.pace->seconds_for(kRunsPerSample * static_cast<double>(setup.gate.held_out_count())) +
+  return setup.pace->seconds_for(kRunsPerSample *
+                                 static_cast<double>(setup.gate.held_out_count())) +
          kShareForWriting * deadline.seconds_left();
 }
 
@@ -107,8 +108,8 @@ Result prune_as_asked(const PruningSetup& setup) {
   const Deadline deadline = options.deadline.earlier_by(seconds_to_check(setup));
   const bool trains = setup.recovery && setup.recovery->trains() && !options.is_structured;
   const auto make_pruner = options.is_structured ? make_structured_pruner : make_weight_pruner;
-  const std::unique_ptr<Pruner> pruner = make_pruner(
-      setup, deadline.share(trains ? kMeasuringShareWithTraining : kMeasuringShare));
+  const std::unique_ptr<Pruner> pruner =
+      make_pruner(setup, deadline.share(trains ? kMeasuringShareWithTraining : kMeasuringShare));
   const Pattern& pattern = options.pattern;
   const auto [least, most] = pruner->range();
   if (options.searches() && least < most)
@@ -128,7 +129,8 @@ void warn_unless_sparse(const Subgraph& graph, const Target& target) {
 
 double PruneReport::sparsity(Budget budget) const {
   if (structure && budget == Budget::kMultiplies)
-    return 1 - static_cast<double>(structure->multiplies) / static_cast<double>(structure->multiplies_before);
+    return 1 - static_cast<double>(structure->multiplies) /
+                   static_cast<double>(structure->multiplies_before);
   double dropped = 0;
   double total = 0;
   for (const PrunedLayer& layer : layers) {

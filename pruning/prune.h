@@ -7,9 +7,9 @@
 #include "graph/targets/target.h"
 #include "pruning/masks.h"
 #include "pruning/schedule.h"
+#include "pruning/way_back.h"
 #include "training/data/gate.h"
 #include "training/trainer.h"
-#include "pruning/way_back.h"
 
 namespace pare {
 
@@ -47,6 +47,9 @@ struct PruneOptions {
   // For all of the work, with the check. Fine-tuning may then take the time without any steps.
   Deadline deadline;
   bool trains_until_deadline = false;
+  // Otherwise they follow from the length of a run that starts from the one-shot result.
+  bool is_rate_given = false;
+  bool is_batch_given = false;
   // Removes whole channels and blocks. `sparsity` is then a share of the model's multiplies.
   bool is_structured = false;
   // Whether the report is to have the variables.

@@ -50,7 +50,7 @@ std::unique_ptr<Pruner> make_weight_pruner(const PruningSetup& setup, Deadline d
 std::unique_ptr<Pruner> make_structured_pruner(const PruningSetup& setup, Deadline deadline);
 
 // Of a deadline, for the one-shot result that fine-tuning starts from.
-inline constexpr double kOneShotShare = 0.2;
+inline constexpr double kOneShotShare = 0.45;
 // Without fine-tuning, refitting aims at this share, so that a slow layer leaves time for the last.
 inline constexpr double kRefitShare = 0.85;
 

@@ -1,6 +1,7 @@
 #include "pruning/recovery.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "pruning/unrolled.h"
 #include "runtime/base/fingerprint.h"
@@ -20,17 +21,29 @@ constexpr double kMostSteps = 100'000'000;
 // The student runs forward and twice backward, and the teacher forward. Fewer steps do no good.
 constexpr double kRunsPerExample = 5;
 constexpr double kFewestSteps = 50;
+// Where time is short, many small steps get further than few large ones.
+constexpr int kSmallBatch = 8;
+constexpr int kSamplesPerThread = 4;
 
 Unrolled unrolled(const Model& model, const Samples& samples) {
   return {model, shapes_of(samples.inputs(0))};
 }
 
+// The one-shot result is close to a minimum, and a short run cannot mend what large steps break.
+double rate_for(double steps, int batch) {
+  constexpr double kRateOfShortRun = 0.002;
+  constexpr double kStepsOfShortRun = 200;
+  return std::min(kRateOfShortRun * std::sqrt(1.0 * batch / kSmallBatch) *
+                      std::pow(steps / kStepsOfShortRun, 0.25),
+                  TrainingOptions().rate);
+}
+
 int steps_for_deadline(const Model& dense, const Samples& samples, const PruneOptions& options,
-                       const Pace& pace) {
-  const int batch = options.training.batch;
+                       int batch, const Pace& pace) {
   try {
-    require(pace.seconds_for(kRunsPerExample * kFewestSteps * batch) < options.deadline.seconds_left(),
-            "the time is too short for it");
+    require(
+        pace.seconds_for(kRunsPerExample * kFewestSteps * batch) < options.deadline.seconds_left(),
+        "the time is too short for it");
     require_trainable(unrolled(dense, samples).model, samples);
   } catch (const Error& error) {
     if (options.schedule.is_given) throw;
@@ -45,11 +58,14 @@ int steps_for_deadline(const Model& dense, const Samples& samples, const PruneOp
 
 Recovery::Recovery(const Model& dense, const Samples& samples, const PruneOptions& options,
                    const Pace& pace)
-    : options_(options), training_(options.training), samples_(samples) {
+    : options_(options), pace_(pace), training_(options.training), samples_(samples) {
   if (trains()) {
     require_trainable(unrolled(dense, samples).model, samples);
   } else if (options.trains_until_deadline) {
-    training_.steps = steps_for_deadline(dense, samples, options, pace);
+    if (!options.is_batch_given)
+      training_.batch =
+          std::clamp(kSamplesPerThread * training_.threads, kSmallBatch, training_.batch);
+    training_.steps = steps_for_deadline(dense, samples, options, training_.batch, pace);
   }
   if (!trains()) return;
   std::ignore = Schedule(options.schedule, 0, training_.steps);  // it may fail, so before long work
@@ -73,20 +89,30 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
   if (task.starts_pruned) options = {.kind = ScheduleKind::kConstant};
   const Schedule schedule(options, task.sparsity, training_.steps,
                           task.starts_pruned ? task.sparsity : task.present_sparsity);
-  GradualPruning pruning{std::move(task.goals), options_.pattern, schedule, task.starts_pruned,
-                         {}, dense_fingerprint_};
+  GradualPruning pruning{std::move(task.goals), options_.pattern, schedule, task.starts_pruned, {},
+                         dense_fingerprint_};
   for (LayerGoal& goal : pruning.goals) goal.layer = student.find({goal.layer})[0];
 
   // A classifier that is trained on few samples forgets the classes that they lack.
   const std::vector<PrunableLayer> layers = all_layers(student.model);
-  const auto is_last = [&](const LayerGoal& goal) { return goal.layer.weights == layers.back().weights; };
+  const auto is_last = [&](const LayerGoal& goal) {
+    return goal.layer.weights == layers.back().weights;
+  };
   if (follows_dense_model() && class_count(model.main()) == layers.back().layer.outputs() &&
       layers.size() > 1 && std::ranges::none_of(pruning.goals, is_last))
     pruning.frozen = {layers.back().weights};
 
   TrainingOptions training = training_;
   training.deadline = deadline;
-  const TrainingResult result = prune_gradually(student.model, teacher, pruning, samples_, training);
+  if (task.starts_pruned && !options_.is_rate_given) {
+    const double affordable =
+        deadline.seconds_left() / pace_.seconds_for(kRunsPerExample * training.batch);
+    training.rate =
+        rate_for(deadline.is_set() ? std::min<double>(affordable, training.steps) : training.steps,
+                 training.batch);
+  }
+  const TrainingResult result =
+      prune_gradually(student.model, teacher, pruning, samples_, training);
   student.store_in(model);
   for (const TrainingPoint& point : result.curve)
     report.curve.push_back({point, schedule.sparsity_at(point.step)});

@@ -10,7 +10,7 @@ namespace pare {
 class Recovery {
  public:
   // With a deadline and no steps, there is fine-tuning if the model and the time allow it. Fails if
-  // steps are asked for and it cannot be trained. `options` must outlive this.
+  // steps are asked for and it cannot be trained. `options` and `pace` must outlive this.
   Recovery(const Model& dense, const Samples& samples, const PruneOptions& options,
            const Pace& pace);
 
@@ -33,6 +33,7 @@ class Recovery {
 
  private:
   const PruneOptions& options_;
+  const Pace& pace_;
   TrainingOptions training_;
   Samples samples_;
   uint64_t dense_fingerprint_ = 0;

@@ -112,7 +112,8 @@ SparseSolver::Step step_at(int step, int64_t zeros, double caution) {
   return result;
 }
 
-// The next step, or a later one if the clock is ahead. The last update of the mask is never skipped.
+// The next step, or a later one if the clock is ahead. The last update of the mask is never
+// skipped.
 int step_after(int step, double share_of_time_used) {
   constexpr int kLongestStride = 8;
   const int next = std::clamp(static_cast<int>(share_of_time_used * kSteps), step + 1,

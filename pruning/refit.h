@@ -17,7 +17,8 @@ class Refitter {
   Refitter(Model& model, const Model& dense, const Views& views, size_t layer_count, int threads);
 
   // If the fit does not beat pruning by magnitude on samples that it did not see, the layer is
-  // pruned by magnitude. LayerRows must suit the layer. The solver skips steps to meet the deadline.
+  // pruned by magnitude. LayerRows must suit the layer. The solver skips steps to meet the
+  // deadline.
   void prune(const PrunableLayer& layer, const Importance& importance, const Pattern& pattern,
              int64_t zeros, Deadline deadline);
 

@@ -17,7 +17,9 @@ constexpr int kLongestInterval = 100;
 
 Schedule::Schedule(const ScheduleOptions& options, double target, int steps, double present)
     : present_(std::min(present, target)),
-      initial_(options.kind == ScheduleKind::kConstant ? target : std::clamp(options.initial, present_, target)),
+      initial_(options.kind == ScheduleKind::kConstant
+                   ? target
+                   : std::clamp(options.initial, present_, target)),
       target_(target),
       power_(options.power),
       begin_(options.begin),

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "pruning/layer_rows.h"
+#include "pruning/output_distance.h"
 #include "pruning/sparse_solver.h"
 #include "training/data/progress.h"
-#include "pruning/output_distance.h"
 
 namespace pare {
 namespace {
@@ -56,7 +56,9 @@ void match_measured(std::span<Sensitivity> curves, double measured) {
 std::vector<Sensitivity> measure_sensitivity(const Model& model,
                                              const std::vector<PrunableLayer>& layers,
                                              const std::vector<Importance>& importance,
-                                             const Pattern& pattern, const Views& views, const Views& measuring, int threads, Deadline deadline) {
+                                             const Pattern& pattern, const Views& views,
+                                             const Views& measuring, int threads,
+                                             Deadline deadline) {
   std::vector<Sensitivity> curves(layers.size());
   if (views.size() < kFewestViewsToMeasure) return curves;
   const OutputDistance distance(model, measuring, threads);

@@ -15,6 +15,8 @@ namespace pare {
 std::vector<Sensitivity> measure_sensitivity(const Model& model,
                                              const std::vector<PrunableLayer>& layers,
                                              const std::vector<Importance>& importance,
-                                             const Pattern& pattern, const Views& views, const Views& measuring, int threads, Deadline deadline);
+                                             const Pattern& pattern, const Views& views,
+                                             const Views& measuring, int threads,
+                                             Deadline deadline);
 
 }  // namespace pare

@@ -28,6 +28,12 @@ Views Views::others(uint64_t number) const {
   return with(samples_.shuffled(seed), seed);
 }
 
+Views Views::plain() const {
+  Views unchanged = *this;
+  unchanged.are_images_ = false;
+  return unchanged;
+}
+
 Views Views::at_most(size_t count) const {
   Views fewer = *this;
   fewer.most_ = std::min(most_, count);
@@ -57,8 +63,8 @@ std::vector<Array> Views::inputs(size_t view) const {
   const std::vector<Array> second = samples_.inputs(random() % samples_.size());
   if (second[0].shape != inputs[0].shape) return inputs;
   const float share = static_cast<float>(random() % 1024) / 2048;
-  inputs[0] =
-      blended(inputs[0], Augmentation{.crop = true, .flip = true}.apply(second, random())[0], share);
+  inputs[0] = blended(inputs[0],
+                      Augmentation{.crop = true, .flip = true}.apply(second, random())[0], share);
   return inputs;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "training/data/samples.h"
 #include "training/layer.h"
-#include <algorithm>
 
 namespace pare {
 
@@ -19,6 +19,8 @@ class Views {
   // before it as they are on new data.
   Views others(uint64_t number) const;
 
+  // Only the samples themselves.
+  Views plain() const;
   // No more than `count` of them. Its `others` are drawn from all the samples.
   Views at_most(size_t count) const;
 
@@ -27,7 +29,8 @@ class Views {
 
   size_t sample_count() const { return samples_.size(); }
   size_t size() const {
- return std::min(samples_.size() * (are_images_ ? kViewsPerImage : 1), most_); }
+    return std::min(samples_.size() * (are_images_ ? kViewsPerImage : 1), most_);
+  }
   bool are_images() const { return are_images_; }
   uint64_t seed() const { return seed_; }
   // Safe to call from several threads.

@@ -16,7 +16,8 @@ struct PrunedVariables {
 
   // `pruned` comes from `dense` with its tensor ids, and that from a source that was converted with
   // the way back kept. `layers` are the names of those that were pruned.
-  static PrunedVariables of(const Model& pruned, const Model& dense, const std::vector<std::string>& layers);
+  static PrunedVariables of(const Model& pruned, const Model& dense,
+                            const std::vector<std::string>& layers);
 };
 
 }  // namespace pare

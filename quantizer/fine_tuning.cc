@@ -90,7 +90,8 @@ Emitted fine_tune(const Candidate& candidate, const Model& teacher, const Sample
     layer.round(weights, slots_of(source.nodes[layer.node]).channel_axis);
   };
   curve = train(student, teacher, samples, options,
-                {.map_weights = round_weights, .identity = "quantize"}).curve;
+                {.map_weights = round_weights, .identity = "quantize"})
+              .curve;
 
   // Layers that stay in float have been trained too, and kept their tensors' ids.
   for (TensorId id = 0; id < std::ssize(source.tensors); ++id) {

@@ -29,8 +29,11 @@ enum class Scheme {
 
 // As on the command line.
 inline std::vector<std::pair<std::string, Scheme>> named_schemes() {
-  return {{"uint8", Scheme::kUInt8}, {"int8", Scheme::kInt8}, {"int16x8", Scheme::kInt16x8},
-          {"float16", Scheme::kFloat16}, {"dynamic", Scheme::kDynamic}};
+  return {{"uint8", Scheme::kUInt8},
+          {"int8", Scheme::kInt8},
+          {"int16x8", Scheme::kInt16x8},
+          {"float16", Scheme::kFloat16},
+          {"dynamic", Scheme::kDynamic}};
 }
 
 // Whether a step that can harm is taken. kAuto lets the error on held-out samples decide.

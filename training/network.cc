@@ -238,7 +238,7 @@ std::vector<TensorId> layer_parameters(const Subgraph& graph) {
     if (!PatchLayer::is_layer(node) || !is_trainable(graph, node.inputs[1])) continue;
     for (const TensorId id : {node.inputs[1], node.input(2)}) {
       if (is_trainable(graph, id) && std::ranges::count(parameters, id) == 0)
- parameters.push_back(id);
+        parameters.push_back(id);
     }
   }
   return parameters;
@@ -257,7 +257,8 @@ std::vector<TensorId> embedding_and_norm_parameters(const Subgraph& graph) {
   };
   for (const Node& node : graph.nodes) {
     if (node.op == Op::RSQRT) ops_after_root[node.outputs[0]] = 0;
-    if (node.op == Op::GATHER && graph.tensors[node.inputs[0]].shape.size() == 2) add(node.inputs[0]);
+    if (node.op == Op::GATHER && graph.tensors[node.inputs[0]].shape.size() == 2)
+      add(node.inputs[0]);
     if (node.op != Op::MUL && node.op != Op::ADD && node.op != Op::SUB) continue;
     const int before = std::min(ops_after_root[node.inputs[0]], ops_after_root[node.inputs[1]]);
     if (before == kMostOpsAfterRoot) continue;

@@ -9,8 +9,8 @@
 namespace pare {
 namespace {
 
-// Beside the outputs' weight of 1.
-const float kFeatureWeight = getenv("FW") ? atof(getenv("FW")) : 10;
+// Beside the outputs' weight of 1. In short runs, more than 1 leaves the outputs worse.
+constexpr float kFeatureWeight = 0.5F;
 // Features that are further apart than this, relative to their size, are those of another network.
 constexpr double kMostFeatureError = 0.9;
 constexpr size_t kExamplesToCompare = 4;

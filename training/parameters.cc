@@ -76,8 +76,8 @@ std::vector<float> per_weight(const PatchLayer& layer, const std::vector<double>
 
 }  // namespace
 
-Parameters::Parameters(const Subgraph& graph, const std::vector<TensorId>& tensors, Network& network,
-                       const std::vector<std::vector<Array>>& examples) {
+Parameters::Parameters(const Subgraph& graph, const std::vector<TensorId>& tensors,
+                       Network& network, const std::vector<std::vector<Array>>& examples) {
   const std::vector<TensorId> of_layers = layer_parameters(graph);
   for (const TensorId id : tensors) {
     Parameter& parameter = parameters_.emplace_back();
@@ -217,7 +217,9 @@ void Parameters::store_in(Subgraph& graph, const std::vector<float>& values) con
 
 std::vector<std::span<std::byte>> Parameters::state() {
   std::vector<std::span<std::byte>> parts;
-  const auto add = [&](auto& values) { parts.push_back(std::as_writable_bytes(std::span(values))); };
+  const auto add = [&](auto& values) {
+    parts.push_back(std::as_writable_bytes(std::span(values)));
+  };
   for (Parameter& parameter : parameters_) {
     add(parameter.mask);
     for (auto* values :

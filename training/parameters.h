@@ -1,13 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "training/network.h"
 #include "training/optimizer.h"
-#include <memory>
 
 namespace pare {
 

@@ -13,7 +13,8 @@ struct PictureLayout {
   int32_t width;
   int32_t channels;
 
-  // Absent unless the input is float32 [1, height, width, channels] or [1, channels, height, width].
+  // Absent unless the input is float32 [1, height, width, channels] or [1, channels, height,
+  // width].
   static std::optional<PictureLayout> of(const Array& input);
 };
 

@@ -4,10 +4,10 @@
 #include <charconv>
 #include <filesystem>
 
+#include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
-#include "runtime/base/error.h"
 
 namespace pare {
 namespace {

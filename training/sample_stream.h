@@ -22,7 +22,8 @@ struct Example {
 class SampleStream {
  public:
   // With `remixes`, the fewer samples there are, the more of the stream is remixed from two.
-  SampleStream(Samples samples, Augmentation augmentation, bool remixes, uint64_t seed, int workers);
+  SampleStream(Samples samples, Augmentation augmentation, bool remixes, uint64_t seed,
+               int workers);
 
   // Reads the samples that the first `length` places hold, so that a bad one fails now, and keeps
   // them if they fit in memory. Returns a fingerprint of them.

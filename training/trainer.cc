@@ -9,8 +9,8 @@
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 #include "training/objective.h"
-#include "training/training_progress.h"
 #include "training/team/team.h"
+#include "training/training_progress.h"
 
 namespace pare {
 namespace {
@@ -116,19 +116,21 @@ class Trainer {
   }
 
   std::string status() const {
-    const double loss = progress_.curve.empty() ? progress_.first_loss : progress_.curve.back().loss;
+    const double loss =
+        progress_.curve.empty() ? progress_.first_loss : progress_.curve.back().loss;
     return fmt::format("loss {:.3f}{}", loss, hooks_.status ? hooks_.status(progress_.step) : "");
   }
 
   // Every sample that the run will use is read, so a bad one also shows now.
   void identify_run(const Samples& samples) {
     const TrainingOptions& o = options_;
-    run_ = fingerprint(fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", o.steps, o.batch,
-                                   static_cast<int>(o.optimizer.kind), o.optimizer.momentum, o.rate,
-                                   static_cast<int>(o.rate_schedule), distilled_, o.temperature,
-                                   o.augmentation.crop, o.augmentation.flip, o.seed, o.threads,
-                                   samples.size(), hooks_.identity),
-                       objective_->fingerprint());
+    run_ =
+        fingerprint(fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", o.steps, o.batch,
+                                static_cast<int>(o.optimizer.kind), o.optimizer.momentum,
+                                o.deadline.is_set() ? 0 : o.rate, static_cast<int>(o.rate_schedule),
+                                distilled_, o.temperature, o.augmentation.crop, o.augmentation.flip,
+                                o.seed, o.threads, samples.size(), hooks_.identity),
+                    objective_->fingerprint());
     const auto add = [&](std::string_view bytes) { run_ = fingerprint(bytes, run_); };
     if (!o.deadline.is_set()) {
       for (const Tensor& tensor : graph_.tensors) add(tensor.data.text());
@@ -148,7 +150,9 @@ class Trainer {
   }
 
   // The last step is followed by a validation, which takes about as long as the first one did.
-  double seconds_for_steps() const { return options_.deadline.seconds_left() - validation_seconds_; }
+  double seconds_for_steps() const {
+    return options_.deadline.seconds_left() - validation_seconds_;
+  }
 
   int next_step(int first, double seconds) const {
     if (!options_.deadline.is_set()) return progress_.step + 1;
@@ -177,9 +181,9 @@ class Trainer {
     ++progress_.steps_since_point;
     if (passes_mark(previous, step, options_.steps, kCurvePoints)) {
       const double sum = std::exchange(progress_.loss_since_point, 0);
-      progress_.curve.push_back({step,
-                                 static_cast<float>(sum / std::exchange(progress_.steps_since_point, 0)),
-                                 static_cast<float>(rate_at(step))});
+      progress_.curve.push_back(
+          {step, static_cast<float>(sum / std::exchange(progress_.steps_since_point, 0)),
+           static_cast<float>(rate_at(step))});
     }
     if (!passes_mark(previous, step, options_.steps, kValidations)) return;
     const bool has_time = validation_seconds_ < kMostValidationShare * seconds_for_steps();
@@ -195,7 +199,8 @@ class Trainer {
     parallel_for(threads(), threads(), [&](size_t part, int worker) {
       for (const Parameter& parameter : parameters_->all())
         networks_[worker]->set_parameter(parameter.tensor, parameter.used.data());
-      sums[part] = work(worker, first + own * part / threads(), first + own * (part + 1) / threads());
+      sums[part] =
+          work(worker, first + own * part / threads(), first + own * (part + 1) / threads());
     });
     float sum = 0;
     for (const double part : sums) sum += static_cast<float>(part);
@@ -257,7 +262,6 @@ class Trainer {
       return sum;
     });
     validation_seconds_ = watch.milliseconds() / 1000;
-    if (getenv("DBG")) fprintf(stderr, "step %d taken %d val %.4f\n", progress_.step, progress_.steps_taken, loss / samples.size());
     const bool is_first = std::isinf(progress_.best_loss);
     if (!is_first && !(loss < progress_.best_loss)) return;
     progress_.best_loss = std::isnan(loss) ? INFINITY : loss;
@@ -298,8 +302,9 @@ void discard_progress(const TrainingOptions& options) {
 
 void require_trainable(const Model& student, const Samples& samples) {
   const Subgraph& graph = student.main();
-  make_network(graph, {shapes_of(samples.inputs(0)),
-                       tensors_of(find_heads(graph, samples.has_labels())), layer_parameters(graph)});
+  make_network(graph,
+               {shapes_of(samples.inputs(0)), tensors_of(find_heads(graph, samples.has_labels())),
+                layer_parameters(graph)});
 }
 
 }  // namespace pare

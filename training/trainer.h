@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "training/augmentation.h"
+#include "training/data/deadline.h"
 #include "training/data/samples.h"
 #include "training/parameters.h"
-#include "training/data/deadline.h"
 
 namespace pare {
 

@@ -49,7 +49,8 @@ void SavedTraining::save_if_due() {
   const double start = watch_.milliseconds();
   if (start < due_at_) return;
   save();
-  due_at_ = start + std::max(kShortestIntervalMs, kIntervalPerSave * (watch_.milliseconds() - start));
+  due_at_ =
+      start + std::max(kShortestIntervalMs, kIntervalPerSave * (watch_.milliseconds() - start));
 }
 
 }  // namespace pare

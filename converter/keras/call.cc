@@ -5,10 +5,10 @@
 
 #include "converter/keras/limits.h"
 #include "converter/keras/network.h"
+#include "graph/origin.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/text.h"
-#include "graph/origin.h"
 
 namespace pare::keras {
 namespace {

@@ -6,9 +6,9 @@
 #include "converter/lowering/scope.h"
 #include "converter/lowering/stand_in.h"
 #include "converter/tensorflow/tensor_proto.h"
+#include "graph/origin.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
-#include "graph/origin.h"
 
 namespace pare {
 namespace {

@@ -9,6 +9,7 @@
 #include "converter/tensorflow/graph_index.h"
 #include "converter/tensorflow/node_def.h"
 #include "graph/edit.h"
+#include "graph/origin.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
 #include "graph/targets/stock/legalize.h"
@@ -19,7 +20,6 @@
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/model/reader.h"
 #include "runtime/ops/registry.h"
-#include "graph/origin.h"
 
 namespace pare {
 namespace {

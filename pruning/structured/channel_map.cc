@@ -40,7 +40,8 @@ class Grouping {
   std::vector<Channel> channels_of(const std::vector<int32_t>& numbers) const {
     std::vector<Channel> channels;
     for (const int32_t number : numbers)
-      channels.push_back(tracer_.is_pinned(number) ? Channel() : channels_.at(tracer_.set_of(number)));
+      channels.push_back(tracer_.is_pinned(number) ? Channel()
+                                                   : channels_.at(tracer_.set_of(number)));
     return channels;
   }
   ChannelAxis axis_of(const ChannelTracer::Axis& axis) const {
@@ -52,7 +53,8 @@ class Grouping {
   std::map<int32_t, Channel> channels_;
 };
 
-void add_reader(size_t layer, const std::vector<Channel>& inputs, std::vector<ChannelGroup>& groups) {
+void add_reader(size_t layer, const std::vector<Channel>& inputs,
+                std::vector<ChannelGroup>& groups) {
   for (int32_t place = 0; place < std::ssize(inputs); ++place) {
     if (inputs[place].group == Channel::kPinned) continue;
     ChannelGroup& group = groups[inputs[place].group];
@@ -113,7 +115,8 @@ ChannelMap ChannelMap::trace(const Model& model, const std::vector<PrunableLayer
 
   ChannelMap map;
   const Grouping grouping(tracer, outputs, map.groups);
-  for (const auto& [layer, numbers] : inputs) add_reader(layer, grouping.channels_of(numbers), map.groups);
+  for (const auto& [layer, numbers] : inputs)
+    add_reader(layer, grouping.channels_of(numbers), map.groups);
   for (ChannelGroup& group : map.groups) {
     // A group without readers is never pruned.
     if (!std::ranges::all_of(group.readers, is_even)) group.readers.clear();

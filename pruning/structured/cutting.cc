@@ -24,7 +24,8 @@ void cut_constant(Tensor& tensor, int axis, const std::vector<int32_t>& places) 
   std::vector<float> remaining;
   for (int64_t outer = 0; outer < element_count(shape, 0, axis); ++outer) {
     for (const int32_t place : places) {
-      const std::span<const float> slice = values.subspan((outer * shape[axis] + place) * inner, inner);
+      const std::span<const float> slice =
+          values.subspan((outer * shape[axis] + place) * inner, inner);
       remaining.insert(remaining.end(), slice.begin(), slice.end());
     }
   }
@@ -39,8 +40,9 @@ void cut_constants(Subgraph& graph, const ChannelMap& map, const KeptChannels& k
     const std::vector<int32_t> places = kept_places(axis, kept);
     if (places.size() == axis.channels.size()) continue;
     TensorId& id = graph.nodes[node].inputs[operand];
-    const bool is_shared = id < std::ssize(users) && (users[id].size() > 1 || graph.tensors[id].shared_number != 0 ||
-                                                      std::ranges::count(graph.outputs, id) > 0);
+    const bool is_shared =
+        id < std::ssize(users) && (users[id].size() > 1 || graph.tensors[id].shared_number != 0 ||
+                                   std::ranges::count(graph.outputs, id) > 0);
     if (is_shared) id = graph.add_tensor(graph.tensors[id]);
     graph.tensors[id].shared_number = 0;
     cut_constant(graph.tensors[id], axis.axis, places);
@@ -62,7 +64,8 @@ void remove_unneeded_nodes(Subgraph& graph) {
   for (const TensorId id : graph.outputs) is_needed[id] = true;
   std::vector<Node> nodes;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!node->has_side_effects() && std::ranges::none_of(node->outputs, [&](TensorId id) { return is_needed[id]; }))
+    if (!node->has_side_effects() &&
+        std::ranges::none_of(node->outputs, [&](TensorId id) { return is_needed[id]; }))
       continue;
     for (const TensorId id : node->inputs) {
       if (id != kAbsent) is_needed[id] = true;
@@ -79,7 +82,8 @@ void cut_channels(Model& model, const std::vector<PrunableLayer>& layers, const 
   Subgraph& graph = model.main();
   cut_constants(graph, map, kept);
   for (size_t i = 0; i < map.groups.size(); ++i) {
-    if (std::ranges::count(kept[i], true) == 0) bypass(graph, layers[map.groups[i].readers[0].layer].nodes[0]);
+    if (std::ranges::count(kept[i], true) == 0)
+      bypass(graph, layers[map.groups[i].readers[0].layer].nodes[0]);
   }
   std::vector<bool> has_shrunk(map.activations.size());
   for (size_t id = 0; id < map.activations.size(); ++id) {
@@ -92,8 +96,9 @@ void cut_channels(Model& model, const std::vector<PrunableLayer>& layers, const 
   std::vector<Node> nodes;
   for (Node node : graph.nodes) {
     if ((node.op == Op::RESHAPE || node.op == Op::SQUEEZE) && has_shrunk[node.outputs[0]]) {
-      std::ranges::move(set_reshape_size(graph, producers, node, map.activations[node.outputs[0]]->axis),
-                        std::back_inserter(nodes));
+      std::ranges::move(
+          set_reshape_size(graph, producers, node, map.activations[node.outputs[0]]->axis),
+          std::back_inserter(nodes));
     }
     nodes.push_back(std::move(node));
   }

@@ -17,8 +17,8 @@ constexpr int64_t kJudgingRows = 4096;
 // The time to solve grows with the cube of the inputs. A wider layer keeps its folded weights.
 constexpr int64_t kMostInputs = 8192;
 // The present weights count as much as this many rows per input.
-constexpr float kPriorRowsPerInput = 0.5F;
-constexpr float kLeastRidge = 1e-3F;
+constexpr double kPriorRowsPerInput = 0.5;
+constexpr double kLeastRidge = 1e-3;
 // Each step corrects the error that the activation leaves.
 constexpr int kStepsWithActivation = 3;
 
@@ -26,7 +26,8 @@ std::vector<int64_t> columns_in_use(const Matrix& weights) {
   std::vector<int64_t> columns;
   for (int64_t column = 0; column < weights.columns; ++column) {
     bool is_used = column + 1 == weights.columns;  // the bias
-    for (int64_t row = 0; row < weights.rows && !is_used; ++row) is_used = weights.row(row)[column] != 0;
+    for (int64_t row = 0; row < weights.rows && !is_used; ++row)
+      is_used = weights.row(row)[column] != 0;
     if (is_used) columns.push_back(column);
   }
   return columns;
@@ -40,28 +41,45 @@ Matrix only_columns(const Matrix& matrix, const std::vector<int64_t>& columns) {
   return result;
 }
 
-Matrix errors_of(const Matrix& inputs, const Matrix& weights, const Matrix& targets, Clamp clamp, int threads) {
-  Matrix errors = product(inputs.view(), Matrix::copy_of(weights.view().transposed()).view(), threads);
-  for (size_t i = 0; i < errors.values.size(); ++i) errors.values[i] = targets.values[i] - clamp(errors.values[i]);
+Matrix errors_of(const Matrix& inputs, const Matrix& weights, const Matrix& targets, Clamp clamp,
+                 int threads) {
+  Matrix errors =
+      product(inputs.view(), Matrix::copy_of(weights.view().transposed()).view(), threads);
+  for (size_t i = 0; i < errors.values.size(); ++i)
+    errors.values[i] = targets.values[i] - clamp(errors.values[i]);
   return errors;
 }
 
 double loss_of(const LayerRows& rows, const Matrix& weights, Clamp clamp, int threads) {
-  const std::vector<float> errors = errors_of(rows.inputs, weights, rows.targets, clamp, threads).values;
+  const std::vector<float> errors =
+      errors_of(rows.inputs, weights, rows.targets, clamp, threads).values;
   return std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0);
 }
 
-Matrix solve(const Matrix& inputs, const Matrix& start, const Matrix& targets, Activation activation, int threads) {
+// Returns what it adds to the diagonal. The bias, which is last, gets none: the mean is always
+// known.
+std::vector<float> add_ridges(Matrix& normal, int64_t rows) {
+  // A seldom active input has next to no variance in the rows, and its weight must not grow for
+  // that.
+  constexpr double kShareOfMean = 0.1;
+  constexpr double kLeastMean = 1e-20;
+  const int64_t inputs = normal.rows - 1;
+  const double share =
+      kLeastRidge + kPriorRowsPerInput * static_cast<double>(inputs) / static_cast<double>(rows);
+  double mean = kLeastMean;
+  for (int64_t i = 0; i < inputs; ++i) mean += normal.row(i)[i] / static_cast<double>(inputs);
+  std::vector<float> ridges(normal.rows);
+  for (int64_t i = 0; i < inputs; ++i) {
+    ridges[i] = static_cast<float>(share * (normal.row(i)[i] + kShareOfMean * mean));
+    normal.row(i)[i] += ridges[i];
+  }
+  return ridges;
+}
+
+Matrix solve(const Matrix& inputs, const Matrix& start, const Matrix& targets,
+             Activation activation, int threads) {
   Matrix normal = product(inputs.view().transposed(), inputs.view(), threads);
-  std::vector<float> ridges;
-  for (int64_t i = 0; i < normal.rows; ++i) ridges.push_back(-normal.row(i)[i]);
-  const float share = kLeastRidge + kPriorRowsPerInput * static_cast<float>(inputs.columns) / static_cast<float>(inputs.rows);
-  // A seldom active input has next to no variance in the rows, and its weight must not grow for that.
-  const auto mean = static_cast<float>(-std::accumulate(ridges.begin(), ridges.end() - 1, 0.0) / static_cast<double>(normal.rows));
-  constexpr float kShareOfMean = 0.1F;
-  raise_diagonal(normal, share);
-  for (int64_t i = 0; i + 1 < normal.rows; ++i) normal.row(i)[i] += share * kShareOfMean * mean;
-  for (int64_t i = 0; i < normal.rows; ++i) ridges[i] += normal.row(i)[i];
+  const std::vector<float> ridges = add_ridges(normal, inputs.rows);
   const Cholesky divisor(std::move(normal));
 
   Matrix weights = start;
@@ -70,7 +88,8 @@ Matrix solve(const Matrix& inputs, const Matrix& start, const Matrix& targets, A
     Matrix pull = product(errors.view().transposed(), inputs.view(), threads);
     for (size_t i = 0; i < pull.values.size(); ++i)
       pull.values[i] -= ridges[i % ridges.size()] * (weights.values[i] - start.values[i]);
-    std::ranges::transform(weights.values, divisor.divide(std::move(pull)).values, weights.values.begin(), std::plus<>());
+    std::ranges::transform(weights.values, divisor.divide(std::move(pull)).values,
+                           weights.values.begin(), std::plus<>());
   }
   return weights;
 }
@@ -89,19 +108,22 @@ void DenseRefitter::refit(const PrunableLayer& layer) {
   const int64_t fan_in = layer.layer.fan_in();
   if (fan_in > kMostInputs) return;
   const int threads = fitting_.threads();
-  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows), kMostFloats / (fan_in + layer.layer.outputs()));
+  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
+                                     kMostFloats / (fan_in + layer.layer.outputs()));
   LayerRows rows = LayerRows::collect(fitting_, &fitting_dense_, layer, row_count);
   const LayerRows unseen = LayerRows::collect(judging_, &judging_dense_, layer, kJudgingRows);
   const Activation activation = layer.first_node(model_).activation();
   Matrix weights = rows.read(model_, layer);
   const std::vector<int64_t> columns = columns_in_use(weights);
   rows.inputs = only_columns(rows.inputs, columns);
-  const Matrix fitted = solve(rows.inputs, only_columns(weights, columns), rows.targets, activation, threads);
+  const Matrix fitted =
+      solve(rows.inputs, only_columns(weights, columns), rows.targets, activation, threads);
   for (int64_t row = 0; row < weights.rows; ++row) {
     for (int64_t i = 0; i < fitted.columns; ++i) weights.row(row)[columns[i]] = fitted.row(row)[i];
   }
   const Clamp clamp = Clamp::of(activation);
-  if (loss_of(unseen, unseen.taken_from(rows, weights), clamp, threads) < loss_of(unseen, unseen.read(model_, layer), clamp, threads))
+  if (loss_of(unseen, unseen.taken_from(rows, weights), clamp, threads) <
+      loss_of(unseen, unseen.read(model_, layer), clamp, threads))
     rows.write(model_, layer, weights);
 }
 

@@ -31,7 +31,8 @@ void for_each_copy(const PrunableLayer& layer, const ChannelReader& reader, cons
   }
 }
 
-Matrix part_of(const Matrix& square, const std::vector<int32_t>& rows, const std::vector<int32_t>& columns) {
+Matrix part_of(const Matrix& square, const std::vector<int32_t>& rows,
+               const std::vector<int32_t>& columns) {
   Matrix part(std::ssize(rows), std::ssize(columns));
   for (int64_t i = 0; i < part.rows; ++i) {
     for (int64_t j = 0; j < part.columns; ++j) part.row(i)[j] = square.row(rows[i])[columns[j]];
@@ -75,7 +76,8 @@ class Residuals {
 }  // namespace
 
 ReaderStatistics ReaderStatistics::weigh(const Model& model, const PrunableLayer& layer,
-                                         const ChannelReader& reader, const Importance* importance) {
+                                         const ChannelReader& reader,
+                                         const Importance* importance) {
   const Matrix weights = layer.read(model);
   ReaderStatistics result{std::vector<float>(reader.places.size())};
   for (int64_t output = 0; output < weights.rows; ++output) {
@@ -91,16 +93,18 @@ ReaderStatistics ReaderStatistics::weigh(const Model& model, const PrunableLayer
   return result;
 }
 
-void ReaderStatistics::observe(Watcher& dense, const PrunableLayer& layer, const ChannelReader& reader) {
+void ReaderStatistics::observe(Watcher& dense, const PrunableLayer& layer,
+                               const ChannelReader& reader) {
   const Views& views = dense.views();
   const Watcher::Reader inputs = dense.inputs_of(layer);
   const int64_t width = layer.layer.group_channels();
   const auto channels = std::ssize(reader.places);
   const auto copies = std::ssize(reader.places[0]);
-  const int64_t wanted =
-      std::min(std::max(kRowsPerChannel * channels, kFewestRows), kMostValues / channels / copies + 1);
+  const int64_t wanted = std::min(std::max(kRowsPerChannel * channels, kFewestRows),
+                                  kMostValues / channels / copies + 1);
   const int64_t view_count = std::min<int64_t>(views.size(), wanted);
-  const int64_t per_view = std::clamp<int64_t>(wanted / view_count, 1, inputs(0, 0)[0].size() / width);
+  const int64_t per_view =
+      std::clamp<int64_t>(wanted / view_count, 1, inputs(0, 0)[0].size() / width);
   const int64_t positions = view_count * per_view;
   // All positions of one copy, then of the next.
   Matrix rows(copies * positions, channels);
@@ -139,9 +143,9 @@ void ReaderStatistics::fold(Model& model, const PrunableLayer& layer, const Chan
   if (going.empty()) return;
   const bool has_samples = covariance.rows > 0;
   // Row i predicts the i-th channel that goes from those that stay.
-  const Matrix prediction =
-      has_samples ? Cholesky(part_of(covariance, staying, staying)).divide(part_of(covariance, going, staying))
-                  : Matrix(std::ssize(going), std::ssize(staying));
+  const Matrix prediction = has_samples ? Cholesky(part_of(covariance, staying, staying))
+                                              .divide(part_of(covariance, going, staying))
+                                        : Matrix(std::ssize(going), std::ssize(staying));
   Matrix weights = layer.read(model);
   Tensor& bias = model.main().tensors[layer.first_node(model).inputs[2]];
   std::vector<float> biases = bias.values().to_vector<float>();
@@ -149,7 +153,9 @@ void ReaderStatistics::fold(Model& model, const PrunableLayer& layer, const Chan
     const auto weight = [&](int64_t output, int32_t channel) -> float& {
       return weights.row(output)[tap + reader.places[channel][copy]];
     };
-    const auto mean = [&](int32_t channel) { return has_samples ? means.row(static_cast<int64_t>(copy))[channel] : 0; };
+    const auto mean = [&](int32_t channel) {
+      return has_samples ? means.row(static_cast<int64_t>(copy))[channel] : 0;
+    };
     Matrix lost(weights.rows, std::ssize(going));
     for (int64_t output = 0; output < weights.rows; ++output) {
       for (int64_t i = 0; i < lost.columns; ++i) {
@@ -177,7 +183,8 @@ ChannelRanking ChannelRanking::of(const std::vector<ReaderStatistics>& readers) 
   while (ranking.order.size() < size) {
     std::vector<double> costs(size);
     for (size_t r = 0; r < readers.size(); ++r) {
-      for (size_t i = 0; i < size; ++i) costs[i] += double{readers[r].costs[i]} * residuals[r].variance(i);
+      for (size_t i = 0; i < size; ++i)
+        costs[i] += double{readers[r].costs[i]} * residuals[r].variance(i);
     }
     ranking.losses.push_back(std::accumulate(costs.begin(), costs.end(), 0.0));
     for (const int32_t chosen : ranking.order) costs[chosen] = -1;

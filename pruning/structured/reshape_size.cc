@@ -56,7 +56,8 @@ std::vector<Node> set_reshape_size(Subgraph& graph, const std::vector<NodeId>& p
   }
   if (graph.tensors[reshape.outputs[0]].dynamic_axes == 0) {
     const std::vector<int32_t> all(shape.begin(), shape.end());
-    ask_for(graph.add_tensor(Tensor::constant(Array::vector(all), graph.name_of(reshape) + "/shape")));
+    ask_for(
+        graph.add_tensor(Tensor::constant(Array::vector(all), graph.name_of(reshape) + "/shape")));
     return {};
   }
   // Other reshapes may share the node that gathers the sizes.

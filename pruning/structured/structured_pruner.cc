@@ -20,6 +20,11 @@ constexpr size_t kImportancePasses = 96;
 constexpr size_t kMostObservedViews = 512;
 constexpr size_t kMostMeasuredViews = 48;
 constexpr size_t kMostRefitViews = 2048;
+// Of the time for measuring, for observing the channels; and of that, for weighing them.
+constexpr double kObservingShare = 0.5;
+constexpr double kImportanceShare = 0.3;
+// Early layers have too many values to wait, so their views run again.
+constexpr double kRunsPerObservedView = 6;
 // A group's curve is matched to the model's output with this share of its channels left.
 constexpr double kMeasuredShare = 0.6;
 
@@ -38,7 +43,7 @@ class StructuredPruner final : public Pruner {
             "none of its channels can be removed: each reaches an output, a shared or quantized "
             "layer, or an op that mixes channels. Leave out --structured");
     if (setup.recovery) views_.emplace(setup.recovery->samples(), setup.options.training.seed);
-    observe(deadline.share(0.5));
+    observe(deadline.share(kObservingShare));
     rank(deadline);
   }
 
@@ -53,17 +58,20 @@ class StructuredPruner final : public Pruner {
     Model model = dense_;
     KeptChannels kept;
     for (size_t i = 0; i < counts.size(); ++i) {
-      kept.push_back(map_.groups[i].readers.empty() ? std::vector(counts[i], true) : rankings_[i].first(counts[i]));
+      kept.push_back(map_.groups[i].readers.empty() ? std::vector(counts[i], true)
+                                                    : rankings_[i].first(counts[i]));
       fold(model, i, kept[i]);
     }
     const bool trains = setup_.recovery && setup_.recovery->trains();
     if (views_) {
-      refit(model, deadline.share(trains ? 2 * kOneShotShare : kRefitShare));
+      refit(model, deadline.share(trains ? kOneShotShare : kRefitShare));
       report.method = PruneReport::Method::kRefit;
     }
     cut_channels(model, layers_, map_, kept);
     describe(model, counts, report);
-    if (trains) setup_.recovery->run(model, setup_.original, {{}, true, sparsity, sparsity}, deadline, report);
+    if (trains)
+      setup_.recovery->run(model, setup_.original, {{}, true, sparsity, sparsity}, deadline,
+                           report);
     return model;
   }
 
@@ -71,13 +79,17 @@ class StructuredPruner final : public Pruner {
   std::vector<bool> chosen_layers() const {
     const PruneOptions& options = setup_.options;
     const std::vector<PrunableLayer> chosen = select_layers(
-        dense_, {options.layers.empty() ? std::vector<std::string>{"*"} : options.layers, options.skip, false});
+        dense_, {options.layers.empty() ? std::vector<std::string>{"*"} : options.layers,
+                 options.skip, false});
     std::vector<bool> is_chosen;
     for (const PrunableLayer& layer : layers_) {
       // A depthwise layer follows the one before it, unless it is skipped.
       const bool follows = layer.layer.op == Op::DEPTHWISE_CONV_2D &&
-                           std::ranges::none_of(options.skip, [&](const std::string& pattern) { return layer.matches(pattern); });
-      is_chosen.push_back(follows || std::ranges::count(chosen, layer.name, &PrunableLayer::name) > 0);
+                           std::ranges::none_of(options.skip, [&](const std::string& pattern) {
+                             return layer.matches(pattern);
+                           });
+      is_chosen.push_back(follows ||
+                          std::ranges::count(chosen, layer.name, &PrunableLayer::name) > 0);
     }
     return is_chosen;
   }
@@ -97,8 +109,12 @@ class StructuredPruner final : public Pruner {
     std::vector<Importance> importance;
     std::optional<Watcher> watcher;
     if (views_) {
-      importance = measure_importance(dense_, readers, *views_, kImportancePasses, threads_, deadline.share(0.3));
-      watcher.emplace(dense_, setup_.pace->affordable(views_->at_most(kMostObservedViews), 4, deadline), readers.size(), threads_);
+      importance = measure_importance(dense_, readers, *views_, kImportancePasses, threads_,
+                                      deadline.share(kImportanceShare));
+      watcher.emplace(dense_,
+                      setup_.pace->affordable(views_->at_most(kMostObservedViews),
+                                              kRunsPerObservedView, deadline),
+                      readers.size(), threads_);
     }
     statistics_.resize(map_.groups.size());
     Progress progress("observing channels", std::ssize(readers));
@@ -108,9 +124,11 @@ class StructuredPruner final : public Pruner {
         const std::vector<ChannelReader>& all = map_.groups[i].readers;
         const auto reader = std::ranges::find(all, layer, &ChannelReader::layer);
         if (reader == all.end()) continue;
-        ReaderStatistics& statistics = statistics_[i].emplace_back(
-            ReaderStatistics::weigh(dense_, layers_[layer], *reader, views_ ? &importance[done] : nullptr));
-        if (watcher) with_context(layers_[layer].name, [&] { statistics.observe(*watcher, layers_[layer], *reader); });
+        ReaderStatistics& statistics = statistics_[i].emplace_back(ReaderStatistics::weigh(
+            dense_, layers_[layer], *reader, views_ ? &importance[done] : nullptr));
+        if (watcher)
+          with_context(layers_[layer].name,
+                       [&] { statistics.observe(*watcher, layers_[layer], *reader); });
       }
       progress.update(static_cast<int64_t>(++done));
     }
@@ -127,7 +145,8 @@ class StructuredPruner final : public Pruner {
     std::optional<OutputDistance> distance;
     if (views_) {
       const Views few = views_->others(1).at_most(kMostMeasuredViews);
-      distance.emplace(dense_, setup_.pace->affordable(few, static_cast<double>(groups), deadline), threads_);
+      distance.emplace(dense_, setup_.pace->affordable(few, static_cast<double>(groups), deadline),
+                       threads_);
     }
     Progress progress("measuring sensitivity", static_cast<int64_t>(groups));
     for (size_t i = 0; i < groups; progress.update(static_cast<int64_t>(++i))) {
@@ -156,7 +175,8 @@ class StructuredPruner final : public Pruner {
     const std::vector<ChannelReader>& readers = map_.groups[group].readers;
     for (size_t i = 0; i < readers.size(); ++i) {
       const PrunableLayer& layer = layers_[readers[i].layer];
-      with_context(layer.name, [&] { statistics_[group][i].fold(model, layer, readers[i], kept, threads_); });
+      with_context(layer.name,
+                   [&] { statistics_[group][i].fold(model, layer, readers[i], kept, threads_); });
     }
   }
 
@@ -164,7 +184,8 @@ class StructuredPruner final : public Pruner {
   // the deadline may end this anywhere.
   void refit(Model& model, Deadline deadline) const {
     constexpr double kRunsPerView = 12;
-    const Views views = setup_.pace->affordable(views_->others(2).at_most(kMostRefitViews), kRunsPerView, deadline);
+    const Views views =
+        setup_.pace->affordable(views_->others(2).at_most(kMostRefitViews), kRunsPerView, deadline);
     DenseRefitter refitter(model, dense_, views.split(), readers_.size(), threads_);
     Progress progress("refitting", std::ssize(readers_));
     int64_t done = 0;
@@ -172,24 +193,37 @@ class StructuredPruner final : public Pruner {
     for (const size_t index : readers_) {
       const PrunableLayer& layer = layers_[index];
       has_error |= layer.tensor(model).data.data() != layer.tensor(dense_).data.data();
-      if (has_error && !deadline.has_passed()) with_context(layer.name, [&] { refitter.refit(layer); });
+      if (has_error && !deadline.has_passed())
+        with_context(layer.name, [&] { refitter.refit(layer); });
       progress.update(++done);
     }
+    if (!has_error || !views.are_images()) return;
+    // Blends have weaker features than photos, which shifts the outputs, and no layer follows to
+    // make up for that.
+    const PrunableLayer& last = layers_[*readers_.rbegin()];
+    with_context(last.name, [&] {
+      DenseRefitter(model, dense_, views.plain().split(), 1, threads_).refit(last);
+    });
   }
 
   void describe(const Model& model, const std::vector<int32_t>& counts, PruneReport& report) const {
     report.structure = {total_multiplies(dense_), total_multiplies(model)};
     const std::vector<NodeId> producers = model.main().producers();
-    const auto maker_of = [&](const PrunableLayer& layer) { return producers[layer.first_node(dense_).outputs[0]]; };
+    const auto maker_of = [&](const PrunableLayer& layer) {
+      return producers[layer.first_node(dense_).outputs[0]];
+    };
     for (size_t i = 0; i < counts.size(); ++i) {
       const PrunableLayer& maker = layers_[map_.groups[i].makers[0]];
       const int32_t count = maker_of(maker) == kAbsent ? 0 : counts[i];
-      if (count < map_.groups[i].size) report.structure->groups.push_back({maker.name, map_.groups[i].size, count});
+      if (count < map_.groups[i].size)
+        report.structure->groups.push_back({maker.name, map_.groups[i].size, count});
     }
     for (const PrunableLayer& layer : layers_) {
       if (layer.is_in_body()) continue;
       const NodeId node = maker_of(layer);
-      const Shape shape = node == kAbsent ? Shape{0} : model.main().tensors[model.main().nodes[node].inputs[1]].shape;
+      const Shape shape = node == kAbsent
+                              ? Shape{0}
+                              : model.main().tensors[model.main().nodes[node].inputs[1]].shape;
       report.layers.push_back({layer.name, name_of(layer.layer.op), shape, layer.size(),
                                layer.size() - element_count(shape), layer.multiplies});
     }

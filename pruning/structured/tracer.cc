@@ -56,7 +56,8 @@ std::vector<int32_t> ChannelTracer::visit_layer(NodeId id) {
   if (const std::optional<Axis>& given = axes_[node.inputs[0]]) {
     // A dense layer flattens its input by itself.
     const Shape& shape = shape_of(node.inputs[0]);
-    const Shape rows = {static_cast<int32_t>(element_count(shape) / weights.back()), weights.back()};
+    const Shape rows = {static_cast<int32_t>(element_count(shape) / weights.back()),
+                        weights.back()};
     const std::optional<Axis> flat = reshaped(*given, shape, rows);
     if (flat && flat->axis == 1) {
       inputs = flat->numbers;
@@ -111,7 +112,8 @@ bool ChannelTracer::follow(NodeId id) {
     case Op::MIRROR_PAD: {
       const auto paddings = ints_of(node.inputs[1]);
       const size_t before = first ? 2 * first->axis : 0;
-      return follow_unchanged(node, first && paddings && (*paddings)[before] == 0 && (*paddings)[before + 1] == 0);
+      return follow_unchanged(
+          node, first && paddings && (*paddings)[before] == 0 && (*paddings)[before + 1] == 0);
     }
     case Op::TRANSPOSE: {
       const auto order = ints_of(node.inputs[1]);
@@ -154,7 +156,8 @@ bool ChannelTracer::follow_together(NodeId id, int axis) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const TensorId input = node.inputs[i];
     const int own = axis - (rank_of(result) - rank_of(shape_of(input)));
-    if (axes_[input] && (axes_[input]->axis != own || shape_of(input)[own] != result[axis])) return false;
+    if (axes_[input] && (axes_[input]->axis != own || shape_of(input)[own] != result[axis]))
+      return false;
     if (own < 0 || shape_of(input)[own] != result[axis]) continue;
     if (!axes_[input]) {
       if (!can_cut(input)) return false;
@@ -164,7 +167,8 @@ bool ChannelTracer::follow_together(NodeId id, int axis) {
     if (!joined) joined = {axis, axes_[input]->numbers};
     for (int32_t k = 0; k < result[axis]; ++k) unite(joined->numbers[k], axes_[input]->numbers[k]);
   }
-  for (const auto& [operand, own] : cut) constants_.push_back({id, operand, {own, joined->numbers}});
+  for (const auto& [operand, own] : cut)
+    constants_.push_back({id, operand, {own, joined->numbers}});
   axes_[node.outputs[0]] = std::move(joined);
   return true;
 }
@@ -173,8 +177,8 @@ bool ChannelTracer::follow_elementwise(NodeId id) {
   const Node& node = graph_.nodes[id];
   const TensorId traced =
       *std::ranges::find_if(node.inputs, [&](TensorId input) { return axes_[input].has_value(); });
-  return follow_together(id, axes_[traced]->axis + rank_of(shape_of(node.outputs[0])) -
-                                 rank_of(shape_of(traced)));
+  return follow_together(
+      id, axes_[traced]->axis + rank_of(shape_of(node.outputs[0])) - rank_of(shape_of(traced)));
 }
 
 // Only along an axis of the batch, as heads lie.
@@ -204,11 +208,13 @@ bool ChannelTracer::follow_reduction(const Node& node) {
   if (!listed) return false;
   const int rank = rank_of(shape_of(node.inputs[0]));
   std::vector<bool> is_reduced(rank);
-  for (const int64_t axis : *listed) is_reduced[normalize_axis(static_cast<int>(axis), rank)] = true;
+  for (const int64_t axis : *listed)
+    is_reduced[normalize_axis(static_cast<int>(axis), rank)] = true;
   Axis result = *axes_[node.inputs[0]];
   if (is_reduced[result.axis]) return false;
   if (rank_of(shape_of(node.outputs[0])) < rank)
-    result.axis -= static_cast<int>(std::count(is_reduced.begin(), is_reduced.begin() + result.axis, true));
+    result.axis -=
+        static_cast<int>(std::count(is_reduced.begin(), is_reduced.begin() + result.axis, true));
   axes_[node.outputs[0]] = std::move(result);
   return true;
 }
@@ -230,7 +236,8 @@ std::optional<ChannelTracer::Axis> ChannelTracer::reshaped(const Axis& from, con
     for (int64_t i = 0; i < after[axis]; ++i) {
       const int64_t first = i * step / stride % size;
       result.numbers.push_back(from.numbers[first]);
-      for (int64_t k = 1; k < step / stride; ++k) unite(from.numbers[first], from.numbers[first + k]);
+      for (int64_t k = 1; k < step / stride; ++k)
+        unite(from.numbers[first], from.numbers[first + k]);
     }
     return result;
   }
@@ -239,7 +246,8 @@ std::optional<ChannelTracer::Axis> ChannelTracer::reshaped(const Axis& from, con
 
 bool ChannelTracer::follow_reshape(const Node& node) {
   const Tensor& output = graph_.tensors[node.outputs[0]];
-  std::optional<Axis> result = reshaped(*axes_[node.inputs[0]], shape_of(node.inputs[0]), output.shape);
+  std::optional<Axis> result =
+      reshaped(*axes_[node.inputs[0]], shape_of(node.inputs[0]), output.shape);
   if (!result || output.signature()[result->axis] == kDynamic) return false;
   // A squeeze becomes a reshape, since it might also drop channels that have shrunk to one.
   if (node.op == Op::SQUEEZE && output.dynamic_axes != 0) return false;
@@ -253,7 +261,9 @@ bool ChannelTracer::follow_concatenation(NodeId id) {
   const Node& node = graph_.nodes[id];
   const int along = normalize_axis(node.options.as<fb::ConcatOptions>().axis(),
                                    rank_of(shape_of(node.outputs[0])));
-  const auto lies_across = [&](TensorId input) { return axes_[input] && axes_[input]->axis != along; };
+  const auto lies_across = [&](TensorId input) {
+    return axes_[input] && axes_[input]->axis != along;
+  };
   if (std::ranges::any_of(node.inputs, lies_across)) return follow_elementwise(id);
   Axis result{along};
   for (const TensorId input : node.inputs) {
@@ -270,9 +280,11 @@ bool ChannelTracer::follow_split(const Node& node) {
   const auto along = ints_of(node.inputs[0]);
   if (!along) return false;
   Axis part = *axes_[node.inputs[1]];
-  if (normalize_axis(static_cast<int>(along->at(0)), rank_of(shape_of(node.inputs[1]))) == part.axis) {
+  if (normalize_axis(static_cast<int>(along->at(0)), rank_of(shape_of(node.inputs[1]))) ==
+      part.axis) {
     const size_t size = part.numbers.size() / node.outputs.size();
-    for (size_t i = size; i < part.numbers.size(); ++i) unite(part.numbers[i], part.numbers[i % size]);
+    for (size_t i = size; i < part.numbers.size(); ++i)
+      unite(part.numbers[i], part.numbers[i % size]);
     part.numbers.resize(size);
   }
   for (const TensorId output : node.outputs) axes_[output] = part;
@@ -292,7 +304,8 @@ bool ChannelTracer::reads_only_other_sizes(const Node& node) const {
     const int64_t first = is_from_start ? 0 : (begin->at(0) + rank) % rank;
     return axis < first || axis >= first + element_count(shape_of(slice.outputs[0]));
   };
-  return std::ranges::count(graph_.outputs, sizes) == 0 && std::ranges::all_of(consumers_[sizes], skips_axis);
+  return std::ranges::count(graph_.outputs, sizes) == 0 &&
+         std::ranges::all_of(consumers_[sizes], skips_axis);
 }
 
 }  // namespace pare

@@ -12,7 +12,8 @@ std::map<int32_t, double> shares_of(const std::optional<ChannelAxis>& axis) {
   std::map<int32_t, double> shares;
   if (!axis) return shares;
   for (const Channel& channel : axis->channels) {
-    if (channel.group != Channel::kPinned) shares[channel.group] += 1 / static_cast<double>(axis->channels.size());
+    if (channel.group != Channel::kPinned)
+      shares[channel.group] += 1 / static_cast<double>(axis->channels.size());
   }
   return shares;
 }
@@ -36,7 +37,8 @@ int64_t total_multiplies(const Model& model) {
   return sum;
 }
 
-WidthPlanner::WidthPlanner(const Model& model, const std::vector<PrunableLayer>& layers, const ChannelMap& map)
+WidthPlanner::WidthPlanner(const Model& model, const std::vector<PrunableLayer>& layers,
+                           const ChannelMap& map)
     : map_(map) {
   const Subgraph& graph = model.main();
   int64_t elsewhere = total_multiplies(model);
@@ -53,7 +55,8 @@ WidthPlanner::WidthPlanner(const Model& model, const std::vector<PrunableLayer>&
     sizes_.push_back(group.size);
     std::vector<Shares>& outputs = readers_outputs_.emplace_back();
     for (const ChannelReader& reader : group.readers)
-      outputs.push_back(shares_of(map.activations[layers[reader.layer].first_node(model).outputs[0]]));
+      outputs.push_back(
+          shares_of(map.activations[layers[reader.layer].first_node(model).outputs[0]]));
   }
 }
 
@@ -63,9 +66,11 @@ int32_t WidthPlanner::narrower(size_t group, int32_t count) const {
   return count <= step || map_.groups[group].readers.empty() ? count : (count - 1) / step * step;
 }
 
-double WidthPlanner::remaining_share(const Shares& shares, const std::vector<int32_t>& counts) const {
+double WidthPlanner::remaining_share(const Shares& shares,
+                                     const std::vector<int32_t>& counts) const {
   double remaining = 1;
-  for (const auto& [group, share] : shares) remaining -= share * (sizes_[group] - counts[group]) / sizes_[group];
+  for (const auto& [group, share] : shares)
+    remaining -= share * (sizes_[group] - counts[group]) / sizes_[group];
   return remaining;
 }
 
@@ -74,25 +79,30 @@ double WidthPlanner::multiplies_with(std::vector<int32_t> counts) const {
   constexpr double kNothing = 1e-9;
   for (auto group = std::ssize(counts) - 1; group >= 0; --group) {
     const std::vector<Shares>& readers = readers_outputs_[group];
-    const auto is_gone = [&](const Shares& outputs) { return remaining_share(outputs, counts) < kNothing; };
+    const auto is_gone = [&](const Shares& outputs) {
+      return remaining_share(outputs, counts) < kNothing;
+    };
     if (!readers.empty() && std::ranges::all_of(readers, is_gone)) counts[group] = 0;
   }
   double sum = 0;
   for (const Work& work : work_)
-    sum += work.multiplies * remaining_share(work.outputs, counts) * remaining_share(work.inputs, counts);
+    sum += work.multiplies * remaining_share(work.outputs, counts) *
+           remaining_share(work.inputs, counts);
   return sum;
 }
 
 double WidthPlanner::most_removable() const {
   std::vector<int32_t> counts = sizes_;
   for (size_t group = 0; group < counts.size(); ++group) {
-    while (narrower(group, counts[group]) < counts[group]) counts[group] = narrower(group, counts[group]);
+    while (narrower(group, counts[group]) < counts[group])
+      counts[group] = narrower(group, counts[group]);
   }
   const double all = multiplies_with(sizes_);
   return all > 0 ? 1 - multiplies_with(counts) / all : 0;
 }
 
-std::vector<int32_t> WidthPlanner::plan(double share, const std::vector<std::vector<double>>& losses) const {
+std::vector<int32_t> WidthPlanner::plan(double share,
+                                        const std::vector<std::vector<double>>& losses) const {
   std::vector<int32_t> counts = sizes_;
   const double goal = (1 - share) * multiplies_with(sizes_);
   while (true) {

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/base/buffer.h"
-#include <map>
 
 // Zip and gzip files. This is in the library pare_files, which only the tool links.
 namespace pare {

@@ -48,10 +48,12 @@ std::string make_zip(const std::map<std::string, std::string>& members) {
   bool is_sound = zip != nullptr;
   for (const auto& [name, bytes] : members) {
     const zip_fileinfo date{.tmz_date = {.tm_mday = 1}};
-    is_sound = is_sound &&
-               zipOpenNewFileInZip4(zip, name.c_str(), &date, nullptr, 0, nullptr, 0, nullptr, Z_DEFLATED, Z_BEST_SPEED, 0,
-                                    -MAX_WBITS, kMemoryLevel, Z_DEFAULT_STRATEGY, nullptr, 0, 0, kNamesInUtf8) == ZIP_OK &&
-               zipWriteInFileInZip(zip, bytes.data(), static_cast<unsigned>(bytes.size())) == ZIP_OK;
+    is_sound =
+        is_sound &&
+        zipOpenNewFileInZip4(zip, name.c_str(), &date, nullptr, 0, nullptr, 0, nullptr, Z_DEFLATED,
+                             Z_BEST_SPEED, 0, -MAX_WBITS, kMemoryLevel, Z_DEFAULT_STRATEGY, nullptr,
+                             0, 0, kNamesInUtf8) == ZIP_OK &&
+        zipWriteInFileInZip(zip, bytes.data(), static_cast<unsigned>(bytes.size())) == ZIP_OK;
   }
   is_sound = zipClose(zip, nullptr) == ZIP_OK && is_sound;
   require(is_sound, "cannot pack a zip file");

@@ -35,12 +35,9 @@ std::vector<Requantizer> channel_requantizers(const OpContext& context, const Va
   // In TensorFlow 2.19 a dense layer still rounds twice, and one result in a thousand is a step
   // off.
   const bool is_dense = context.node->op == Op::FULLY_CONNECTED;
-  // TFLite multiplies the two scales in float for these, and in double for the rest.
-  const bool float_product = !is_dense && !q.per_channel() && weights.type == DataType::kUInt8;
   std::vector<Requantizer> result;
   for (int32_t channel = 0; channel < channels; ++channel) {
-    const double product = float_product ? input.scale() * q.scale()
-                                         : static_cast<double>(input.scale()) * q.scale(channel);
+    const double product = static_cast<double>(input.scale()) * q.scale(channel);
     result.push_back(Requantizer::of(Multiplier::of(product / context.out().scale()), context.out(),
                                      context.node->activation()));
     result.back().rounds_once = is_dense;

@@ -38,8 +38,9 @@ def make_project(folder, count=120):
 
 
 def script_of(page):
-    """Training is cut short, to keep the test quick, so its result may be poor."""
-    return re.sub(r"--steps \d+", "--steps 10 --max-drop 100", "".join(blocks(page, "sh")))
+    """Training and searches are cut short, to keep the test quick, so the result may be poor."""
+    script = re.sub(r"--steps \d+", "--steps 10 --max-drop 100", "".join(blocks(page, "sh")))
+    return re.sub(r"--max-drop \d+ --minutes \d+", "--max-drop 25 --minutes 0.1", script)
 
 
 def run_script(script, page, folder):

@@ -33,7 +33,9 @@ VALUES = {
     "--samples": "7", "--save-layer": "layer", "--schedule": "constant", "--seed": "5",
     "--set": "x=1", "--signature": "call", "--skip": "second", "--sparsity": "0.2", "--std": "2",
     "--steps": "2", "--strict": "", "--tags": "serve", "--target": "xnnpack",
-    "--temperature": "5", "--type": "dynamic", "--verify": "",
+    "--temperature": "5", "--type": "dynamic", "--verify": "", "--metric": "cosine",
+    "--minutes": "1", "--save-weights": "weights.npz", "--structured": "",
+    "--teacher": "other.tflite", "--validation": "samples.npy", "--validation-labels": "labels.npy",
 }  # fmt: skip
 # Each line with the flags that it uses, although they change nothing for this model.
 LINES = {

@@ -1,17 +1,15 @@
 """prune, sparsify and densify. Weights and accuracy are read through stock LiteRT."""
 
-import gzip
 import signal
 import subprocess
 import time
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from fashion import assert_exact, pruned_weights, top1, weights_of, zeros_in
 from harness import (
     ANY_LOSS,
     FASHION,
-    FASHION_DATA,
     PARE,
     assert_close,
     pare,
@@ -19,83 +17,9 @@ from harness import (
     refused,
     run_pare,
     run_stock,
-    stock,
 )
 
 IMAGE = np.load(FASHION / "in0.npy")[:1]
-
-
-def fashion(split, count):
-    pixels, labels = (
-        gzip.decompress((FASHION_DATA / f"{split}-{name}-ubyte.gz").read_bytes())
-        for name in ("images-idx3", "labels-idx1")
-    )
-    images = np.frombuffer(pixels, np.uint8, count * 784, 16).reshape(-1, 28, 28, 1)
-    return (images / 255).astype(np.float32), np.frombuffer(labels, np.uint8, count, 8)
-
-
-TEST_IMAGES, TEST_LABELS = fashion("t10k", 1000)
-
-
-@pytest.fixture(scope="module")
-def dense(tmp_path_factory):
-    path = tmp_path_factory.mktemp("dense") / "dense.tflite"
-    pare("convert", FASHION / "model.ckpt.meta", "-o", path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def data(dense):
-    """--data and --labels; the first two items leave the labels out."""
-    images, labels = fashion("train", 3000)
-    np.save(dense.parent / "images.npy", images)
-    np.save(dense.parent / "labels.npy", labels)
-    return ["--data", dense.parent / "images.npy", "--labels", dense.parent / "labels.npy"]
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out.tflite"
-
-
-def weights_of(model):
-    """Of each convolution and dense layer but the depthwise ones, as stock unpacks them."""
-    interpreter = Interpreter(
-        str(model),
-        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        experimental_preserve_all_tensors=True,
-    )
-    interpreter.allocate_tensors()
-    interpreter.invoke()
-    ops = interpreter._get_ops_details()
-    layers = [op for op in ops if op["op_name"] in ("CONV_2D", "FULLY_CONNECTED")]
-    return [interpreter.get_tensor(op["inputs"][1]) for op in layers]
-
-
-def pruned_weights(model):
-    return [w.reshape(len(w), -1) for w in weights_of(model)[1:-1]]
-
-
-def zeros_in(weights):
-    return sum(int((w == 0).sum()) for w in weights)
-
-
-def assert_exact(model, sparsity):
-    weights = pruned_weights(model)
-    assert zeros_in(weights) == round(sparsity * sum(w.size for w in weights))
-
-
-def top1(model):
-    interpreter = stock(model)
-    interpreter.allocate_tensors()
-    classes = []
-    for image in TEST_IMAGES:
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image[None])
-        interpreter.invoke()
-        classes.append(
-            interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).argmax()
-        )
-    return np.mean(classes == TEST_LABELS)
 
 
 def test_magnitude_drops_exactly_the_smallest(dense, out, tmp_path):
@@ -169,7 +93,7 @@ def test_fine_tuning_recovers_accuracy(dense, data, out, flags):
 
 def test_max_drop_checks_and_searches(dense, data, out):
     command = ["prune", dense, "-o", out, *data[:2], "--layers", "block1/point", "--max-drop", 5]
-    command += ["--steps", 1, "--rate", 0]
+    command += ["--steps", 1, "--rate", 0, "--schedule", "constant"]
     assert pare_json(*command, "--sparsity", 0.98, code=1)["drop"] > 5
     report = pare_json(*command)
     best = max(trial["sparsity"] for trial in report["trials"] if trial["drop"] <= 5)

@@ -109,7 +109,8 @@ bool Flags::is_given(const std::string& name) const { return app_.count(name) > 
 Flags::Given Flags::given() const {
   Given flags;
   for (const CLI::Option* option : app_.get_options()) {
-    if (option->count() > 0 && option->nonpositional()) flags.emplace_back(option->get_single_name(), option->results());
+    if (option->count() > 0 && option->nonpositional())
+      flags.emplace_back(option->get_single_name(), option->results());
   }
   return flags;
 }

@@ -6,6 +6,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
+#include "runtime/ops/block_weights.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/end_types.h"
@@ -15,13 +16,13 @@
 #include "tools/html/compress_page.h"
 #include "tools/report/delegation_report.h"
 #include "tools/report/scores.h"
-#include "runtime/ops/block_weights.h"
 
 namespace pare {
 namespace {
 
 // They say where results go or how long to look, and not what the result is.
-const std::set<std::string> kLeftOutOfRecipes = {"config", "json", "minutes", "o", "recipe", "report", "threads"};
+const std::set<std::string> kLeftOutOfRecipes = {"config", "json",   "minutes", "o",
+                                                 "recipe", "report", "threads"};
 
 std::string describe_ends(const Model& model) {
   const auto types = [&](const std::vector<TensorId>& ids) {
@@ -29,13 +30,15 @@ std::string describe_ends(const Model& model) {
     for (const TensorId id : ids) names.emplace_back(name_of(model.main().tensors[id].type));
     return join(names);
   };
-  return fmt::format("It takes {} and gives {}.", types(model.main().inputs), types(model.main().outputs));
+  return fmt::format("It takes {} and gives {}.", types(model.main().inputs),
+                     types(model.main().outputs));
 }
 
 class Compress final : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.example("pare compress model.keras -o small.tflite --data photos --range=-1,1 --max-drop 1");
+    flags.example(
+        "pare compress model.keras -o small.tflite --data photos --range=-1,1 --max-drop 1");
     QuantizeOptions& usual = options_.usual;
     declare_recipe(flags);
     declare_model(flags, model_path_);
@@ -50,7 +53,9 @@ class Compress final : public Command {
     declare_json(flags, json_);
     declare_budget(flags);
     data_.declare(flags, "Typical samples to fit on, to choose by and to check on");
-    flags.add("--samples", most_samples_, "Read at most this many of --data").shown_as("N").within(1, INT32_MAX);
+    flags.add("--samples", most_samples_, "Read at most this many of --data")
+        .shown_as("N")
+        .within(1, INT32_MAX);
     declare_settings(flags);
     declare_source(flags, source_, {&model_path_});
     given_ = [flags] { return flags.given(); };
@@ -63,12 +68,16 @@ class Compress final : public Command {
     const Model source = load_model(model_path_, source_);
     with_context(model_path_, [&] { require_savable(source); });
     complete_options(source);
-    const Compression result = with_context(model_path_, [&] { return compress(source, options_); });
+    const Compression result =
+        with_context(model_path_, [&] { return compress(source, options_); });
     if (result.succeeded()) write(result);
     if (!report_path_.empty() && (result.succeeded() || is_report_asked_for_))
-      compress_page(ModelFile::loaded(model_path_, source), output_path_, result).save(report_path_);
+      compress_page(ModelFile::loaded(model_path_, source), output_path_, result)
+          .save(report_path_);
     json_ ? print_json(to_json(result)) : print(result);
-    if (result.ran_out_of_time) log_warning("the time ran out before the search had ended. The same command goes on from here");
+    if (result.ran_out_of_time)
+      log_warning(
+          "the time ran out before the search had ended. The same command goes on from here");
     if (result.succeeded()) return ExitCode::kDone;
     log_warning("{} was not written: {}", output_path_, explain_failure(result));
     return ExitCode::kCheckFailed;
@@ -78,13 +87,17 @@ class Compress final : public Command {
   void declare_budget(Flags& flags) {
     QuantizeOptions& usual = options_.usual;
     flags.group("Budget");
-    declare_max_drop(flags, usual.limits, "Find the smallest file that loses no more; 1 by default");
-    flags.add("--max-bytes", most_bytes_, "The largest file. Without --max-drop, find the least loss within it")
+    declare_max_drop(flags, usual.limits,
+                     "Find the smallest file that loses no more; 1 by default");
+    flags
+        .add("--max-bytes", most_bytes_,
+             "The largest file. Without --max-drop, find the least loss within it")
         .shown_as("N")
         .within(1, 1e12);
     declare_target(flags, usual.target, target_names(), "Try only what suits this delegate");
     declare_minutes(flags, minutes_, "End within this time, with the best so far");
-    flags.named("--minutes").only_if({[this] { return !has_type_; }, "with --type, as there is no search"});
+    flags.named("--minutes")
+        .only_if({[this] { return !has_type_; }, "with --type, as there is no search"});
     declare_end_types(flags, usual, "By default as the type that wins");
   }
 
@@ -99,12 +112,16 @@ class Compress final : public Command {
     std::vector<std::string> types = {"float32"};
     for (const auto& named : named_schemes()) types.push_back(named.first);
     flags.add_parsed("--type", choose_type, "With it there is no search").one_of(types);
-    flags.only_if({[this] { return has_type_; }, "without --type, as the search chooses it", Condition::Otherwise::kRefuse}, [&] {
-      flags.add("--sparsity", settings_.sparsity, "Prune first").shown_as("S").within(0, 0.999);
-      flags.add("--structured", settings_.structured, "Remove whole channels")
-          .only_if({[this] { return settings_.sparsity > 0; }, "without --sparsity"});
-      flags.only_if({[this] { return settings_.type.has_value(); }, "on float32"}, [&] { declare_quantization(flags); });
-    });
+    flags.only_if(
+        {[this] { return has_type_; }, "without --type, as the search chooses it",
+         Condition::Otherwise::kRefuse},
+        [&] {
+          flags.add("--sparsity", settings_.sparsity, "Prune first").shown_as("S").within(0, 0.999);
+          flags.add("--structured", settings_.structured, "Remove whole channels")
+              .only_if({[this] { return settings_.sparsity > 0; }, "without --sparsity"});
+          flags.only_if({[this] { return settings_.type.has_value(); }, "on float32"},
+                        [&] { declare_quantization(flags); });
+        });
   }
 
   void declare_quantization(Flags& flags) {
@@ -112,7 +129,8 @@ class Compress final : public Command {
     flags.add("--block", settings_.block, "4-bit weights that share a scale").shown_as("N");
     flags.add("--per-tensor", settings_.per_tensor, "One scale for a layer's weights");
     flags.add("--allow-float", settings_.allow_float, "Leave in float what 8 bits cannot hold");
-    flags.add("--node", settings_.node, "The recipe of some nodes. Repeatable").shown_as("PATTERN=SETTINGS");
+    flags.add("--node", settings_.node, "The recipe of some nodes. Repeatable")
+        .shown_as("PATTERN=SETTINGS");
   }
 
   // A search leaves a recipe and a page beside its result.
@@ -121,7 +139,9 @@ class Compress final : public Command {
     if (has_type_ || is_stream(output_path_)) return;
     if (recipe_path_.empty()) recipe_path_ = output_path_ + ".toml";
     if (report_path_.empty()) report_path_ = output_path_ + ".html";
-    CommandFiles files{{model_path_}, {{"--recipe", recipe_path_, Product::kRecipe}, {"--report", report_path_, Product::kPage}}};
+    CommandFiles files{
+        {model_path_},
+        {{"--recipe", recipe_path_, Product::kRecipe}, {"--report", report_path_, Product::kPage}}};
     for (const auto& [name, values] : given_()) {
       if (name == "config") files.inputs.push_back(values[0]);
     }
@@ -145,11 +165,14 @@ class Compress final : public Command {
     std::vector<RecipeEntry> entries = {{"threads", {std::to_string(options_.usual.threads)}}};
     const Json found = settings.to_json();
     for (const auto& [name, values] : given_()) {
-      if (!kLeftOutOfRecipes.contains(name) && !found.contains(name)) entries.push_back({name, values});
+      if (!kLeftOutOfRecipes.contains(name) && !found.contains(name))
+        entries.push_back({name, values});
     }
     for (const auto& [name, value] : found.items()) {
-      entries.push_back({name, value.is_array() ? value.get<std::vector<std::string>>()
-                                                : std::vector{value.is_string() ? value.get<std::string>() : value.dump()}});
+      entries.push_back(
+          {name, value.is_array()
+                     ? value.get<std::vector<std::string>>()
+                     : std::vector{value.is_string() ? value.get<std::string>() : value.dump()}});
     }
     return "# For `pare compress MODEL -o OUT --config THIS_FILE`.\n" + format_recipe(entries);
   }
@@ -157,7 +180,8 @@ class Compress final : public Command {
   void write(const Compression& result) const {
     const Target* target = options_.usual.target;
     if (target && target->delegate) DelegationReport(join_signatures(result.model), *target).warn();
-    if (has_weights_in_blocks(result.model)) log_warning("its weights in blocks need LiteRT 2.1 or later");
+    if (has_weights_in_blocks(result.model))
+      log_warning("its weights in blocks need LiteRT 2.1 or later");
     write_file(output_path_, {write_tflite(result.model).text()});
     if (!recipe_path_.empty()) write_file(recipe_path_, {recipe_for(result.chosen->settings)});
     if (!result.ran_out_of_time) result.progress.remove();
@@ -165,23 +189,35 @@ class Compress final : public Command {
 
   std::string explain_failure(const Compression& result) const {
     if (result.chosen) {
-      return fmt::format("{} came closest, but {}. {}", result.chosen->settings.describe(), *result.check.failure,
-                         result.check.lacks_samples ? "Give more samples with --data" : "Give a larger --max-drop");
+      return fmt::format("{} came closest, but {}. {}", result.chosen->settings.describe(),
+                         *result.check.failure,
+                         result.check.lacks_samples ? "Give more samples with --data"
+                                                    : "Give a larger --max-drop");
     }
-    if (result.trials.empty()) return "no trial ended in time. Give more --minutes, or fewer --samples";
-    const CompressionTrial best = std::ranges::min(result.trials, {}, [](const CompressionTrial& trial) {
-      return std::tuple(!trial.refusal.empty(), !trial.is_within, trial.is_within ? static_cast<double>(trial.bytes) : trial.points_lost);
-    });
-    if (!best.refusal.empty()) return fmt::format("no settings suit the model. For {}: {}", best.settings.describe(), best.refusal);
+    if (result.trials.empty())
+      return "no trial ended in time. Give more --minutes, or fewer --samples";
+    const CompressionTrial best =
+        std::ranges::min(result.trials, {}, [](const CompressionTrial& trial) {
+          return std::tuple(!trial.refusal.empty(), !trial.is_within,
+                            trial.is_within ? static_cast<double>(trial.bytes) : trial.points_lost);
+        });
+    if (!best.refusal.empty())
+      return fmt::format("no settings suit the model. For {}: {}", best.settings.describe(),
+                         best.refusal);
     if (!best.is_within)
-      return fmt::format("the least loss is {:.2f} points, by {}. Give a larger --max-drop", best.points_lost, best.settings.describe());
-    return fmt::format("the smallest file within the limit on the loss has {} bytes, by {}. Give a larger --max-bytes or --max-drop",
-                       best.bytes, best.settings.describe());
+      return fmt::format("the least loss is {:.2f} points, by {}. Give a larger --max-drop",
+                         best.points_lost, best.settings.describe());
+    return fmt::format(
+        "the smallest file within the limit on the loss has {} bytes, by {}. Give a larger "
+        "--max-bytes or --max-drop",
+        best.bytes, best.settings.describe());
   }
 
   Json to_json(const Compression& result) const {
     const bool succeeded = result.succeeded();
-    const auto path = [&](const std::string& one) { return succeeded && !one.empty() ? Json(one) : Json(); };
+    const auto path = [&](const std::string& one) {
+      return succeeded && !one.empty() ? Json(one) : Json();
+    };
     Json trials = Json::array();
     for (const CompressionTrial& trial : result.trials) trials.push_back(trial.to_json());
     return {{"output", path(output_path_)},
@@ -200,12 +236,14 @@ class Compress final : public Command {
     Table table({"trial", "size", "ms", "points lost"});
     for (const CompressionTrial& trial : result.trials) {
       if (!trial.refusal.empty()) continue;
-      table.add_row({trial.settings.describe(), format_bytes(trial.bytes), fmt::format("{:.3g}", trial.milliseconds),
+      table.add_row({trial.settings.describe(), format_bytes(trial.bytes),
+                     fmt::format("{:.3g}", trial.milliseconds),
                      fmt::format("{:.2f}", trial.points_lost)});
     }
     table.print();
     if (!result.succeeded()) return;
-    print_line(fmt::format("\nWrote {} ({}): {}.", output_path_, format_bytes(result.chosen->bytes), result.chosen->settings.describe()));
+    print_line(fmt::format("\nWrote {} ({}): {}.", output_path_, format_bytes(result.chosen->bytes),
+                           result.chosen->settings.describe()));
     print_line(describe_ends(result.model));
     if (!recipe_path_.empty()) print_line("Its recipe is " + recipe_path_ + ".");
     if (!report_path_.empty()) print_line("The plots are in " + report_path_ + ".");

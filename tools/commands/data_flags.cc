@@ -1,7 +1,8 @@
 #include "tools/commands/data_flags.h"
 
-#include "tools/commands/common_flags.h"
 #include <algorithm>
+
+#include "tools/commands/common_flags.h"
 
 namespace pare {
 namespace {
@@ -43,12 +44,18 @@ void declare_data(Flags& flags, DataOptions& options, const std::string& purpose
   flags.group("Data");
   flags.add("--data", options.data, purpose + ": a folder or zip of images, or .npy, .npz or IDX")
       .shown_as("PATH");
-  flags.add("--labels", options.labels, "A table of files and classes, an .npy or IDX file, or what --metric takes")
+  flags
+      .add("--labels", options.labels,
+           "A table of files and classes, an .npy or IDX file, or what --metric takes")
       .shown_as("PATH");
   const auto choose_metric = [&options](const std::string& name) {
-    options.metric = static_cast<Metric>(std::ranges::find(kMetricNames, name) - kMetricNames.begin());
+    options.metric =
+        static_cast<Metric>(std::ranges::find(kMetricNames, name) - kMetricNames.begin());
   };
-  flags.add_parsed("--metric", choose_metric, "What to score by. For --labels, map takes COCO's JSON, and miou a folder of masks")
+  flags
+      .add_parsed(
+          "--metric", choose_metric,
+          "What to score by. For --labels, map takes COCO's JSON, and miou a folder of masks")
       .one_of({kMetricNames.begin(), kMetricNames.end()});
   flags.add("--file-column", options.columns.file, "The column of --labels that names the images")
       .shown_as("NAME|N");

@@ -2,9 +2,9 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/data_flags.h"
+#include "tools/html/command_pages.h"
 #include "tools/report/placement.h"
 #include "tools/report/scores.h"
-#include "tools/html/command_pages.h"
 
 namespace pare {
 namespace {
@@ -61,7 +61,8 @@ class Eval final : public Command {
     if (!report_path_.empty()) {
       std::optional<ModelFile> against;
       if (other) against = ModelFile::loaded(other_path_, *other);
-      eval_page(ModelFile::loaded(model_path_, model), against, samples, scores, losses).save(report_path_);
+      eval_page(ModelFile::loaded(model_path_, model), against, samples, scores, losses)
+          .save(report_path_);
     }
     json_ ? print_json(result) : print_scores(scores, other_path_);
     if (other && !json_) print_losses(losses);

@@ -60,7 +60,8 @@ std::optional<Samples> FittingData::open(const Model& model) const {
       options.data = path_for(model, entry);
       return open_samples(options, entry);
     }
-    require(!options_.metric, "--metric is for a model of one signature. Choose it with --signature");
+    require(!options_.metric,
+            "--metric is for a model of one signature. Choose it with --signature");
     if (entry.main().inputs.empty()) continue;
     try {
       options.data = path_for(model, entry);

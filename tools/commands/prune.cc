@@ -3,6 +3,8 @@
 #include "converter/pipeline/pipeline.h"
 #include "graph/signatures.h"
 #include "graph/tflite/writer.h"
+#include "runtime/base/log.h"
+#include "runtime/base/text.h"
 #include "tools/commands/checked_output.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
@@ -12,8 +14,6 @@
 #include "tools/commands/training_flags.h"
 #include "tools/html/command_pages.h"
 #include "tools/report/pruning.h"
-#include "runtime/base/log.h"
-#include "runtime/base/text.h"
 #include "training/data/npy.h"
 
 namespace pare {
@@ -38,7 +38,9 @@ class Prune final : public Command {
     declare_recipe(flags);
     declare_model(flags, model_path_);
     declare_output(flags, output_path_, "The .tflite file to write");
-    flags.add("--save-weights", weights_path_, "Also write the source's variables and masks as an .npz file")
+    flags
+        .add("--save-weights", weights_path_,
+             "Also write the source's variables and masks as an .npz file")
         .shown_as("FILE")
         .writes(Product::kWeights);
     options_.training.threads = available_cores();
@@ -49,15 +51,18 @@ class Prune final : public Command {
     declare_sparsity(flags);
     data_.declare(flags, "Samples to refit or fine-tune on");
     declare_bounds(flags);
-    const Condition trains{[this] { return options_.training.steps > 0 || uses_time_to_train_(); },
+    const Condition trains{[this] { return options_.training.steps > 0 || uses_time_to_train(); },
                            "without --steps or --minutes, as nothing is trained"};
     training_.declare(flags, options_.training, trains);
     const Condition sets_zeros{[this] { return !options_.is_structured; },
-                               "with --structured, which leaves no zeros", Condition::Otherwise::kRefuse};
+                               "with --structured, which leaves no zeros",
+                               Condition::Otherwise::kRefuse};
     flags.only_if(trains, [&] { flags.only_if(sets_zeros, [&] { declare_schedule(flags); }); });
-    for (const char* name : {"--block", "--pattern", "--layer-sparsity", "--allocation", "--budget", "--target", "--save-weights"})
+    for (const char* name : {"--block", "--pattern", "--layer-sparsity", "--allocation", "--budget",
+                             "--target", "--save-weights"})
       flags.named(name).only_if(sets_zeros);
     declare_source(flags, source_, {&model_path_});
+    is_given_ = [flags](const char* name) { return flags.is_given(name); };
   }
 
   ExitCode run() override {
@@ -65,12 +70,17 @@ class Prune final : public Command {
     options_.pattern = blocks_.value_or(groups_.value_or(Pattern()));
     options_.training.seed = seed_;
     if (minutes_) options_.deadline = Deadline::in_seconds(60 * *minutes_);
-    options_.trains_until_deadline = uses_time_to_train_();
-    options_.schedule.is_given = has_schedule_();
+    options_.trains_until_deadline = uses_time_to_train();
+    for (const char* name : {"--schedule", "--initial-sparsity", "--begin-step", "--end-step",
+                             "--frequency", "--power"})
+      options_.schedule.is_given |= is_given_(name);
+    options_.is_rate_given = is_given_("--rate");
+    options_.is_batch_given = is_given_("--batch");
     options_.restores_variables = source_.keeps_way_back = !weights_path_.empty();
     require(weights_path_.empty() || !is_tflite_file(model_path_),
             "{}: --save-weights needs the TensorFlow or Keras model itself. A .tflite file has its "
-            "variables folded and rearranged, with no way back", model_path_);
+            "variables folded and rearranged, with no way back",
+            model_path_);
     Model model = load_model(model_path_, source_);
     with_context(model_path_, [&] { require_savable(model); });
     std::optional<Samples> samples = data_.open(model);
@@ -99,6 +109,8 @@ class Prune final : public Command {
   }
 
  private:
+  bool uses_time_to_train() const { return minutes_ && data_.is_given() && !is_given_("--steps"); }
+
   void save_weights(const PrunedVariables& variables) const {
     save_npz(variables.arrays, weights_path_);
     if (variables.lost.empty()) return;
@@ -122,9 +134,6 @@ class Prune final : public Command {
         .shown_as("N")
         .within(1, INT32_MAX)
         .only_if({[this] { return data_.is_given(); }, "without --data"});
-    uses_time_to_train_ = [this, flags] {
-      return minutes_ && data_.is_given() && !flags.is_given("--steps");
-    };
   }
 
   void declare_sparsity(Flags& flags) {
@@ -196,11 +205,6 @@ class Prune final : public Command {
                           "with --schedule constant"};
     flags.named("--power").only_if(rises);
     flags.named("--initial-sparsity").only_if(rises);
-    has_schedule_ = [flags] {
-      constexpr std::array kNames = {"--schedule", "--initial-sparsity", "--begin-step",
-                                     "--end-step", "--frequency",        "--power"};
-      return std::ranges::any_of(kNames, [&](const char* name) { return flags.is_given(name); });
-    };
   }
 
   std::string model_path_;
@@ -212,8 +216,7 @@ class Prune final : public Command {
   std::optional<Pattern> groups_;
   std::optional<double> minutes_;
   std::optional<int> most_samples_;
-  std::function<bool()> uses_time_to_train_;
-  std::function<bool()> has_schedule_;
+  std::function<bool(const char*)> is_given_;
   FittingData data_;
   TrainingFlags training_;
   SourceOptions source_;

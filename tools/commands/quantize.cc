@@ -5,6 +5,7 @@
 #include "tools/commands/checked_output.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
+#include "tools/commands/end_types.h"
 #include "tools/commands/fitting_data.h"
 #include "tools/commands/recipe.h"
 #include "tools/commands/target_flag.h"
@@ -12,7 +13,6 @@
 #include "tools/html/command_pages.h"
 #include "tools/report/delegation_report.h"
 #include "tools/report/quantize_report.h"
-#include "tools/commands/end_types.h"
 
 namespace pare {
 namespace {
@@ -103,8 +103,8 @@ class Quantize final : public Command {
 
   void save_page(const ModelFile& before, const QuantizeResult& result, size_t bytes) const {
     const Model model = join_signatures(result.model);
-    quantize_page({before.path, join_signatures(before.model), before.bytes}, {output_path_, model, bytes}, result.report,
-                  places_on(model, options_.target))
+    quantize_page({before.path, join_signatures(before.model), before.bytes},
+                  {output_path_, model, bytes}, result.report, places_on(model, options_.target))
         .save(report_path_);
   }
 
@@ -116,8 +116,8 @@ class Quantize final : public Command {
   }
 
   void declare_types(Flags& flags) {
-    declare_choice<std::optional<Scheme>, Scheme>(flags, "--type", scheme_,
-                                                  named_schemes(), "uint8 suits DSPs, int8 CPUs, and int16x8 audio; "
+    declare_choice<std::optional<Scheme>, Scheme>(flags, "--type", scheme_, named_schemes(),
+                                                  "uint8 suits DSPs, int8 CPUs, and int16x8 audio; "
                                                   "float16 and dynamic shrink only the weights");
     declare_recipes(flags);
     declare_end_types(flags, options_, "As --type by default");

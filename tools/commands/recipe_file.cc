@@ -3,11 +3,11 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
 #include "training/data/plain_text.h"
-#include <sstream>
 
 namespace pare {
 namespace {

@@ -1,8 +1,8 @@
 #include "tools/commands/training_flags.h"
 
-#include "runtime/base/text.h"
 #include "converter/pipeline/pipeline.h"
 #include "graph/signatures.h"
+#include "runtime/base/text.h"
 
 namespace pare {
 namespace {
@@ -51,7 +51,8 @@ void declare_tuning(Flags& flags, TrainingOptions& options) {
 void require_same_ends(const Model& teacher, const Model& student) {
   const auto shapes = [](const Model& model, std::vector<TensorId> Subgraph::*ends) {
     std::vector<std::string> all;
-    for (const TensorId id : model.main().*ends) all.push_back(to_string(model.main().tensors[id].shape));
+    for (const TensorId id : model.main().*ends)
+      all.push_back(to_string(model.main().tensors[id].shape));
     return join(all);
   };
   for (const auto ends : {&Subgraph::inputs, &Subgraph::outputs}) {

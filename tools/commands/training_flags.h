@@ -1,8 +1,8 @@
 #pragma once
 
 #include "tools/commands/command.h"
-#include "training/trainer.h"
 #include "tools/commands/fitting_data.h"
+#include "training/trainer.h"
 
 namespace pare {
 

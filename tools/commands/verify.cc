@@ -40,8 +40,8 @@ class Verify final : public Command {
     for (const char* name : {"--bgr", "--crop"}) flags.named(name).only_if(has_data);
     const Condition runs_inputs{[this] { return has_two_sides() || request_.min_top1; },
                                 "when nothing is compared and no --min-top1 is given"};
-    for (const char* name :
-         {"--data", "--metric", "--samples", "--seed", "--range", "--mean", "--std", "--save-layer"})
+    for (const char* name : {"--data", "--metric", "--samples", "--seed", "--range", "--mean",
+                             "--std", "--save-layer"})
       flags.named(name).only_if(runs_inputs);
     declare_source_to_run(flags, pairing.source, {&pairing.model_path, &pairing.other_path});
     names_backend_ = [flags] {

@@ -47,7 +47,8 @@ struct Axis {
 };
 
 // All but the data and the closing tag.
-std::string frame_of(const std::string& title, const std::string& x_label, const Axis& x, const Axis& y) {
+std::string frame_of(const std::string& title, const std::string& x_label, const Axis& x,
+                     const Axis& y) {
   std::string svg = fmt::format(
       R"(<svg class="chart" width="{}" height="{}"><text class="title" x="{}" y="18">{}</text>)"
       R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)",
@@ -83,16 +84,20 @@ std::string draw_chart(const std::string& title, const std::string& x_label,
   return svg + R"("/></svg>)";
 }
 
-std::string draw_dots(const std::string& title, const std::string& x_label, std::vector<ChartDot> dots) {
-  std::erase_if(dots, [](const ChartDot& dot) { return !std::isfinite(dot.place.x + dot.place.y); });
+std::string draw_dots(const std::string& title, const std::string& x_label,
+                      std::vector<ChartDot> dots) {
+  std::erase_if(dots,
+                [](const ChartDot& dot) { return !std::isfinite(dot.place.x + dot.place.y); });
   std::vector<ChartPoint> points;
   for (const ChartDot& dot : dots) points.push_back(dot.place);
   const Axis x(points, &ChartPoint::x);
   const Axis y(points, &ChartPoint::y);
   std::string svg = frame_of(title, x_label, x, y);
   for (const auto& [place, label, colour] : dots) {
-    svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="{}"><title>{}</title></circle>)",
-                       x.place(place.x, kLeft, kRight), y.place(place.y, kBottom, kTop), colour, markup_text(label));
+    svg +=
+        fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="{}"><title>{}</title></circle>)",
+                    x.place(place.x, kLeft, kRight), y.place(place.y, kBottom, kTop), colour,
+                    markup_text(label));
   }
   return svg + "</svg>";
 }

@@ -22,6 +22,7 @@ struct ChartDot {
 };
 
 // A scatter plot on such axes.
-std::string draw_dots(const std::string& title, const std::string& x_label, std::vector<ChartDot> dots);
+std::string draw_dots(const std::string& title, const std::string& x_label,
+                      std::vector<ChartDot> dots);
 
 }  // namespace pare

@@ -7,11 +7,11 @@
 #include "converter/pipeline/pipeline.h"
 #include "runtime/base/text.h"
 #include "tools/html/chart.h"
+#include "tools/html/worst_samples.h"
 #include "tools/report/model_summary.h"
+#include "tools/report/scores.h"
 #include "tools/verify/divergence.h"
 #include "training/data/plain_text.h"
-#include "tools/html/worst_samples.h"
-#include "tools/report/scores.h"
 
 namespace pare {
 namespace {
@@ -35,15 +35,27 @@ std::string without_folders(const std::string& message, const std::string& path)
 
 // `other` words the second value, as in "was".
 std::vector<Page::Figure> figures_of(const ModelFile& file, const ModelFile* baseline_file,
-                                     const std::optional<Scores>& scores, const std::string& other) {
+                                     const std::optional<Scores>& scores,
+                                     const std::string& other) {
   using Format = std::string (*)(const ModelFile&);
   const auto figure = [&](const char* label, Format format, const char* note) {
     return Page::Figure{label, format(file), baseline_file ? other + format(*baseline_file) : note};
   };
   std::vector<Page::Figure> figures = {
-      figure("Size", [](const ModelFile& one) { return format_bytes(one.bytes); }, ""),
-      figure("Zeros", [](const ModelFile& one) { return format_percent(ModelSummary::of(one.model).sparsity()); }, "of all weights"),
-      figure("Multiplies", [](const ModelFile& one) { return fmt::format("{}", fmt::group_digits(ModelSummary::of(one.model).multiplies())); }, "")};
+      figure(
+          "Size", [](const ModelFile& one) { return format_bytes(one.bytes); }, ""),
+      figure(
+          "Zeros",
+          [](const ModelFile& one) {
+            return format_percent(ModelSummary::of(one.model).sparsity());
+          },
+          "of all weights"),
+      figure(
+          "Multiplies",
+          [](const ModelFile& one) {
+            return fmt::format("{}", fmt::group_digits(ModelSummary::of(one.model).multiplies()));
+          },
+          "")};
   if (!scores) return figures;
   const std::string samples = fmt::format("on {} samples", scores->samples);
   if (scores->top1) {
@@ -53,7 +65,8 @@ std::vector<Page::Figure> figures_of(const ModelFile& file, const ModelFile* bas
   }
   if (const std::optional<TaskScore> score = scores->task_score()) {
     const auto& [metric, output, value, baseline] = *score;
-    figures.push_back({label_of(metric), format_score(metric, value), baseline ? other + format_score(metric, *baseline) : samples});
+    figures.push_back({label_of(metric), format_score(metric, value),
+                       baseline ? other + format_score(metric, *baseline) : samples});
   }
   if (scores->agreement)
     figures.push_back({"Agreement", format_percent(*scores->agreement), samples});
@@ -95,7 +108,8 @@ Page changed_page(const std::string& verb, const ModelFile& before, const ModelF
                                             : "Checked on " + check.basis + "."));
   page.add_figures(figures_of(after, &before, check.held_out, "was "));
   add_losses(page, check.outputs);
-  if (check.held_out) add_worst_samples(page, after.model, &before.model, check.samples, *check.held_out);
+  if (check.held_out)
+    add_worst_samples(page, after.model, &before.model, check.samples, *check.held_out);
   return page;
 }
 
@@ -154,7 +168,8 @@ Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verd
   std::ranges::replace(meaning, '\n', ' ');
   Page page((verdict.checks.all_passed() ? "Passed: " : "Failed: ") + file_name(file.path),
             meaning);
-  page.add_figures(figures_of(file, verdict.other ? &*verdict.other : nullptr, verdict.scores, "against "));
+  page.add_figures(
+      figures_of(file, verdict.other ? &*verdict.other : nullptr, verdict.scores, "against "));
   page.add_heading("Checks");
   Rows rows;
   for (const auto& [name, passed, detail] : verdict.checks.all()) {
@@ -174,7 +189,8 @@ Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verd
   page.add_table({"Output", "Max error", "RMS error", "Agreement"}, rows);
   add_losses(page, verdict.comparison.losses);
   if (verdict.scores)
-    add_worst_samples(page, file.model, verdict.other ? &verdict.other->model : nullptr, verdict.samples, *verdict.scores);
+    add_worst_samples(page, file.model, verdict.other ? &verdict.other->model : nullptr,
+                      verdict.samples, *verdict.scores);
   std::vector<ErrorColumn> errors;
   if (!verdict.layer_errors.empty()) errors.push_back({"Error, worst input", verdict.layer_errors});
   add_model_sections(page, file.model, NodePlaces::measure(file.model, backend), errors);
@@ -183,8 +199,8 @@ Page verify_page(const ModelFile& file, const BackendChoice& backend, const Verd
 
 Page eval_page(const ModelFile& file, const std::optional<ModelFile>& other, const Samples& samples,
                const Scores& scores, const std::vector<Judgement>& losses) {
-  Page page(file_name(file.path),
-            fmt::format("On {}{}.", count_of(samples.size(), "sample"), other ? ", against " + file_name(other->path) : ""));
+  Page page(file_name(file.path), fmt::format("On {}{}.", count_of(samples.size(), "sample"),
+                                              other ? ", against " + file_name(other->path) : ""));
   page.add_figures(figures_of(file, other ? &*other : nullptr, scores, "against "));
   add_losses(page, losses);
   add_worst_samples(page, file.model, other ? &other->model : nullptr, samples, scores);

@@ -30,18 +30,21 @@ std::optional<Image> picture_of(const Array& input) {
   const std::vector<float> values = input.to_vector<float>();
   const auto [low, high] = std::ranges::minmax(values);
   const int64_t pixels = int64_t{layout->height} * layout->width;
-  Image image = Image::blank(layout->height, layout->width, layout->planes * layout->channels >= 3 ? 3 : 1);
+  Image image =
+      Image::blank(layout->height, layout->width, layout->planes * layout->channels >= 3 ? 3 : 1);
   for (int64_t i = 0; i < std::ssize(image.pixels); ++i) {
     const int64_t pixel = i / image.channels;
     const int64_t channel = i % image.channels;
-    const float value = values[layout->planes > 1 ? channel * pixels + pixel : pixel * layout->channels + channel];
+    const float value =
+        values[layout->planes > 1 ? channel * pixels + pixel : pixel * layout->channels + channel];
     const float share = (value - low) / (high - low);
     image.pixels[i] = share > 0 ? static_cast<uint8_t>(std::min(255 * share, 255.0F)) : 0;
   }
   return with_channels(crop_and_resize(image, kSide, kSide, 0), 3);
 }
 
-// Each class but the first, which is mostly the background, tints its pixels in a colour of its own.
+// Each class but the first, which is mostly the background, tints its pixels in a colour of its
+// own.
 Image tinted(Image image, const Array& mask) {
   const Array sized = resized_mask(mask, kSide, kSide);
   for (size_t i = 0; i < image.pixels.size(); ++i) {
@@ -54,7 +57,8 @@ Image tinted(Image image, const Array& mask) {
 
 std::string markup_of(const Image& image, int place) {
   const std::string file = encode_png(image);
-  return fmt::format(R"(<image x="{}" width="{}" height="{}" href="data:image/png,%{:02x}"/>)", place * kSide, kSide, kSide,
+  return fmt::format(R"(<image x="{}" width="{}" height="{}" href="data:image/png,%{:02x}"/>)",
+                     place * kSide, kSide, kSide,
                      fmt::join(std::vector<uint8_t>(file.begin(), file.end()), "%"));
 }
 
@@ -62,9 +66,11 @@ std::string markup_of(const std::vector<Box>& boxes, const char* colour) {
   std::string svg;
   for (const Box& box : boxes) {
     if (box.score < kLeastScoreShown || !(box.width > 0 && box.height > 0)) continue;
-    svg += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="none" stroke="{}" stroke-width="1.5">)"
-                       "<title>class {}, score {:.2f}</title></rect>",
-                       kSide * box.left, kSide * box.top, kSide * box.width, kSide * box.height, colour, box.category, box.score);
+    svg += fmt::format(
+        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="none" stroke="{}" stroke-width="1.5">)"
+        "<title>class {}, score {:.2f}</title></rect>",
+        kSide * box.left, kSide * box.top, kSide * box.width, kSide * box.height, colour,
+        box.category, box.score);
   }
   return svg;
 }
@@ -73,7 +79,11 @@ std::string markup_of(const std::vector<Box>& boxes, const char* colour) {
 class Case {
  public:
   Case(const Model& model, const Model* reference, const Samples& samples, size_t index)
-      : model_(model), samples_(samples), index_(index), inputs_(samples.inputs(index)), got_(run(model)) {
+      : model_(model),
+        samples_(samples),
+        index_(index),
+        inputs_(samples.inputs(index)),
+        got_(run(model)) {
     if (reference) expected_ = run(*reference);
   }
 
@@ -84,12 +94,16 @@ class Case {
     if (!class_count(model_.main()) || samples_.has_annotations()) return "";
     const OutputKind kind = output_roles(model_.main())[0].kind;
     const int64_t chosen = chosen_classes(got_[0], kind).at(0);
-    const int64_t wanted = samples_.has_labels() ? samples_.label(index_) : chosen_classes(expected_.at(0), kind).at(0);
-    return chosen == wanted ? fmt::format("class {}", chosen) : fmt::format("class {}, not {}", chosen, wanted);
+    const int64_t wanted = samples_.has_labels() ? samples_.label(index_)
+                                                 : chosen_classes(expected_.at(0), kind).at(0);
+    return chosen == wanted ? fmt::format("class {}", chosen)
+                            : fmt::format("class {}, not {}", chosen, wanted);
   }
 
   std::optional<std::string> picture() const {
-    const std::optional<Image> photo = inputs_.empty() || inputs_[0].type == DataType::kString ? std::nullopt : picture_of(inputs_[0]);
+    const std::optional<Image> photo = inputs_.empty() || inputs_[0].type == DataType::kString
+                                           ? std::nullopt
+                                           : picture_of(inputs_[0]);
     if (!photo) return std::nullopt;
     std::vector<Image> panels = {*photo};
     std::string boxes;
@@ -102,14 +116,19 @@ class Case {
       const auto [found, wanted] = answers(*make_miou_tally(model_));
       panels = {tinted(*photo, found.values), tinted(*photo, wanted.values)};
       caption = "found, and wanted";
-    } else if (const std::optional<Image> made = samples_.metric() == Metric::kPsnr ? picture_of(got_[0]) : std::nullopt) {
+    } else if (const std::optional<Image> made =
+                   samples_.metric() == Metric::kPsnr ? picture_of(got_[0]) : std::nullopt) {
       panels.push_back(*made);
       caption = "given, and made";
     }
-    std::string svg = fmt::format(R"(<svg class="sample" width="{}" height="{}">)", kSide * panels.size(), kSide + 2 * kLineHeight + 4);
+    std::string svg = fmt::format(R"(<svg class="sample" width="{}" height="{}">)",
+                                  kSide * panels.size(), kSide + 2 * kLineHeight + 4);
     for (int i = 0; i < std::ssize(panels); ++i) svg += markup_of(panels[i], i);
-    return svg + fmt::format(R"(<svg width="{0}" height="{0}">{1}</svg><text y="{2}">{3}</text><text y="{4}">{5}</text></svg>)", kSide, boxes,
-                             kSide + kLineHeight, markup_text(name()), kSide + 2 * kLineHeight, markup_text(caption));
+    return svg +
+           fmt::format(
+               R"(<svg width="{0}" height="{0}">{1}</svg><text y="{2}">{3}</text><text y="{4}">{5}</text></svg>)",
+               kSide, boxes, kSide + kLineHeight, markup_text(name()), kSide + 2 * kLineHeight,
+               markup_text(caption));
   }
 
  private:
@@ -119,7 +138,8 @@ class Case {
   }
 
   std::pair<Annotation, Annotation> answers(const Tally& tally) const {
-    return {tally.answer_of(got_), samples_.has_annotations() ? samples_.annotation(index_) : tally.truth_of(expected_)};
+    return {tally.answer_of(got_),
+            samples_.has_annotations() ? samples_.annotation(index_) : tally.truth_of(expected_)};
   }
 
   const Model& model_;
@@ -132,7 +152,8 @@ class Case {
 
 }  // namespace
 
-void add_worst_samples(Page& page, const Model& model, const Model* reference, const Samples& samples, const Scores& scores) {
+void add_worst_samples(Page& page, const Model& model, const Model* reference,
+                       const Samples& samples, const Scores& scores) {
   std::vector<size_t> worst;
   for (size_t i = 0; i < scores.shortfalls.size(); ++i) {
     if (scores.shortfalls[i] > 0) worst.push_back(i);

@@ -5,15 +5,16 @@ namespace pare {
 Json to_json(const Scores& scores) {
   const auto share = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   Json json = {{"samples", scores.samples},
-          {"top1", share(scores.top1)},
-          {"reference_top1", share(scores.reference_top1)},
-          {"agreement", share(scores.agreement)},
-          {"relative_error", share(scores.relative_error)}};
+               {"top1", share(scores.top1)},
+               {"reference_top1", share(scores.reference_top1)},
+               {"agreement", share(scores.agreement)},
+               {"relative_error", share(scores.relative_error)}};
   if (const std::optional<TaskScore> score = scores.task_score()) {
     const std::string key = name_of(score->metric);
     json[key] = score->value;
     json["reference_" + key] = share(score->baseline);
-    for (const TaskScore& one : scores.task_scores) json["by_output"].push_back({{"output", one.output}, {key, one.value}});
+    for (const TaskScore& one : scores.task_scores)
+      json["by_output"].push_back({{"output", one.output}, {key, one.value}});
   }
   return json;
 }
@@ -25,7 +26,8 @@ std::string label_of(Metric metric) {
 
 std::string format_score(Metric metric, double value) {
   if (metric == Metric::kPsnr) return fmt::format("{:.2f} dB", value);
-  return metric == Metric::kCosine || metric == Metric::kR2 ? fmt::format("{:.4f}", value) : format_percent(value);
+  return metric == Metric::kCosine || metric == Metric::kR2 ? fmt::format("{:.4f}", value)
+                                                            : format_percent(value);
 }
 
 void print_scores(const Scores& scores, const std::string& reference) {
@@ -39,8 +41,9 @@ void print_scores(const Scores& scores, const std::string& reference) {
             : "");
   if (const std::optional<TaskScore> score = scores.task_score()) {
     const auto& [metric, output, value, baseline] = *score;
-    print_line(fmt::format("{:<14}{:>7}{}", label_of(metric), format_score(metric, value),
-                           baseline ? fmt::format("  ({} for {})", format_score(metric, *baseline), reference) : ""));
+    print_line(fmt::format(
+        "{:<14}{:>7}{}", label_of(metric), format_score(metric, value),
+        baseline ? fmt::format("  ({} for {})", format_score(metric, *baseline), reference) : ""));
   }
   print("agreement", scores.agreement, "  with " + reference);
   print("output error", scores.relative_error, "  of the outputs' root mean square");

@@ -27,12 +27,17 @@ constexpr double kMostReservedShare = 0.3;
 
 // Stands for all that the trials depend on. The limit on the size only steers the search.
 uint64_t identify(const Model& source, const QuantizeOptions& usual) {
-  const auto number = [](std::optional<DataType> type) { return type ? static_cast<int>(*type) : -1; };
-  std::string flags = fmt::format("compress {} {} {} {} {} {} {}", usual.seed, usual.threads, usual.target ? usual.target->name : "",
-                                  number(usual.input_type), number(usual.output_type), usual.limits.points.value_or(-1),
+  const auto number = [](std::optional<DataType> type) {
+    return type ? static_cast<int>(*type) : -1;
+  };
+  std::string flags = fmt::format("compress {} {} {} {} {} {} {}", usual.seed, usual.threads,
+                                  usual.target ? usual.target->name : "", number(usual.input_type),
+                                  number(usual.output_type), usual.limits.points.value_or(-1),
                                   usual.samples->metric() ? name_of(*usual.samples->metric()) : "");
-  for (const auto& [pattern, points] : usual.limits.outputs) flags += fmt::format(" {}={}", pattern, points);
-  return fingerprint(flags, fingerprint(write_tflite(source).text(), usual.samples->check_all(usual.threads)));
+  for (const auto& [pattern, points] : usual.limits.outputs)
+    flags += fmt::format(" {}={}", pattern, points);
+  return fingerprint(
+      flags, fingerprint(write_tflite(source).text(), usual.samples->check_all(usual.threads)));
 }
 
 // The best first.
@@ -51,7 +56,8 @@ void check_best(Trials& trials, const Goal& goal, const Gate& gate, Compression&
   int doubtful_checks = 0;
   for (const CompressionTrial* trial : candidates_of(trials, goal)) {
     if (!trial->is_promising && ++doubtful_checks > kMostDoubtfulChecks) continue;
-    if (result.chosen) log_info("{} is passed over: {}", result.chosen->settings.describe(), *result.check.failure);
+    if (result.chosen)
+      log_info("{} is passed over: {}", result.chosen->settings.describe(), *result.check.failure);
     result.chosen = *trial;
     result.model = trials.model_of(*trial);
     result.check = gate.check(join_signatures(result.model));
@@ -67,9 +73,15 @@ Compression compress(const Model& source, const CompressOptions& options) {
   if (!usual.limits.is_given() && !options.most_bytes) usual.limits.points = kUsualPoints;
   const Model joined = join_signatures(source);
   const Gate gate(joined, usual.samples,
-                  {.limits = usual.limits, .most_held_out = kMostHeldOut, .chooses = true,
-                   .least_fitting_share = kLeastFittingShare, .seed = usual.seed, .threads = usual.threads});
-  require(gate.held_out_count() > 0, "a search needs at least five samples: to fit on, to choose by and to check on. Give more");
+                  {.limits = usual.limits,
+                   .most_held_out = kMostHeldOut,
+                   .chooses = true,
+                   .least_fitting_share = kLeastFittingShare,
+                   .seed = usual.seed,
+                   .threads = usual.threads});
+  require(
+      gate.held_out_count() > 0,
+      "a search needs at least five samples: to fit on, to choose by and to check on. Give more");
   Compression result;
   if (!options.fixed) result.progress = {options.resume_path, identify(source, usual)};
   result.progress.claim({});
@@ -81,10 +93,14 @@ Compression compress(const Model& source, const CompressOptions& options) {
     require(trial.refusal.empty(), "{}", trial.refusal);
   } else {
     const Pace pace(joined, *usual.samples, usual.threads, options.deadline);
-    const double reserve = pace.seconds_for(2 * kChecksToLeaveTimeFor * static_cast<double>(gate.held_out_count()));
+    const double reserve =
+        pace.seconds_for(2 * kChecksToLeaveTimeFor * static_cast<double>(gate.held_out_count()));
     try {
-      const TimeLimit limit(options.deadline.earlier_by(std::min(reserve, kMostReservedShare * options.deadline.seconds_left())));
-      explore(trials, goal, usual.target, [&] { return rank_weighted_nodes(source, usual.samples->of_one_size(), usual.seed, usual.threads); });
+      const TimeLimit limit(options.deadline.earlier_by(
+          std::min(reserve, kMostReservedShare * options.deadline.seconds_left())));
+      explore(trials, goal, usual.target, [&] {
+        return rank_weighted_nodes(source, usual.samples->of_one_size(), usual.seed, usual.threads);
+      });
     } catch (const TimeLimit::Reached&) {
       result.ran_out_of_time = true;
     }

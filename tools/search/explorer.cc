@@ -15,7 +15,8 @@ constexpr std::array kSparsities = {0.6, 0.7, 0.8, 0.9};
 
 class Explorer {
  public:
-  Explorer(Trials& trials, const Goal& goal, const Target* target, const std::function<std::vector<std::string>()>& rank_nodes)
+  Explorer(Trials& trials, const Goal& goal, const Target* target,
+           const std::function<std::vector<std::string>()>& rank_nodes)
       : trials_(trials), goal_(goal), target_(target), rank_nodes_(rank_nodes) {}
 
   void run() {
@@ -27,26 +28,33 @@ class Explorer {
     if (!is_for_dsp) try_mix(quantized);
     // Where 4 bits leave little of the limit, pruning at 8 bits may get further.
     const Settings pruned = try_pruning(quantized, true);
-    const CompressionTrial* of_8_bits = smallest([](const Settings& one) { return is_plain(one) && one.bits == 8; });
-    if (of_8_bits != nullptr && quantized.bits == 4 && pruned.sparsity == 0) try_pruning(of_8_bits->settings, true);
-    if (const CompressionTrial* base = smallest([&](const Settings& one) { return is_plain(one) && stores_sparse(one); }))
+    const CompressionTrial* of_8_bits =
+        smallest([](const Settings& one) { return is_plain(one) && one.bits == 8; });
+    if (of_8_bits != nullptr && quantized.bits == 4 && pruned.sparsity == 0)
+      try_pruning(of_8_bits->settings, true);
+    if (const CompressionTrial* base =
+            smallest([&](const Settings& one) { return is_plain(one) && stores_sparse(one); }))
       try_pruning(base->settings, false);
   }
 
  private:
-  static bool is_plain(const Settings& settings) { return settings.sparsity == 0 && settings.node.empty(); }
+  static bool is_plain(const Settings& settings) {
+    return settings.sparsity == 0 && settings.node.empty();
+  }
 
   // Whether stock takes its weights sparse, and for a target with sparse kernels, runs them so.
   bool stores_sparse(const Settings& settings) const {
     if (target_ != nullptr && target_->quantizing) return target_->quantizing->takes_sparse_weights;
     const bool is_float = settings.type.value_or(Scheme::kFloat16) == Scheme::kFloat16;
-    const bool is_8_bits = settings.bits == 8 && (settings.type == Scheme::kInt8 || settings.type == Scheme::kUInt8);
+    const bool is_8_bits =
+        settings.bits == 8 && (settings.type == Scheme::kInt8 || settings.type == Scheme::kUInt8);
     return is_float || (is_8_bits && target_ == nullptr);
   }
 
   // Whether what is sought lies among smaller files.
   bool leads_further(const CompressionTrial& trial) const {
-    return trial.refusal.empty() && (goal_.seeks_smallest ? trial.is_within : trial.is_within && !goal_.fits(trial));
+    return trial.refusal.empty() &&
+           (goal_.seeks_smallest ? trial.is_within : trial.is_within && !goal_.fits(trial));
   }
   bool leads_further(const Settings& settings) { return leads_further(trials_.of(settings)); }
 
@@ -54,14 +62,17 @@ class Explorer {
   const CompressionTrial* smallest(const std::function<bool(const Settings&)>& counts) const {
     const CompressionTrial* best = nullptr;
     for (const CompressionTrial& trial : trials_.all()) {
-      if (leads_further(trial) && counts(trial.settings) && (best == nullptr || trial.bytes < best->bytes)) best = &trial;
+      if (leads_further(trial) && counts(trial.settings) &&
+          (best == nullptr || trial.bytes < best->bytes))
+        best = &trial;
     }
     return best;
   }
 
   void try_integer_types() {
     trials_.of({.type = Scheme::kUInt8});
-    if (leads_further({.type = Scheme::kInt8})) trials_.of({.type = Scheme::kInt8, .per_tensor = true});
+    if (leads_further({.type = Scheme::kInt8}))
+      trials_.of({.type = Scheme::kInt8, .per_tensor = true});
   }
 
   void try_all_types() {
@@ -87,7 +98,10 @@ class Explorer {
     const bool is_float = finer.type.value_or(Scheme::kFloat16) == Scheme::kFloat16;
     if (finer.bits == 4) return;
     Settings mix{.type = Scheme::kDynamic};
-    if (!is_float) mix = {.type = finer.type == Scheme::kUInt8 ? Scheme::kInt8 : finer.type, .bits = 4, .allow_float = finer.allow_float};
+    if (!is_float)
+      mix = {.type = finer.type == Scheme::kUInt8 ? Scheme::kInt8 : finer.type,
+             .bits = 4,
+             .allow_float = finer.allow_float};
     if (!trials_.of(mix).refusal.empty()) return;
     const std::vector<std::string> names = ranked_nodes();
     size_t too_few = 0;
@@ -95,10 +109,12 @@ class Explorer {
     for (int step = 0; step < kMixSteps && too_few + 1 < enough; ++step) {
       const size_t count = (too_few + enough) / 2;
       mix.node.clear();
-      for (size_t i = 0; i < count; ++i) mix.node.push_back(names[i] + (is_float ? "=float16" : "=bits=8"));
+      for (size_t i = 0; i < count; ++i)
+        mix.node.push_back(names[i] + (is_float ? "=float16" : "=bits=8"));
       const CompressionTrial& trial = trials_.of(mix);
       // The check may well fail what is only just within.
-      (leads_further(trial) && (trial.is_promising || !goal_.seeks_smallest) ? enough : too_few) = count;
+      (leads_further(trial) && (trial.is_promising || !goal_.seeks_smallest) ? enough : too_few) =
+          count;
     }
   }
 
@@ -113,7 +129,8 @@ class Explorer {
 
   // Prunes more and more. Returns the last settings that lead further.
   Settings try_pruning(Settings settings, bool is_structured) {
-    for (const double share : is_structured ? std::span<const double>(kStructuredShares) : kSparsities) {
+    for (const double share :
+         is_structured ? std::span<const double>(kStructuredShares) : kSparsities) {
       Settings next = settings;
       next.structured = is_structured;
       next.sparsity = share;
@@ -131,7 +148,8 @@ class Explorer {
 
 }  // namespace
 
-void explore(Trials& trials, const Goal& goal, const Target* target, const std::function<std::vector<std::string>()>& rank_nodes) {
+void explore(Trials& trials, const Goal& goal, const Target* target,
+             const std::function<std::vector<std::string>()>& rank_nodes) {
   Explorer(trials, goal, target, rank_nodes).run();
 }
 

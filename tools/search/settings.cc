@@ -29,7 +29,8 @@ Json Settings::to_json() const {
 
 std::string Settings::describe() const {
   std::vector<std::string> parts;
-  if (sparsity > 0) parts.push_back(fmt::format("{:g}% {}", 100 * sparsity, structured ? "structured" : "sparse"));
+  if (sparsity > 0)
+    parts.push_back(fmt::format("{:g}% {}", 100 * sparsity, structured ? "structured" : "sparse"));
   parts.push_back(name_of(type));
   if (bits != Settings().bits) parts.push_back(fmt::format("{} bits", bits));
   if (block != Settings().block) parts.push_back(fmt::format("block {}", block));

@@ -28,7 +28,9 @@ double milliseconds_of(const Model& model, const std::vector<Array>& inputs) {
 
 CompressionTrial trial_from(const Json& json, const Settings& settings) {
   if (!json["refusal"].is_null()) return {settings, json["refusal"]};
-  return {settings, "", json["bytes"], json["ms"], json["points_lost"], json["within_budget"], json["promising"]};
+  return {
+      settings,         "", json["bytes"], json["ms"], json["points_lost"], json["within_budget"],
+      json["promising"]};
 }
 
 }  // namespace
@@ -61,9 +63,15 @@ CompressionTrial Trials::measure(const Settings& settings) {
   }
   const Model joined = join_signatures(model);
   const Scores scores = gate_.try_out(joined);
-  const CompressionTrial trial{settings, "", write_tflite(model).size(), milliseconds_of(joined, gate_.fitting()->inputs(0)),
-                               scores.points_lost(), gate_.is_within(scores), gate_.is_promising(scores)};
-  log_info("{}: {}, {:.2f} points lost", settings.describe(), format_bytes(trial.bytes), trial.points_lost);
+  const CompressionTrial trial{settings,
+                               "",
+                               write_tflite(model).size(),
+                               milliseconds_of(joined, gate_.fitting()->inputs(0)),
+                               scores.points_lost(),
+                               gate_.is_within(scores),
+                               gate_.is_promising(scores)};
+  log_info("{}: {}, {:.2f} points lost", settings.describe(), format_bytes(trial.bytes),
+           trial.points_lost);
   if (trial.is_within) models_.emplace_back(settings, std::move(model));
   return trial;
 }
@@ -72,7 +80,8 @@ const CompressionTrial& Trials::of(const Settings& settings) {
   const auto known = std::ranges::find(trials_, settings, &CompressionTrial::settings);
   if (known != trials_.end()) return *known;
   for (const Json& saved : saved_) {
-    if (saved["settings"] == settings.to_json()) return trials_.emplace_back(trial_from(saved, settings));
+    if (saved["settings"] == settings.to_json())
+      return trials_.emplace_back(trial_from(saved, settings));
   }
   saved_.push_back(trials_.emplace_back(measure(settings)).to_json());
   file_.write(Buffer::adopt(Json::to_cbor(saved_)).text());

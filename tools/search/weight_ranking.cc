@@ -45,7 +45,9 @@ Buffer rounded(const Tensor& weights, bool has_channels_last) {
   constexpr float kLargestStep = 7;
   std::vector<float> values = weights.values().to_vector<float>();
   const size_t channels = has_channels_last ? weights.shape.back() : weights.shape[0];
-  const auto channel_of = [&](size_t i) { return has_channels_last ? i % channels : i / (values.size() / channels); };
+  const auto channel_of = [&](size_t i) {
+    return has_channels_last ? i % channels : i / (values.size() / channels);
+  };
   std::vector<float> steps(channels);
   for (size_t i = 0; i < values.size(); ++i)
     steps[channel_of(i)] = std::max(steps[channel_of(i)], std::abs(values[i]) / kLargestStep);
@@ -58,7 +60,8 @@ Buffer rounded(const Tensor& weights, bool has_channels_last) {
 
 }  // namespace
 
-std::vector<std::string> rank_weighted_nodes(const Model& model, const Samples& samples, uint64_t seed, int threads) {
+std::vector<std::string> rank_weighted_nodes(const Model& model, const Samples& samples,
+                                             uint64_t seed, int threads) {
   Model dense = model;
   store_dense(dense);
   dense = join_signatures(dense);

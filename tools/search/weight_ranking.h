@@ -11,6 +11,7 @@ namespace pare {
 // The names of the main graph's nodes with large float weights, from the one where finer weights
 // gain most for their bytes. Each one's weights in turn are rounded to 4 bits, and the change in
 // the model's outputs is measured.
-std::vector<std::string> rank_weighted_nodes(const Model& model, const Samples& samples, uint64_t seed, int threads);
+std::vector<std::string> rank_weighted_nodes(const Model& model, const Samples& samples,
+                                             uint64_t seed, int threads);
 
 }  // namespace pare

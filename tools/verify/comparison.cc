@@ -171,9 +171,9 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
       result.worst_case = i;
       worst_error = error;
     }
-    const bool has_label = cases.label && criteria.judges_by_labels;
+    const bool has_label = !cases.label || criteria.judges_by_labels;
     if (!has_defect)
-      meter.add(got, expected, has_label ? std::optional(cases.label(i)) : std::nullopt);
+      meter.add(got, expected, has_label ? class_to_keep(cases, i, graph, expected) : std::nullopt);
     if (!has_defect || cases.metric == Metric::kMap) task.add(i, got, expected);
   }
   // A detector pads its list with zeros.
@@ -186,8 +186,11 @@ Comparison Comparison::run(const Side& side, const std::optional<Side>& other, c
   if (criteria.given.min_agreement &&
       std::ranges::none_of(result.outputs, &Difference::has_choices))
     log_warning("--min-agreement has no effect, since no output chooses among classes");
-  require(cases.metric.value_or(Metric::kTop1) == Metric::kTop1 || !task.scores().empty() || std::isinf(worst_error),
-          "on {} there is nothing for --metric to score. Give inputs that the model finds something in", cases.description);
+  require(
+      cases.metric.value_or(Metric::kTop1) == Metric::kTop1 || !task.scores().empty() ||
+          std::isinf(worst_error),
+      "on {} there is nothing for --metric to score. Give inputs that the model finds something in",
+      cases.description);
   judge_outputs(side.model, task.applied_to(meter.losses()), cases, criteria, result);
   if (!result.problems.empty() && other) {
     result.divergence =

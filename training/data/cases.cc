@@ -48,7 +48,8 @@ Cases Cases::from_samples(const Samples& samples) {
               .inputs = [samples](size_t i) { return samples.inputs(i); },
               .description = count_of(samples.size(), "sample")};
   if (samples.has_labels()) cases.label = [samples](size_t i) { return samples.label(i); };
-  if (samples.has_annotations()) cases.annotation = [samples](size_t i) { return samples.annotation(i); };
+  if (samples.has_annotations())
+    cases.annotation = [samples](size_t i) { return samples.annotation(i); };
   cases.metric = samples.metric();
   return cases;
 }

@@ -102,18 +102,25 @@ bool can_judge_by_labels(const Model& source, const Samples& samples, const Drop
   return has_room;
 }
 
-void require_metric_tells(const Model& source, const Samples& samples, const DropLimits& limits, int threads) {
+void require_metric_tells(const Model& source, const Samples& samples, const DropLimits& limits,
+                          int threads) {
   constexpr size_t kSamplesExamined = 64;
   const Metric metric = samples.metric().value_or(Metric::kTop1);
   if (metric == Metric::kTop1 || limits.accepts_any_loss()) return;
   const std::optional<TaskScore> score =
-      evaluate(source, source, samples.shuffled(0).first(kSamplesExamined), {.threads = threads}).task_score();
-  require(score.has_value(), "on these samples there is nothing for --metric {} to score. Give ones that the model finds something in", name_of(metric));
+      evaluate(source, source, samples.shuffled(0).first(kSamplesExamined), {.threads = threads})
+          .task_score();
+  require(score.has_value(),
+          "on these samples there is nothing for --metric {} to score. Give ones that the model "
+          "finds something in",
+          name_of(metric));
   const double points = metric == Metric::kPsnr ? score->value : 100 * score->value;
   const double limit = limits.points.value_or(DropLimits::kDefault);
   require(points > limit,
-          "it scores {:.3g} by {} before any change, so even a ruined model would be within the limit. Check "
-          "the labels, --label-offset and --range, and give a smaller --max-drop, or 100 if the model is meant to learn them",
+          "it scores {:.3g} by {} before any change, so even a ruined model would be within the "
+          "limit. Check "
+          "the labels, --label-offset and --range, and give a smaller --max-drop, or 100 if the "
+          "model is meant to learn them",
           score->value, name_of(metric));
 }
 
@@ -132,7 +139,8 @@ Gate::Gate(const Model& source, const std::optional<Samples>& samples, GateOptio
     judges_by_labels_ = can_judge_by_labels(source, *samples, options_.limits, options_.threads);
   if (samples) require_metric_tells(source, *samples, options_.limits, options_.threads);
   require(!samples || !samples->metric() || held_out_.size() > 0 || !judges,
-          "a metric needs at least {} samples, so that one is held out. Give more", kSamplesPerHeldOut);
+          "a metric needs at least {} samples, so that one is held out. Give more",
+          kSamplesPerHeldOut);
   const bool is_seeded = held_out_.size() == 0 || (options_.chooses && choosing_.size() == 0);
   if (is_seeded && (judges || options_.chooses)) prepare_seeding();
   limits_ = options_.limits.for_outputs_of(source_);
@@ -142,7 +150,8 @@ void Gate::divide(const Samples& samples) {
   const Samples mixed = samples.shuffled(options_.seed);
   const size_t parts = options_.chooses ? 2 : 1;
   size_t count = std::min(samples.size() / kSamplesPerHeldOut, options_.most_held_out);
-  const auto spare = static_cast<size_t>((1 - options_.least_fitting_share) * static_cast<double>(samples.size()));
+  const auto spare =
+      static_cast<size_t>((1 - options_.least_fitting_share) * static_cast<double>(samples.size()));
   if (count > 0) count = std::max(count, std::min(samples_wanted(options_.limits), spare / parts));
   held_out_ = mixed.first(count);
   if (options_.chooses) choosing_ = mixed.after(count).first(count);
@@ -201,7 +210,8 @@ Scores Gate::try_out(const Model& candidate) const {
 }
 
 bool Gate::is_within(const Scores& scores) const {
-  return std::ranges::count(judge(scores.losses, limits_), Judgement::Outcome::kOver, &Judgement::outcome) == 0;
+  return std::ranges::count(judge(scores.losses, limits_), Judgement::Outcome::kOver,
+                            &Judgement::outcome) == 0;
 }
 
 bool Gate::is_promising(const Scores& scores) const {

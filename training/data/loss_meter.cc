@@ -115,7 +115,9 @@ Estimate lost_response(const ValueErrors::Part& part, double factor) {
 
 const char* name_of(Measure measure) {
   constexpr std::array kNames = {"top-1",    "agreement", "detections",      "relative error",
-                                 "variance", "response",  "constant answer", "NaN or infinity", "mAP", "mIoU", "cosine", "PSNR", "R2"};
+                                 "variance", "response",  "constant answer", "NaN or infinity",
+                                 "mAP",      "mIoU",      "cosine",          "PSNR",
+                                 "R2"};
   return kNames.at(static_cast<size_t>(measure));
 }
 

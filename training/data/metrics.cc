@@ -88,9 +88,13 @@ Scores score(const Model& model, const Model* reference, const Cases& cases,
       const bool is_wrong = label && !top1.add(got[i][0], *label);
       const bool was_wrong = label && reference && !reference_top1.add(expected[i][0], *label);
       // An answer that has become wrong comes before any error.
-      shortfalls.push_back((is_wrong && !was_wrong ? 1 : 0) + (reference ? std::min(error_between(got[i][0], expected[i][0]), 1.0) : 0));
+      shortfalls.push_back(
+          (is_wrong && !was_wrong ? 1 : 0) +
+          (reference ? std::min(error_between(got[i][0], expected[i][0]), 1.0) : 0));
       if (!reference) continue;
-      meter.add(got[i], expected[i], judges_by_labels ? label : std::nullopt);
+      meter.add(got[i], expected[i],
+                judges_by_labels ? class_to_keep(cases, start + i, reference->main(), expected[i])
+                                 : std::nullopt);
     }
     progress.update(static_cast<int64_t>(start + count));
   }

@@ -8,12 +8,12 @@
 #include <numeric>
 #include <optional>
 
+#include "runtime/base/archive.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/strided_loop.h"
 #include "training/data/bytes.h"
-#include "runtime/base/archive.h"
 
 namespace pare {
 namespace {
@@ -237,7 +237,9 @@ Array load_npy(const std::string& path) {
   return with_context(path, [&] { return NpyFile(map_file(path)).all(); });
 }
 
-void save_npy(const Array& array, const std::string& path) { write_file(path, {npy_file_of(array, path)}); }
+void save_npy(const Array& array, const std::string& path) {
+  write_file(path, {npy_file_of(array, path)});
+}
 
 void save_npz(const std::map<std::string, Array>& arrays, const std::string& path) {
   std::map<std::string, std::string> members;

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "runtime/base/array.h"
-#include <map>
 
 namespace pare {
 

@@ -11,7 +11,8 @@ class PngReader {
  public:
   // With `keeps_indices`, a palette's indices and grey values are given as they are stored.
   PngReader(const Buffer& file, bool keeps_indices)
-      : keeps_indices_(keeps_indices), unread_(file.text()),
+      : keeps_indices_(keeps_indices),
+        unread_(file.text()),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, stop,
                                     [](png_structp, png_const_charp) {})),
         info_(png_create_info_struct(png_)) {
@@ -79,22 +80,26 @@ class PngReader {
 Image decode_png(const Buffer& file) { return PngReader(file, false).decode(); }
 
 Image decode_png_indices(const Buffer& file) {
-  require(file.text().starts_with("\x89PNG"), "a mask must be a PNG file, which keeps each pixel's class");
+  require(file.text().starts_with("\x89PNG"),
+          "a mask must be a PNG file, which keeps each pixel's class");
   const Image stored = PngReader(file, true).decode();
   Image grey = with_channels(stored, 1);
-  require(with_channels(grey, stored.channels).pixels == stored.pixels,
-          "a mask must hold classes, and this one holds colours. Save it with a palette, or in grey");
+  require(
+      with_channels(grey, stored.channels).pixels == stored.pixels,
+      "a mask must hold classes, and this one holds colours. Save it with a palette, or in grey");
   return grey;
 }
 
 std::string encode_png(const Image& image) {
-  png_image header{.version = PNG_IMAGE_VERSION,
-                   .width = static_cast<png_uint_32>(image.width),
-                   .height = static_cast<png_uint_32>(image.height),
-                   .format = static_cast<png_uint_32>(image.channels == 3 ? PNG_FORMAT_RGB : PNG_FORMAT_GRAY)};
+  png_image header{
+      .version = PNG_IMAGE_VERSION,
+      .width = static_cast<png_uint_32>(image.width),
+      .height = static_cast<png_uint_32>(image.height),
+      .format = static_cast<png_uint_32>(image.channels == 3 ? PNG_FORMAT_RGB : PNG_FORMAT_GRAY)};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
   std::string file(size, 0);
-  require(png_image_write_to_memory(&header, file.data(), &size, 0, image.pixels.data(), 0, nullptr) != 0,
+  require(png_image_write_to_memory(&header, file.data(), &size, 0, image.pixels.data(), 0,
+                                    nullptr) != 0,
           "cannot encode a picture");
   return file.substr(0, size);
 }

@@ -24,7 +24,8 @@ std::vector<size_t> places(size_t begin, size_t end) {
 
 Preprocessing for_metric(Preprocessing preprocessing, std::optional<Metric> metric) {
   if (!needs_whole_images(metric)) return preprocessing;
-  require(preprocessing.crop.value_or(0) == 0, "--metric {} scores whole images. Leave out --crop", name_of(*metric));
+  require(preprocessing.crop.value_or(0) == 0, "--metric {} scores whole images. Leave out --crop",
+          name_of(*metric));
   preprocessing.crop = 0;
   return preprocessing;
 }
@@ -33,7 +34,8 @@ Preprocessing for_metric(Preprocessing preprocessing, std::optional<Metric> metr
 
 Samples Samples::open(const DataOptions& options, const Model& model) {
   Samples samples;
-  samples.source_ = std::make_shared<SampleSource>(options.data, for_metric(options.preprocessing, options.metric), model);
+  samples.source_ = std::make_shared<SampleSource>(
+      options.data, for_metric(options.preprocessing, options.metric), model);
   samples.metric_ = options.metric;
   samples.source_->check_flags(options.preprocessing, model);
   samples.indices_.resize(samples.source_->size());
@@ -43,7 +45,8 @@ Samples Samples::open(const DataOptions& options, const Model& model) {
   } else if (options.metric.value_or(Metric::kTop1) == Metric::kTop1) {
     samples.label_by_folder(options, model);
   } else {
-    require(!options.label_offset && !options.class_order && options.columns.file.empty() && options.columns.label.empty(),
+    require(!options.label_offset && !options.class_order && options.columns.file.empty() &&
+                options.columns.label.empty(),
             "the flags for labels need --labels");
   }
   return samples;
@@ -124,7 +127,8 @@ uint64_t Samples::check_all(int threads) const {
 
 Samples Samples::for_model(const Model& model, const Preprocessing& preprocessing) const {
   Samples other = *this;
-  other.source_ = std::make_shared<SampleSource>(source_->for_model(model, for_metric(preprocessing, metric_)));
+  other.source_ =
+      std::make_shared<SampleSource>(source_->for_model(model, for_metric(preprocessing, metric_)));
   return other;
 }
 

@@ -73,10 +73,25 @@ Backward movement(const OpContext& context) {
   return [runs = trace(context)](const Gradients& gradients) { add_back(runs, gradients); };
 }
 
+// Numbering all of an embedding table for each sample would take longer than the whole model.
+Backward gather(const OpContext& context) {
+  const auto& options = context.options<fb::GatherOptions>();
+  if (options.axis() != 0 || options.batch_dims() != 0) return movement(context);
+  return [&context](const Gradients& gradients) {
+    const Value& indices = context.in(1);
+    const int64_t width = element_count(context.in().shape, 1, rank_of(context.in().shape));
+    const Array rows{indices.type, indices.shape, Buffer::copy_of(indices.data, indices.bytes())};
+    std::vector<Run> runs;
+    for (const int64_t row : rows.to_vector<int64_t>())
+      runs.push_back({0, row * width, 0, std::ssize(runs) * width, width});
+    add_back(runs, gradients);
+  };
+}
+
 }  // namespace
 
 std::vector<GradientRule> movement_gradients() {
-  std::vector<GradientRule> rules;
+  std::vector<GradientRule> rules = {{Op::GATHER, gather}};
   for (const Op op : {Op::RESHAPE,
                       Op::SQUEEZE,
                       Op::EXPAND_DIMS,
@@ -91,7 +106,6 @@ std::vector<GradientRule> movement_gradients() {
                       Op::PAD,
                       Op::PADV2,
                       Op::MIRROR_PAD,
-                      Op::GATHER,
                       Op::DYNAMIC_UPDATE_SLICE,
                       Op::TILE,
                       Op::BROADCAST_TO,

@@ -37,5 +37,5 @@ void leave() { MPI_Finalize(); }
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] const pare::TeamCalls pare_team_calls = {join, sum,
-                                                                                   broadcast, leave};
+extern "C" [[gnu::visibility("default")]] const pare::TeamCalls pare_team_calls = {
+    join, sum, broadcast, leave};

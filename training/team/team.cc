@@ -22,7 +22,8 @@ bool launcher_says_other_than(const char* variable, std::string_view usual) {
 
 // The module is beside the program in the build folder, and among the libraries once installed.
 const TeamCalls* load_module() {
-  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::filesystem::path folder =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path();
   std::string reason = "this build has no MPI";
   for (const char* place : {".", PARE_LIBRARIES_FROM_PROGRAM}) {
     const std::filesystem::path path = folder / place / "libpare_mpi.so";

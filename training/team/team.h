@@ -7,7 +7,8 @@ namespace pare {
 struct TeamCalls;
 
 // The processes that `mpirun` started to train one model, each on its part of every batch. Without
-// `mpirun` it is this process alone. Rank 0 leads: it decides, saves progress and writes the result.
+// `mpirun` it is this process alone. Rank 0 leads: it decides, saves progress and writes the
+// result.
 class Team {
  public:
   // Ends a follower's command, whose work is done.

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "runtime/base/array.h"
-#include <array>
-#include <optional>
 
 namespace pare {
 

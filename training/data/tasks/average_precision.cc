@@ -34,7 +34,8 @@ struct Category {
 };
 
 // Each detection in turn takes the free object that it overlaps most, and else any crowd.
-void match(const std::vector<Box>& found, const std::vector<Box>& truth, int index, std::span<Detection> results) {
+void match(const std::vector<Box>& found, const std::vector<Box>& truth, int index,
+           std::span<Detection> results) {
   std::vector<bool> is_taken(truth.size());
   for (size_t i = 0; i < found.size(); ++i) {
     std::optional<size_t> best;
@@ -57,7 +58,8 @@ void match(const std::vector<Box>& found, const std::vector<Box>& truth, int ind
 
 // The mean, over evenly spaced recalls, of the best precision at that recall or more.
 template <typename Count>
-double average_precision(const std::vector<Detection>& detections, int index, double objects, const Count& count_of) {
+double average_precision(const std::vector<Detection>& detections, int index, double objects,
+                         const Count& count_of) {
   std::vector<std::pair<double, double>> curve;  // recall and precision
   double right = 0;
   double all = 0;
@@ -72,7 +74,8 @@ double average_precision(const std::vector<Detection>& detections, int index, do
   double sum = 0;
   double best = 0;
   for (int point = kRecallPoints - 1; point >= 0; --point) {
-    for (; !curve.empty() && curve.back().first >= point * (1.0 / (kRecallPoints - 1)); curve.pop_back())
+    for (; !curve.empty() && curve.back().first >= point * (1.0 / (kRecallPoints - 1));
+         curve.pop_back())
       best = std::max(best, curve.back().second);
     sum += best;
   }
@@ -80,7 +83,8 @@ double average_precision(const std::vector<Detection>& detections, int index, do
 }
 
 template <typename Count>
-std::optional<double> mean_precision(const std::map<int32_t, Category>& categories, const Count& count_of) {
+std::optional<double> mean_precision(const std::map<int32_t, Category>& categories,
+                                     const Count& count_of) {
   double sum = 0;
   int terms = 0;
   for (const auto& [id, category] : categories) {
@@ -96,11 +100,15 @@ class MapTally final : public Tally {
  public:
   explicit MapTally(const Model& model) : decoder_(model) {}
 
-  Annotation answer_of(const std::vector<Array>& outputs) const override { return {.boxes = decoder_.decode(outputs)}; }
+  Annotation answer_of(const std::vector<Array>& outputs) const override {
+    return {.boxes = decoder_.decode(outputs)};
+  }
 
   Annotation truth_of(const std::vector<Array>& outputs) const override {
     Annotation truth = answer_of(outputs);
-    std::erase_if(truth.boxes, [](const Box& box) { return box.score < kConfidentScore || !(box.width > 0 && box.height > 0); });
+    std::erase_if(truth.boxes, [](const Box& box) {
+      return box.score < kConfidentScore || !(box.width > 0 && box.height > 0);
+    });
     return truth;
   }
 
@@ -115,8 +123,10 @@ class MapTally final : public Tally {
       std::ranges::stable_sort(found, std::greater(), &Box::score);
       found.resize(std::min(found.size(), kMostDetections));
       Category& category = own[id];
-      for (const Box& box : found) category.detections.push_back({box.score, truth.image_id, sample});
-      for (int index = 0; index < kThresholds; ++index) match(found, objects, index, category.detections);
+      for (const Box& box : found)
+        category.detections.push_back({box.score, truth.image_id, sample});
+      for (int index = 0; index < kThresholds; ++index)
+        match(found, objects, index, category.detections);
       category.objects.assign(std::ranges::count(objects, false, &Box::is_crowd), sample);
       std::ranges::copy(category.detections, std::back_inserter(categories_[id].detections));
       std::ranges::copy(category.objects, std::back_inserter(categories_[id].objects));
@@ -128,7 +138,9 @@ class MapTally final : public Tally {
   std::optional<double> score(std::span<const int> counts) const override {
     for (auto& [id, category] : categories_) {
       if (is_sorted_) break;
-      std::ranges::stable_sort(category.detections, {}, [](const Detection& one) { return std::pair(-one.score, one.image_id); });
+      std::ranges::stable_sort(category.detections, {}, [](const Detection& one) {
+        return std::pair(-one.score, one.image_id);
+      });
     }
     is_sorted_ = true;
     return mean_precision(categories_, [&](size_t sample) { return counts[sample]; });
@@ -145,6 +157,8 @@ class MapTally final : public Tally {
 
 }  // namespace
 
-std::unique_ptr<Tally> make_map_tally(const Model& model) { return std::make_unique<MapTally>(model); }
+std::unique_ptr<Tally> make_map_tally(const Model& model) {
+  return std::make_unique<MapTally>(model);
+}
 
 }  // namespace pare

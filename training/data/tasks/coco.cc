@@ -41,7 +41,8 @@ int32_t category_in(const Json& entry, const char* key, const char* owner) {
 // An image's id is a number or a string.
 const Json& image_id_in(const Json& entry, const char* key, const char* owner) {
   const Json& id = member(entry, key, owner);
-  require(id.is_number() || id.is_string(), "a value of \"{}\" is neither a number nor a string", key);
+  require(id.is_number() || id.is_string(), "a value of \"{}\" is neither a number nor a string",
+          key);
   return id;
 }
 
@@ -68,26 +69,32 @@ std::map<Json, Entry> match_images(const Json& root, const ImagePaths& images) {
             name.get<std::string>());
     place->second = {match->file, number_of(member(image, "width", "an image"), "width"),
                      number_of(member(image, "height", "an image"), "height")};
-    require(place->second.width >= 1 && place->second.height >= 1, "the size of '{}' is not positive",
-            name.get<std::string>());
+    require(place->second.width >= 1 && place->second.height >= 1,
+            "the size of '{}' is not positive", name.get<std::string>());
   }
   for (size_t i = 0; i < images.files.size(); ++i)
-    require(matched.contains(i), "it has no entry for '{}'. Add one, or move the image away", images.files[i]);
+    require(matched.contains(i), "it has no entry for '{}'. Add one, or move the image away",
+            images.files[i]);
   return entries;
 }
 
 Box box_of(const Json& object, const Entry& image) {
   const Json& sides = list_in(object, "bbox", "an annotation");
   require(sides.size() == 4, "a \"bbox\" has {} numbers, not x, y, width and height", sides.size());
-  const auto side = [&](size_t i) { return number_of(sides[i], "bbox") / (i % 2 == 0 ? image.width : image.height); };
-  const bool is_crowd = object.contains("iscrowd") && (object["iscrowd"] == 1 || object["iscrowd"] == true);
-  return {side(0), side(1), side(2), side(3), category_in(object, "category_id", "an annotation"), 1, is_crowd};
+  const auto side = [&](size_t i) {
+    return number_of(sides[i], "bbox") / (i % 2 == 0 ? image.width : image.height);
+  };
+  const bool is_crowd =
+      object.contains("iscrowd") && (object["iscrowd"] == 1 || object["iscrowd"] == true);
+  return {side(0), side(1), side(2), side(3), category_in(object, "category_id", "an annotation"),
+          1,       is_crowd};
 }
 
 }  // namespace
 
 CocoFile CocoFile::parse(const Buffer& file, const ImagePaths& images) {
-  require(file.size() <= kMostBytes, "it may take {} bytes. Keep only the entries of these images", kMostBytes);
+  require(file.size() <= kMostBytes, "it may take {} bytes. Keep only the entries of these images",
+          kMostBytes);
   const Json root = Json::parse(decode_text(file), nullptr, false);
   require(!root.is_discarded(), "it is not valid JSON. --metric map takes a file in COCO's format");
   CocoFile result{std::vector<Annotation>(images.files.size())};
@@ -97,13 +104,15 @@ CocoFile CocoFile::parse(const Buffer& file, const ImagePaths& images) {
     if (image.file) result.annotations[*image.file].image_id = rank++;
   }
   std::set<int32_t> categories;
-  for (const Json& category : list_in(root, "categories", "it")) categories.insert(category_in(category, "id", "a category"));
+  for (const Json& category : list_in(root, "categories", "it"))
+    categories.insert(category_in(category, "id", "a category"));
   result.category_ids.assign(categories.begin(), categories.end());
   for (const Json& object : list_in(root, "annotations", "it")) {
     const auto image = entries.find(image_id_in(object, "image_id", "an annotation"));
     if (image == entries.end() || !image->second.file) continue;
     const Box box = box_of(object, image->second);
-    require(categories.contains(box.category), "the category {} is not among its \"categories\"", box.category);
+    require(categories.contains(box.category), "the category {} is not among its \"categories\"",
+            box.category);
     result.annotations[*image->second.file].boxes.push_back(box);
   }
   return result;

@@ -98,8 +98,10 @@ std::vector<Box> suppressed(std::vector<Box> candidates) {
 }  // namespace
 
 double overlap(const Box& found, const Box& object) {
-  const double width = std::min(found.left + found.width, object.left + object.width) - std::max(found.left, object.left);
-  const double height = std::min(found.top + found.height, object.top + object.height) - std::max(found.top, object.top);
+  const double width = std::min(found.left + found.width, object.left + object.width) -
+                       std::max(found.left, object.left);
+  const double height = std::min(found.top + found.height, object.top + object.height) -
+                        std::max(found.top, object.top);
   if (!(width > 0 && height > 0)) return 0;
   const double common = width * height;
   const double own = found.width * found.height;
@@ -118,12 +120,15 @@ DetectionDecoder::DetectionDecoder(const Model& model) : lists_(detection_output
   if (!lists_) lists_ = lists_by_name(model);
   are_lists_known_ = lists_.has_value();
   if (!lists_) lists_ = lists_by_shape(graph);
-  if (lists_ || (graph.outputs.size() == 1 && graph.tensors[graph.outputs[0]].shape.size() == 3)) return;
+  if (lists_ || (graph.outputs.size() == 1 && graph.tensors[graph.outputs[0]].shape.size() == 3))
+    return;
   std::vector<std::string> shapes;
   for (const TensorId id : graph.outputs) shapes.push_back(to_string(graph.tensors[id].shape));
-  fail("its outputs, of the shapes {}, are not those of an SSD with its post-processing or of a YOLO, so "
-       "--metric map cannot read them. Export it with its boxes decoded",
-       join(shapes));
+  fail(
+      "its outputs, of the shapes {}, are not those of an SSD with its post-processing or of a "
+      "YOLO, so "
+      "--metric map cannot read them. Export it with its boxes decoded",
+      join(shapes));
 }
 
 std::vector<Box> DetectionDecoder::decode(const std::vector<Array>& outputs) const {
@@ -135,17 +140,21 @@ void DetectionDecoder::scale_pixels(std::vector<Box>& boxes) const {
     return std::max(box.left + box.width / 2, box.top + box.height / 2) > kLargestShare;
   };
   if (std::ranges::none_of(boxes, is_in_pixels)) return;
-  require(height_ > 1 && width_ > 1, "its boxes are in pixels, but its input has no fixed size. Give it one with --input-shape");
+  require(
+      height_ > 1 && width_ > 1,
+      "its boxes are in pixels, but its input has no fixed size. Give it one with --input-shape");
   for (Box& box : boxes)
-    box = {box.left / width_, box.top / height_, box.width / width_, box.height / height_, box.category, box.score};
+    box = {box.left / width_,    box.top / height_, box.width / width_,
+           box.height / height_, box.category,      box.score};
 }
 
 std::vector<Box> DetectionDecoder::decode_lists(const std::vector<Array>& outputs) const {
   const std::vector<float> corners = outputs[lists_->boxes].to_vector<float>();
   std::vector<float> classes = outputs[lists_->classes].to_vector<float>();
   std::vector<float> scores = outputs[lists_->scores].to_vector<float>();
-  require(corners.size() == 4 * scores.size() && classes.size() == scores.size(),
-          "its lists of boxes, classes and scores differ in length, so --metric map cannot read them");
+  require(
+      corners.size() == 4 * scores.size() && classes.size() == scores.size(),
+      "its lists of boxes, classes and scores differ in length, so --metric map cannot read them");
   if (!are_lists_known_ && !std::ranges::all_of(classes, is_whole)) std::swap(classes, scores);
   std::vector<Box> boxes;
   for (size_t i = 0; i < scores.size(); ++i) {
@@ -153,7 +162,8 @@ std::vector<Box> DetectionDecoder::decode_lists(const std::vector<Array>& output
     const double left = corners[4 * i + 1];
     // Lists are padded with zeros.
     if (scores[i] > 0)
-      boxes.push_back({left, top, corners[4 * i + 3] - left, corners[4 * i + 2] - top, category_of(classes[i]), scores[i]});
+      boxes.push_back({left, top, corners[4 * i + 3] - left, corners[4 * i + 2] - top,
+                       category_of(classes[i]), scores[i]});
   }
   scale_pixels(boxes);
   return boxes;
@@ -164,27 +174,39 @@ std::vector<Box> DetectionDecoder::decode_rows(const Array& output) const {
   const std::vector<float> values = output.to_vector<float>();
   const Shape& shape = output.shape;
   const auto counts_cells = [&](int64_t size) { return is_cell_count(size, height_, width_); };
-  const auto counts_anchors = [&](int64_t size) { return size % kAnchors == 0 && counts_cells(size / kAnchors); };
-  const auto counts_boxes = [&](int64_t size) { return counts_cells(size) || counts_anchors(size); };
-  const bool is_finished = shape[2] == kFinishedRow && shape[1] <= kMostFinishedRows && !counts_boxes(shape[1]);
-  const bool is_transposed = !is_finished && !counts_boxes(shape[1]) && (counts_boxes(shape[2]) || shape[1] < shape[2]);
+  const auto counts_anchors = [&](int64_t size) {
+    return size % kAnchors == 0 && counts_cells(size / kAnchors);
+  };
+  const auto counts_boxes = [&](int64_t size) {
+    return counts_cells(size) || counts_anchors(size);
+  };
+  const bool is_finished =
+      shape[2] == kFinishedRow && shape[1] <= kMostFinishedRows && !counts_boxes(shape[1]);
+  const bool is_transposed =
+      !is_finished && !counts_boxes(shape[1]) && (counts_boxes(shape[2]) || shape[1] < shape[2]);
   const int64_t rows = shape[is_transposed ? 2 : 1];
   const int64_t columns = shape[is_transposed ? 1 : 2];
   // Up to YOLOv7 there are anchors, and each row says how likely it holds any object.
   const bool has_objectness = counts_boxes(rows) ? counts_anchors(rows) : !is_transposed;
   const int64_t first_class = has_objectness ? 5 : 4;
-  require(columns > first_class, "its output of the shape {} has no room for boxes and classes", to_string(shape));
+  require(columns > first_class, "its output of the shape {} has no room for boxes and classes",
+          to_string(shape));
   std::vector<Box> boxes;
   for (int64_t row = 0; row < rows; ++row) {
-    const auto at = [&](int64_t column) -> double { return values[is_transposed ? column * rows + row : row * columns + column]; };
+    const auto at = [&](int64_t column) -> double {
+      return values[is_transposed ? column * rows + row : row * columns + column];
+    };
     if (is_finished) {
-      if (at(4) > 0) boxes.push_back({at(0), at(1), at(2) - at(0), at(3) - at(1), category_of(static_cast<float>(at(5))), at(4)});
+      if (at(4) > 0)
+        boxes.push_back({at(0), at(1), at(2) - at(0), at(3) - at(1),
+                         category_of(static_cast<float>(at(5))), at(4)});
       continue;
     }
     for (int64_t column = first_class; column < columns; ++column) {
       const double score = at(column) * (has_objectness ? at(4) : 1);
       if (score > kLeastScore)
-        boxes.push_back({at(0) - at(2) / 2, at(1) - at(3) / 2, at(2), at(3), static_cast<int32_t>(column - first_class), score});
+        boxes.push_back({at(0) - at(2) / 2, at(1) - at(3) / 2, at(2), at(3),
+                         static_cast<int32_t>(column - first_class), score});
     }
   }
   scale_pixels(boxes);

@@ -27,7 +27,9 @@ class MiouTally final : public Tally {
  public:
   explicit MiouTally(const Model& model) : decoder_(model) {}
 
-  Annotation answer_of(const std::vector<Array>& outputs) const override { return {decoder_.decode(outputs[0])}; }
+  Annotation answer_of(const std::vector<Array>& outputs) const override {
+    return {decoder_.decode(outputs[0])};
+  }
 
   void add(const Annotation& answer, const Annotation& truth) override {
     const Array sized = resized_mask(answer.values, truth.values.shape[0], truth.values.shape[1]);
@@ -36,11 +38,13 @@ class MiouTally final : public Tally {
     ClassAreas& classes = samples_.emplace_back();
     // Neighbours are mostly alike, so they are counted in runs.
     for (size_t first = 0, end = 0; first < found.size(); first = end) {
-      while (end < found.size() && found[end] == found[first] && wanted[end] == wanted[first]) ++end;
+      while (end < found.size() && found[end] == found[first] && wanted[end] == wanted[first])
+        ++end;
       if (wanted[first] == kIgnoredPixel) continue;
       const auto length = static_cast<double>(end - first);
       classes[wanted[first]].either += length;
-      (found[first] == wanted[first] ? classes[found[first]].common : classes[found[first]].either) += length;
+      (found[first] == wanted[first] ? classes[found[first]].common
+                                     : classes[found[first]].either) += length;
     }
   }
 
@@ -56,7 +60,9 @@ class MiouTally final : public Tally {
     return mean_iou(all);
   }
 
-  std::optional<double> score_of(size_t sample) const override { return mean_iou(samples_[sample]); }
+  std::optional<double> score_of(size_t sample) const override {
+    return mean_iou(samples_[sample]);
+  }
 
  private:
   MaskDecoder decoder_;
@@ -82,7 +88,8 @@ MaskDecoder::MaskDecoder(const Model& model) {
   is_channels_first_ = has_channels_first(output);
   const OutputKind kind = output_roles(graph)[0].kind;
   if (kind == OutputKind::kChoices) return;
-  class_count_ = std::max(output.shape.size() == 3 ? 1 : output.shape[is_channels_first_ ? 1 : 3], 2);
+  class_count_ =
+      std::max(output.shape.size() == 3 ? 1 : output.shape[is_channels_first_ ? 1 : 3], 2);
   threshold_ = kind == OutputKind::kShares ? 0.5F : 0;  // after or before a sigmoid
 }
 
@@ -99,15 +106,20 @@ Array MaskDecoder::decode(const Array& output) const {
   const std::vector<float> scores = output.to_vector<float>();
   std::vector<int32_t> classes(pixels);
   for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-    const auto score = [&](int64_t c) { return scores[is_channels_first_ ? c * pixels + pixel : pixel * channels + c]; };
+    const auto score = [&](int64_t c) {
+      return scores[is_channels_first_ ? c * pixels + pixel : pixel * channels + c];
+    };
     if (channels == 1) classes[pixel] = score(0) > threshold_ ? 1 : 0;
-    for (int32_t c = 1; c < channels; ++c) classes[pixel] = score(c) > score(classes[pixel]) ? c : classes[pixel];
+    for (int32_t c = 1; c < channels; ++c)
+      classes[pixel] = score(c) > score(classes[pixel]) ? c : classes[pixel];
   }
   return Array::of(sides, std::move(classes));
 }
 
 Array resized_mask(const Array& mask, int32_t height, int32_t width) {
-  const auto nearest = [](int64_t place, int64_t from, int64_t to) { return (2 * place + 1) * from / (2 * to); };
+  const auto nearest = [](int64_t place, int64_t from, int64_t to) {
+    return (2 * place + 1) * from / (2 * to);
+  };
   std::vector<int32_t> classes;
   classes.reserve(static_cast<size_t>(height) * width);
   for (int32_t y = 0; y < height; ++y) {
@@ -117,6 +129,8 @@ Array resized_mask(const Array& mask, int32_t height, int32_t width) {
   return Array::of({height, width}, std::move(classes));
 }
 
-std::unique_ptr<Tally> make_miou_tally(const Model& model) { return std::make_unique<MiouTally>(model); }
+std::unique_ptr<Tally> make_miou_tally(const Model& model) {
+  return std::make_unique<MiouTally>(model);
+}
 
 }  // namespace pare

@@ -17,7 +17,9 @@ class Tally {
   // What a model's outputs, as real values, amount to for this metric.
   virtual Annotation answer_of(const std::vector<Array>& outputs) const = 0;
   // The same as the truth for another model, where there are no labels.
-  virtual Annotation truth_of(const std::vector<Array>& outputs) const { return answer_of(outputs); }
+  virtual Annotation truth_of(const std::vector<Array>& outputs) const {
+    return answer_of(outputs);
+  }
   virtual void add(const Annotation& answer, const Annotation& truth) = 0;
 
   // With each sample counted that many times. Absent if those have nothing to score.

@@ -20,7 +20,8 @@ std::unique_ptr<Tally> make_tally(Metric metric, const Model& model, size_t outp
 }
 
 Measure measure_of(Metric metric) {
-  constexpr std::array kMeasures = {Measure::kTop1, Measure::kMap, Measure::kMiou, Measure::kCosine, Measure::kPsnr, Measure::kR2};
+  constexpr std::array kMeasures = {Measure::kTop1,   Measure::kMap,  Measure::kMiou,
+                                    Measure::kCosine, Measure::kPsnr, Measure::kR2};
   return kMeasures.at(static_cast<size_t>(metric));
 }
 
@@ -33,17 +34,21 @@ std::vector<std::vector<size_t>> scored_outputs(const Subgraph& graph, const Cas
   const std::vector<OutputRole> roles = output_roles(graph);
   std::vector<std::vector<size_t>> parts;
   for (const size_t i : all) {
-    if (roles[i].kind != OutputKind::kChoices && roles[i].kind != OutputKind::kDetections && !roles[i].is_selection)
+    if (roles[i].kind != OutputKind::kChoices && roles[i].kind != OutputKind::kDetections &&
+        !roles[i].is_selection)
       parts.push_back({i});
   }
-  require(!parts.empty(), "none of its outputs holds values that --metric {} could compare", name_of(*cases.metric));
+  require(!parts.empty(), "none of its outputs holds values that --metric {} could compare",
+          name_of(*cases.metric));
   return parts;
 }
 
 }  // namespace
 
-TaskMeter::TaskMeter(const Model& model, const Model* reference, const Cases& cases) : cases_(cases) {
-  if (cases.metric.value_or(Metric::kTop1) == Metric::kTop1 || (!reference && !cases.annotation)) return;
+TaskMeter::TaskMeter(const Model& model, const Model* reference, const Cases& cases)
+    : cases_(cases) {
+  if (cases.metric.value_or(Metric::kTop1) == Metric::kTop1 || (!reference && !cases.annotation))
+    return;
   const Subgraph& graph = model.main();
   for (const std::vector<size_t>& outputs : scored_outputs(graph, cases)) {
     parts_.push_back({outputs, graph.tensors[graph.outputs[outputs[0]]].name,
@@ -52,9 +57,11 @@ TaskMeter::TaskMeter(const Model& model, const Model* reference, const Cases& ca
   }
 }
 
-void TaskMeter::add(size_t index, const std::vector<Array>& got, const std::vector<Array>& expected) {
+void TaskMeter::add(size_t index, const std::vector<Array>& got,
+                    const std::vector<Array>& expected) {
   for (const Part& part : parts_) {
-    const Annotation truth = cases_.annotation ? cases_.annotation(index) : part.theirs->truth_of(expected);
+    const Annotation truth =
+        cases_.annotation ? cases_.annotation(index) : part.theirs->truth_of(expected);
     part.ours->add(part.ours->answer_of(got), truth);
     if (part.theirs) part.theirs->add(part.theirs->answer_of(expected), truth);
   }
@@ -66,7 +73,9 @@ std::vector<TaskScore> TaskMeter::scores() const {
   std::vector<TaskScore> scores;
   for (const Part& part : parts_) {
     if (const std::optional<double> value = part.ours->score(once))
-      scores.push_back({*cases_.metric, part.name, *value, part.theirs && cases_.annotation ? part.theirs->score(once) : std::nullopt});
+      scores.push_back(
+          {*cases_.metric, part.name, *value,
+           part.theirs && cases_.annotation ? part.theirs->score(once) : std::nullopt});
   }
   return scores;
 }
@@ -95,25 +104,30 @@ std::optional<Estimate> TaskMeter::loss_of(const Part& part) const {
   }
   // Few samples understate their own spread, and one shows none.
   const auto count = static_cast<double>(count_);
-  const double margin = count_ > 2 ? kDeviations * std::sqrt(squares / kResamples * count / (count - 2)) : 100;
+  const double margin =
+      count_ > 2 ? kDeviations * std::sqrt(squares / kResamples * count / (count - 2)) : 100;
   return Estimate{std::min(*loss, 100.0), std::min(*loss + margin, 100.0)};
 }
 
 std::vector<OutputLoss> TaskMeter::applied_to(std::vector<OutputLoss> losses) const {
   for (const Part& part : parts_) {
-    const auto is_covered = [&](const OutputLoss& loss) { return std::ranges::count(part.outputs, loss.output) > 0; };
+    const auto is_covered = [&](const OutputLoss& loss) {
+      return std::ranges::count(part.outputs, loss.output) > 0;
+    };
     bool is_unchanged = std::ranges::any_of(losses, is_covered);
     bool is_ruined = false;
     for (const OutputLoss& loss : losses) {
       if (!is_covered(loss)) continue;
       is_unchanged &= loss.is_unchanged;
-      is_ruined |= loss.measure == Measure::kNotFinite || (loss.measure == Measure::kConstant && loss.part.empty());
+      is_ruined |= loss.measure == Measure::kNotFinite ||
+                   (loss.measure == Measure::kConstant && loss.part.empty());
     }
     const std::optional<Estimate> estimate = loss_of(part);
     if (is_ruined) continue;
     std::erase_if(losses, is_covered);
     if (estimate)
-      losses.push_back({part.outputs[0], part.name, "", measure_of(*cases_.metric), *estimate, is_unchanged});
+      losses.push_back(
+          {part.outputs[0], part.name, "", measure_of(*cases_.metric), *estimate, is_unchanged});
   }
   std::ranges::stable_sort(losses, {}, &OutputLoss::output);
   return losses;
@@ -130,6 +144,16 @@ std::vector<double> TaskMeter::shortfalls() const {
     points.push_back(ours && theirs ? points_between(*ours, *theirs) : 0);
   }
   return points;
+}
+
+std::optional<int32_t> class_to_keep(const Cases& cases, size_t index, const Subgraph& reference,
+                                     const std::vector<Array>& expected) {
+  if (cases.label) return cases.label(index);
+  if (cases.metric != Metric::kTop1) return std::nullopt;
+  const std::vector<int64_t> classes = chosen_classes(expected[0], output_roles(reference)[0].kind);
+  require(classes.size() == 1,
+          "its first output does not choose one class, as --metric top1 needs");
+  return static_cast<int32_t>(classes[0]);
 }
 
 }  // namespace pare

@@ -56,4 +56,9 @@ class TaskMeter {
   size_t count_ = 0;
 };
 
+// The class that a case's first output should have: its label or, if the cases ask for top-1 and
+// have none, the reference's choice.
+std::optional<int32_t> class_to_keep(const Cases& cases, size_t index, const Subgraph& reference,
+                                     const std::vector<Array>& expected);
+
 }  // namespace pare

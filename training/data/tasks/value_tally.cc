@@ -21,8 +21,8 @@ class ValueTally final : public Tally {
     const std::span<const float> got = answer.values.as<float>();
     const std::span<const float> wanted = truth.values.as<float>();
     require(got.size() == wanted.size() && !got.empty(),
-            "an output of the shape {} cannot be compared with {} by --metric {}", to_string(answer.values.shape),
-            to_string(truth.values.shape), name_of(metric_));
+            "an output of the shape {} cannot be compared with {} by --metric {}",
+            to_string(answer.values.shape), to_string(truth.values.shape), name_of(metric_));
     double product = 0;
     double own = 0;
     double theirs = 0;
@@ -55,13 +55,15 @@ class ValueTally final : public Tally {
 
   std::optional<double> score_of(size_t sample) const override {
     if (metric_ == Metric::kCosine) return cosines_[sample];
-    if (metric_ == Metric::kPsnr) return std::min(10 * std::log10(peak() * peak() / errors_[sample]), kMostDecibels);
+    if (metric_ == Metric::kPsnr)
+      return std::min(10 * std::log10(peak() * peak() / errors_[sample]), kMostDecibels);
     const double variance = deviations_ / static_cast<double>(errors_.size() * means_.size());
     return variance > 0 ? std::optional(1 - errors_[sample] / variance) : std::nullopt;
   }
 
  private:
-  // The width of the usual range of pixels that the truth lies in. A model's own pictures overshoot.
+  // The width of the usual range of pixels that the truth lies in. A model's own pictures
+  // overshoot.
   double peak() const {
     constexpr double kOvershoot = 0.5;
     for (const auto& [low, high] : {std::pair(0.0, 1.0), {-1.0, 1.0}, {0.0, 255.0}}) {
@@ -73,7 +75,8 @@ class ValueTally final : public Tally {
 
   // Welford's method, for each of the output's values.
   void add_to_variance(std::span<const float> values) {
-    require(means_.empty() || means_.size() == values.size(), "--metric r2 needs outputs of one size");
+    require(means_.empty() || means_.size() == values.size(),
+            "--metric r2 needs outputs of one size");
     means_.resize(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       const double change = values[i] - means_[i];
