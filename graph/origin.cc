@@ -195,6 +195,10 @@ std::shared_ptr<const Origin> Origin::of_fold(Fold fold) {
   return std::make_shared<Origin>(Origin{.variable = std::move(variable), .fold = std::move(fold)});
 }
 
+bool has_way_back(const Tensor& tensor) {
+  return tensor.origin && (tensor.origin->values || tensor.origin->fold);
+}
+
 void name_after_variables(Subgraph& graph) {
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
     Tensor& tensor = graph.tensors[id];
@@ -218,8 +222,7 @@ RestoredVariables restore_variables(std::vector<Tensor> constants) {
   for (const std::string& name : namesakes) restorer.variables.erase(name);
   RestoredVariables result;
   for (const Tensor& constant : constants) {
-    const bool has_way_back = constant.origin && (constant.origin->values || constant.origin->fold);
-    if (!has_way_back || !are_close(restorer.value_of(constant), constant.values()))
+    if (!has_way_back(constant) || !are_close(restorer.value_of(constant), constant.values()))
       result.lost.push_back(constant.name);
   }
   result.values = std::move(restorer.variables);

@@ -32,6 +32,8 @@ struct Origin {
   static std::shared_ptr<const Origin> of_fold(Fold fold);
 };
 
+bool has_way_back(const Tensor& tensor);
+
 // Gives each constant that has an origin the name of its variable.
 void name_after_variables(Subgraph& graph);
 

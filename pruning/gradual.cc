@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graph/origin.h"
 #include "training/data/parallel.h"
 
 namespace pare {
@@ -51,6 +52,11 @@ std::vector<TensorId> trained_constants(const Subgraph& graph,
     std::erase(tensors, node.input(2));
   }
   std::ranges::copy(embedding_and_norm_parameters(graph), std::back_inserter(tensors));
+  // If the weights are to go back to their variables, what has none stays as it is.
+  const auto goes_back = [&](TensorId id) { return has_way_back(graph.tensors[id]); };
+  const auto is_vector = [&](TensorId id) { return graph.tensors[id].shape.size() < 2; };
+  if (std::ranges::any_of(tensors, goes_back))
+    std::erase_if(tensors, [&](TensorId id) { return is_vector(id) && !goes_back(id); });
   return tensors;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/origin.h"
 #include "pruning/body_probe.h"
 #include "training/data/parallel.h"
 
@@ -52,9 +53,20 @@ class Positions {
   int64_t count_ = 0;
 };
 
-void centre(LayerRows& rows) {
+// Whether the layer is to go back to a model in which it has no bias.
+bool stays_without_bias(const Model& model, const PrunableLayer& layer) {
+  if (!has_way_back(layer.tensor(model))) return false;
+  const TensorId id = layer.first_node(model).input(2);
+  if (id == kAbsent) return true;
+  const Tensor& bias = layer.graph_in(model).tensors[id];
+  return !has_way_back(bias) && std::ranges::all_of(bias.values().to_vector<float>(),
+                                                    [](float value) { return value == 0; });
+}
+
+void centre(LayerRows& rows, const Model& model, const PrunableLayer& layer) {
   Matrix& inputs = rows.inputs;
   const int64_t width = inputs.columns - 1;
+  if (stays_without_bias(model, layer)) return rows.mean_patch.resize(width);
   std::vector<double> sums(width);
   for (int64_t i = 0; i < inputs.rows; ++i)
     std::transform(sums.begin(), sums.end(), inputs.row(i), sums.begin(), std::plus<>());
@@ -107,7 +119,7 @@ LayerRows collect_in_body(const Model& model, const PrunableLayer& layer, const 
   const std::vector<int64_t> places = views.choose(views.size(), count, count);
   LayerRows result{stacked(parts, &LayerRows::inputs, places),
                    stacked(parts, &LayerRows::targets, places)};
-  if (count > 0) centre(result);
+  if (count > 0) centre(result, model, layer);
   return result;
 }
 
@@ -154,7 +166,7 @@ LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLaye
                      result.targets.row(row));
     }
   });
-  centre(result);
+  centre(result, given.model(), layer);
   return result;
 }
 
@@ -210,6 +222,7 @@ void LayerRows::write(Model& model, const PrunableLayer& layer, const Matrix& we
   Subgraph& graph = model.subgraphs[layer.graph];
   const int64_t fan_in = weights.columns - 1;
   layer.write(model, Matrix::copy_of(weights.view().column_range(0, fan_in)));
+  if (stays_without_bias(model, layer)) return;
   std::vector<float> biases;
   for (int64_t i = 0; i < weights.rows; ++i)
     biases.push_back(weights.row(i)[fan_in] - dot(mean_patch, weights.row(i)));

@@ -11,7 +11,8 @@ namespace pare {
 // A least-squares problem for one layer: what it is given at sampled positions, and what it should
 // make of that. The rows are in random order.
 struct LayerRows {
-  // Patches less their mean, and a last column of ones for the bias.
+  // Patches less their mean, and a last column of ones for the bias. For a layer that must
+  // stay without one, the patches as they are, and zeros.
   Matrix inputs;
   // After the layer's activation.
   Matrix targets;

@@ -72,8 +72,11 @@ def is_close(got: Any, expected: np.ndarray) -> bool:
 
 def check_keras(library: Any, build: Callable[[Any], Any], path: str, pare: pathlib.Path) -> bool:
     model = build(library)
+    random = np.random.default_rng(0)
+    for variable in model.weights[: len(model.weights) * 3 // 4]:  # the last biases stay zero
+        variable.assign(variable + random.uniform(-0.1, 0.1, variable.shape).astype("float32"))
     model.export(path, verbose=False) if path == "saved" and library is keras else model.save(path)
-    samples = np.random.default_rng(0).normal(size=(64, *model.input_shape[1:])).astype("float32")
+    samples = random.normal(size=(64, *model.input_shape[1:])).astype("float32")
     expected = prune(pare, path, samples)
     names = {"model": model, "np": np, "keras": library}
     exec(LOAD_MODEL, names)
@@ -81,7 +84,7 @@ def check_keras(library: Any, build: Callable[[Any], Any], path: str, pare: path
     model.compile("sgd", "mse")
     exec(KEEP_ZEROS, names | {"x": samples[:1], "y": expected + 1})
     kernels = [
-        np.array(v).ravel() for v in model.weights if len(v.shape) > 1 and "bias" not in v.name
+        v.numpy().ravel() for v in model.weights if len(v.shape) > 1 and "bias" not in v.name
     ]
     return matches and np.mean(np.concatenate(kernels) == 0) >= SPARSITY - 0.01
 

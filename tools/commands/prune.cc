@@ -116,7 +116,7 @@ class Prune final : public Command {
     if (variables.lost.empty()) return;
     log_warning(
         "{} will not give the pruned model's numbers until it is trained further. No variable can "
-        "hold the new values of {}, which converting has folded or pruning has added",
+        "hold the new values of {}, which converting has folded",
         weights_path_, join(variables.lost, ", ", 5));
   }
 
