@@ -74,7 +74,7 @@ Objective::Objective(const Model& student, const Model& teacher,
 }
 
 float Objective::taught_share(const Example& example) const {
-  return example.label || example.target ? options_.distilled : 1;
+  return example.has_answer() ? options_.distilled : 1;
 }
 
 std::vector<Array> Objective::teach(int worker, const Example& example) {
@@ -116,7 +116,9 @@ double Objective::learn(Network& network, int sample, const Example& example,
 
 double Objective::judge(const Network& network, const Example& example,
                         const std::vector<Array>& taught) const {
-  const float share = taught_share(example);
+  // Answers that are not trained on can still tell the better step.
+  constexpr float kMostTaughtShare = 0.5F;
+  const float share = example.has_answer() ? std::min(options_.distilled, kMostTaughtShare) : 1;
   double loss = 0;
   for (size_t head = 0; head < output_heads_; ++head) {
     const std::span<const float> values = network.values(heads_[head].tensor, 0);

@@ -14,6 +14,7 @@ struct Example {
   std::optional<int32_t> label;
   std::optional<Array> target;
 
+  bool has_answer() const { return label || target; }
   static Example of(const Samples& samples, size_t index, std::vector<Array> inputs);
 };
 

@@ -17,8 +17,8 @@ SANITIZERS = os.environ.get("PARE_SANITIZERS", "")
 # For tests that prune without samples, and do not care what that costs.
 ANY_LOSS = ("--max-drop", 100)
 LEGACY_COMMANDS = ["toco", "tflite_convert", "freeze_graph"]
-COMMANDS = ["convert", "freeze", "prune", "quantize", "sparsify", "densify", "run", "verify"]
-COMMANDS += ["compress", "eval", "bench", "inspect", *LEGACY_COMMANDS]
+COMMANDS = ["compress", "convert", "freeze", "prune", "quantize", "sparsify", "densify", "run"]
+COMMANDS += ["verify", "eval", "bench", "inspect", *LEGACY_COMMANDS]
 
 
 def pare(*arguments, code=0, **options):

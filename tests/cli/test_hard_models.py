@@ -123,12 +123,14 @@ def test_aware_training_needs_no_samples(name, tmp_path):
 
 
 def test_seeded_inputs_judge_a_top_k_as_a_whole(tmp_path):
-    """Its first column hardly varies, and pruning takes the little that it does."""
+    """Its first column hardly varies, and pruning takes most of the little that it does."""
     g, matrix = Graph(), weights(np.random.default_rng(0), 8, 32)
-    matrix[0] /= 100
+    matrix[0] = [0.03] + [0.01] * 31
     x = g.dense(g.input([4, 32]), matrix, 10.0 * (np.arange(8) == 0))
     best = [g.tensor([4, 3]), g.tensor([4, 3], "int32")]
     g.node("TOPK_V2", [x, np.int32(3)], best)
     line = [g.save(tmp_path / "m.tflite", best[0]), "-o", tmp_path / "out", "--layers", "*"]
     report = pare_json("prune", *line, "--sparsity", 0.15)
     assert [loss["part"] for loss in report["check"]["outputs"]] == [None]
+    constant = pare_json("prune", *line, "--sparsity", 0.3, code=1)["check"]["outputs"][0]
+    assert (constant["part"], constant["measure"]) == ("column 0", "constant answer")

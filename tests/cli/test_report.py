@@ -27,7 +27,8 @@ class Page(HTMLParser):
         self.feed(done.stdout)
         assert self.all("h1"), done.stderr
         assert {tag for tag, _ in self.elements}.isdisjoint({"script", "img", "link", "iframe"})
-        assert not any({"src", "href"} & set(attributes) for _, attributes in self.elements)
+        links = [found[key] for _, found in self.elements for key in {"src", "href"} & set(found)]
+        assert all(link.startswith("data:image/png,") for link in links)
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))

@@ -105,7 +105,8 @@ def test_a_block_that_adds_next_to_nothing_goes_whole(line, tmp_path):
         branch = convolution(g, inner, gain * weights(random, 16, 1, 1, 16), "NONE")
         x = arithmetic(g, "ADD", x, branch, shape)
     source = g.save(tmp_path / "m.tflite", x)
-    report = pare_json("prune", source, *line, "--sparsity", 0.46)
+    report = pare_json("prune", source, *line, "--sparsity", 0.46, "--report", tmp_path / "page")
+    assert "Removed channels" in (tmp_path / "page").read_text()
     left = {group["name"]: group["channels"] for group in report["structure"]["groups"]}
     assert left == {"idle/1": 0, "idle/2": 0}
     assert Stored(line[1]).ops.count("CONV_2D") == 4

@@ -9,9 +9,9 @@ from harness import ANY_LOSS, FASHION, assert_close, pare, pare_json, refused, r
 from recorded_models import Case
 
 
-@pytest.mark.parametrize("name", ["dense", "convolution_2d", "attention"])
+@pytest.mark.parametrize("name", ["dense.keras3", "convolution_2d.keras2", "attention.keras2"])
 def test_the_saved_variables_convert_to_the_pruned_model(name, out, tmp_path):
-    case, archive = Case(f"{name}.keras2_h5"), tmp_path / "weights.npz"
+    case, archive = Case(f"{name}_h5"), tmp_path / "weights.npz"
     flags = ["--sparsity", 0.5, "--layers", "*", "--save-weights", archive, *ANY_LOSS]
     assert "warning" not in pare("prune", case.source, "-o", out, *flags).stderr
     saved, copy = dict(np.load(archive)), shutil.copy(case.source, tmp_path / "copy.h5")

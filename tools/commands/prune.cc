@@ -132,8 +132,9 @@ class Prune final : public Command {
     declare_minutes(flags, minutes_, "End within this time. With --data, it is used to fine-tune");
     flags.add("--samples", most_samples_, "Read at most this many of --data")
         .shown_as("N")
-        .within(1, INT32_MAX)
-        .only_if({[this] { return data_.is_given(); }, "without --data"});
+        .within(1, INT32_MAX);
+    for (const char* name : {"--minutes", "--samples"})
+      flags.named(name).only_if({[this] { return data_.is_given(); }, "without --data"});
   }
 
   void declare_sparsity(Flags& flags) {
