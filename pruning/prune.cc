@@ -14,8 +14,7 @@ namespace {
 // The search tries multiples of one in this many, which takes up to this many trials.
 constexpr int kSearchGrid = 100;
 constexpr int kMostTrials = 7;
-// Of a deadline, for measuring the model, with fine-tuning to follow and without.
-constexpr double kMeasuringShareWithTraining = 0.12;
+// Of a deadline, for measuring the model.
 constexpr double kMeasuringShare = 0.3;
 
 void validate(const PruneOptions& options, bool has_data) {
@@ -106,10 +105,8 @@ Result search(const PruningSetup& setup, const Pruner& pruner, Deadline deadline
 Result prune_as_asked(const PruningSetup& setup) {
   const PruneOptions& options = setup.options;
   const Deadline deadline = options.deadline.earlier_by(seconds_to_check(setup));
-  const bool trains = setup.recovery && setup.recovery->trains() && !options.is_structured;
   const auto make_pruner = options.is_structured ? make_structured_pruner : make_weight_pruner;
-  const std::unique_ptr<Pruner> pruner =
-      make_pruner(setup, deadline.share(trains ? kMeasuringShareWithTraining : kMeasuringShare));
+  const std::unique_ptr<Pruner> pruner = make_pruner(setup, deadline.share(kMeasuringShare));
   const Pattern& pattern = options.pattern;
   const auto [least, most] = pruner->range();
   if (options.searches() && least < most)

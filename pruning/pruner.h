@@ -49,9 +49,8 @@ class Pruner {
 std::unique_ptr<Pruner> make_weight_pruner(const PruningSetup& setup, Deadline deadline);
 std::unique_ptr<Pruner> make_structured_pruner(const PruningSetup& setup, Deadline deadline);
 
-// Of a deadline, for the one-shot result that fine-tuning starts from.
-inline constexpr double kOneShotShare = 0.45;
-// Without fine-tuning, refitting aims at this share, so that a slow layer leaves time for the last.
+// Refitting gains more in its time than fine-tuning does, so it may take this much of a deadline.
+// The rest lets a slow layer leave time for the last ones.
 inline constexpr double kRefitShare = 0.85;
 
 }  // namespace pare

@@ -113,9 +113,7 @@ class WeightPruner final : public Pruner {
     const Recovery& recovery = *setup_.recovery;
     const Deadline main_work = deadline.share(1 - kClassifierShare);
     report.method = PruneReport::Method::kRefit;
-    if (refits())
-      one_shot_->prune(model, zeros,
-                       main_work.share(recovery.trains() ? kOneShotShare : kRefitShare), main_work);
+    if (refits()) one_shot_->prune(model, zeros, main_work.share(kRefitShare), main_work);
     if (recovery.trains()) {
       Recovery::Task task{{}, refits(), present_sparsity(), sparsity};
       for (size_t i = 0; i < layers_.size(); ++i) {

@@ -9,7 +9,7 @@
 namespace pare {
 namespace {
 
-// Beside the outputs' weight of 1. In short runs, more than 1 leaves the outputs worse.
+// Beside the outputs' weight of 1. In short runs, more than 1 leaves their distance larger.
 constexpr float kFeatureWeight = 0.5F;
 // Features that are further apart than this, relative to their size, are those of another network.
 constexpr double kMostFeatureError = 0.9;

@@ -62,14 +62,13 @@ class StructuredPruner final : public Pruner {
                                                     : rankings_[i].first(counts[i]));
       fold(model, i, kept[i]);
     }
-    const bool trains = setup_.recovery && setup_.recovery->trains();
     if (views_) {
-      refit(model, deadline.share(trains ? kOneShotShare : kRefitShare));
+      refit(model, deadline.share(kRefitShare));
       report.method = PruneReport::Method::kRefit;
     }
     cut_channels(model, layers_, map_, kept);
     describe(model, counts, report);
-    if (trains)
+    if (setup_.recovery && setup_.recovery->trains())
       setup_.recovery->run(model, setup_.original, {{}, true, sparsity, sparsity}, deadline,
                            report);
     return model;
