@@ -56,7 +56,8 @@ def prune(pare: pathlib.Path, source: Any, samples: np.ndarray) -> np.ndarray:
     """Returns what stock makes of the first sample."""
     np.save("samples.npy", samples)
     flags = f"--sparsity {SPARSITY} --layers * --data samples.npy --steps 20 --max-drop 100"
-    command = [pare, "prune", source, "-o", "pruned.tflite", "--save-weights", "weights.npz"]
+    command: list[Any] = [pare, "prune", source, "-o", "pruned.tflite"]
+    command += ["--save-weights", "weights.npz"]
     log = subprocess.run(command + flags.split(), check=True, capture_output=True, text=True).stderr
     print(log, end="")
     interpreter = Interpreter("pruned.tflite")

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "converter/keras/kinds.h"
@@ -20,7 +21,7 @@ class Places {
  public:
   Places(Layer& layer, Version version) : version_(version) {
     add(layer, true);
-    std::ranges::stable_partition(all, &Place::is_trained);
+    std::stable_partition(all.begin(), all.end(), std::mem_fn(&Place::is_trained));
   }
 
   std::vector<Place> all;
