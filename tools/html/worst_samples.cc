@@ -111,7 +111,7 @@ class Case {
     if (samples_.metric() == Metric::kMap) {
       const auto [found, wanted] = answers(*make_map_tally(model_));
       boxes = markup_of(wanted.boxes, kWantedColour) + markup_of(found.boxes, kFoundColour);
-      caption = "found in orange, wanted in green";
+      caption = "orange: found, green: wanted";
     } else if (samples_.metric() == Metric::kMiou) {
       const auto [found, wanted] = answers(*make_miou_tally(model_));
       panels = {tinted(*photo, found.values), tinted(*photo, wanted.values)};
