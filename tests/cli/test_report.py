@@ -73,7 +73,8 @@ def reported(command, project, *flags, code=0):
 
 
 def test_prune(project):
-    result, page = reported("prune", project, "-o", project / "p", "--sparsity=0.7", "--steps=12")
+    flags = ["--sparsity=0.7", "--steps=12", "--schedule=polynomial"]
+    result, page = reported("prune", project, "-o", project / "p", *flags)
     assert f"was {result['bytes_before'] / 1000:.1f} kB" in page.text
     assert (
         f"{result['held_out']['top1']:.1%} was {result['held_out']['reference_top1']:.1%}"
