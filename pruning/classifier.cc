@@ -10,7 +10,6 @@
 namespace pare {
 namespace {
 
-constexpr int64_t kRows = 2048;
 constexpr int64_t kMostFeatures = 4096;
 // Features that have shrunk more than this hold too little to be worth amplifying.
 constexpr double kMostShrinkage = 2;
@@ -29,7 +28,7 @@ bool is_dense_classifier(const Model& model, const PrunableLayer& last) {
 LayerRows inputs_of(const Model& model, const PrunableLayer& layer, const Views& views,
                     int threads) {
   Watcher watcher(model, views, 1, threads);
-  return LayerRows::collect(watcher, nullptr, layer, kRows);
+  return LayerRows::collect(watcher, nullptr, layer, kClassifierViews);
 }
 
 double trace_of(const Matrix& matrix) {

@@ -5,6 +5,10 @@
 
 namespace pare {
 
+// `undo_shrinkage` runs up to this many views, each four times.
+inline constexpr int64_t kClassifierViews = 2048;
+inline constexpr double kRunsPerClassifierView = 4;
+
 // Least squares shrinks what it cannot predict towards the samples' mean, so a refitted model
 // favours the classes that the samples show. This measures how the dense model's features map to
 // the pruned model's, and folds the inverse of that map into the classifier. It does nothing unless

@@ -7,6 +7,7 @@
 #include "pruning/refit.h"
 #include "pruning/sensitivity.h"
 #include "runtime/base/log.h"
+#include "training/data/metrics.h"
 #include "training/data/progress.h"
 
 namespace pare {
@@ -88,10 +89,16 @@ void OneShot::prune(Model& model, const std::vector<int64_t>& zeros, Deadline de
   }
 }
 
+double OneShot::seconds_for_classifier() const {
+  if (!class_count(dense_.main())) return 0;
+  const auto views = static_cast<double>(views_.at_most(kClassifierViews).size());
+  return pace_.seconds_for(kRunsPerClassifierView * views);
+}
+
 void OneShot::correct_classifier(Model& model, Deadline deadline) const {
-  constexpr double kRunsPerView = 4;
-  undo_shrinkage(model, dense_, layers_.back(),
-                 pace_.affordable(views_, kRunsPerView, deadline).others(layers_.size()), threads_);
+  const Views views =
+      pace_.affordable(views_.at_most(kClassifierViews), kRunsPerClassifierView, deadline);
+  undo_shrinkage(model, dense_, layers_.back(), views.others(layers_.size()), threads_);
 }
 
 }  // namespace pare

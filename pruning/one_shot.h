@@ -24,6 +24,8 @@ class OneShot {
              Deadline last) const;
   // For a model whose classifier is still the dense one's: see `undo_shrinkage`.
   void correct_classifier(Model& model, Deadline deadline) const;
+  // What that takes in full. Zero without a deadline.
+  double seconds_for_classifier() const;
 
  private:
   std::vector<Band> refit_groups() const;

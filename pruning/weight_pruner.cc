@@ -12,8 +12,8 @@ namespace {
 constexpr double kLastLayerWeight = 1.5;
 // Of the time for measuring, for weighing channels. The rest is for the layers' sensitivities.
 constexpr double kImportanceShare = 0.35;
-// Of the time for pruning, for the classifier at the end.
-constexpr double kClassifierShare = 0.03;
+// Of the time for pruning, the most that is kept for correcting the classifier at the end.
+constexpr double kMostClassifierShare = 0.25;
 
 // Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
 std::vector<PrunableLayer> layers_to_prune(const Model& model, const PruneOptions& options,
@@ -111,7 +111,10 @@ class WeightPruner final : public Pruner {
   void prune_with_samples(Model& model, const std::vector<int64_t>& zeros, double sparsity,
                           Deadline deadline, PruneReport& report) const {
     const Recovery& recovery = *setup_.recovery;
-    const Deadline main_work = deadline.share(1 - kClassifierShare);
+    const Deadline main_work =
+        deadline.earlier_by(refits() ? std::min(one_shot_->seconds_for_classifier(),
+                                                kMostClassifierShare * deadline.seconds_left())
+                                     : 0);
     report.method = PruneReport::Method::kRefit;
     if (refits()) one_shot_->prune(model, zeros, main_work.share(kRefitShare), main_work);
     if (recovery.trains()) {
