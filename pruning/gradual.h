@@ -25,7 +25,7 @@ struct GradualPruning {
   bool starts_pruned;
   // Weights that are not trained.
   std::vector<TensorId> frozen;
-  // Stands for the model before pruning and the sparsity.
+  // Stands for the model before pruning, and for a rate that the user gave.
   uint64_t identity;
 };
 

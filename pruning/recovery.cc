@@ -89,8 +89,11 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
   if (task.starts_pruned) options = {.kind = ScheduleKind::kConstant};
   const Schedule schedule(options, task.sparsity, training_.steps,
                           task.starts_pruned ? task.sparsity : task.present_sparsity);
-  GradualPruning pruning{std::move(task.goals), options_.pattern, schedule, task.starts_pruned, {},
-                         dense_fingerprint_};
+  // The trainer does not tell runs apart by a rate that a deadline may have set.
+  const uint64_t identity = fingerprint(
+      options_.is_rate_given ? fmt::format("{}", training_.rate) : "", dense_fingerprint_);
+  GradualPruning pruning{
+      std::move(task.goals), options_.pattern, schedule, task.starts_pruned, {}, identity};
   for (LayerGoal& goal : pruning.goals) goal.layer = student.find({goal.layer})[0];
 
   // A classifier that is trained on few samples forgets the classes that they lack.

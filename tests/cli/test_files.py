@@ -96,9 +96,10 @@ def tuning(steps, output="out.tflite"):
     return ["prune", "m.tflite", "-o", output, "--data=rows.npy", f"--steps={steps}", *flags]
 
 
-def disturbed(disturb):
+def disturbed(disturb, *flags):
     """Holds a run still once it has saved its progress, calls `disturb`, and lets it end."""
-    with subprocess.Popen([PARE, *tuning(1000)], stderr=subprocess.PIPE, text=True) as run:
+    line = [PARE, *tuning(1000), *flags]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as run:
         # Short turns, so that a save falls due early in the run.
         while not RESUME.exists():
             assert run.poll() is None
@@ -125,6 +126,12 @@ def test_progress_outlives_other_runs_and_is_not_mixed_with_them():
     assert "resuming" in pare(*tuning(1000)).stderr
     pare(*tuning(1000, "whole.tflite"))
     assert pathlib.Path("out.tflite").read_bytes() == pathlib.Path("whole.tflite").read_bytes()
+
+
+def test_another_rate_is_another_run_under_a_deadline_too():
+    disturbed(lambda run: run.kill(), "--minutes=10", "--rate=0.01")
+    assert "resuming" not in pare(*tuning(1000), "--minutes=10", "--rate=0.005").stderr
+    assert "resuming" in pare(*tuning(1000), "--minutes=10", "--rate=0.01").stderr
 
 
 @pytest.mark.parametrize("contents", [b"", b"pare resume 1\n" + bytes(99)])

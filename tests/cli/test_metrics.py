@@ -155,6 +155,17 @@ def test_the_numbering_of_categories_is_found_or_given(detection):
     assert pare_json("eval", model, *flags, "--label-offset", 0)["map"] < expected / 2
 
 
+def test_a_search_is_not_resumed_with_other_boxes(detection, tmp_path):
+    model, flags, _ = detection
+    line = ["compress", model, "-o", tmp_path / "out.tflite", *flags, "--max-bytes", 100]
+    pare(*line, code=1)
+    assert "resuming" in pare(*line, code=1).stderr
+    truth = json.loads((tmp_path / "truth.json").read_text())
+    truth["annotations"][0]["bbox"][0] += 1
+    (tmp_path / "truth.json").write_text(json.dumps(truth))
+    assert "resuming" not in pare(*line, code=1).stderr
+
+
 def test_a_limit_counts_in_map(detection, tmp_path):
     model, flags, _ = detection
     out, page = tmp_path / "out.tflite", tmp_path / "page.html"

@@ -30,6 +30,14 @@ Preprocessing for_metric(Preprocessing preprocessing, std::optional<Metric> metr
   return preprocessing;
 }
 
+uint64_t fingerprint_of(const Annotation& annotation) {
+  std::string text = std::to_string(annotation.image_id);
+  for (const Box& box : annotation.boxes)
+    text += fmt::format(" {} {} {} {} {} {}", box.left, box.top, box.width, box.height,
+                        box.category, box.is_crowd);
+  return fingerprint(annotation.values.data.text(), fingerprint(text));
+}
+
 }  // namespace
 
 Samples Samples::open(const DataOptions& options, const Model& model) {
@@ -117,7 +125,7 @@ uint64_t Samples::check_all(int threads) const {
   Progress progress("reading samples", std::ssize(prints));
   parallel_for(size(), threads, [&](size_t index, int worker) {
     prints[index] = fingerprint(has_labels() ? std::to_string(label(index)) : "");
-    if (has_annotations()) prints[index] = fingerprint(annotation(index).values.data.text());
+    if (has_annotations()) prints[index] = fingerprint_of(annotation(index));
     for (const Array& input : inputs(index))
       prints[index] = fingerprint(input.data.text(), prints[index]);
     if (worker == 0) progress.update(static_cast<int64_t>(index));

@@ -140,9 +140,9 @@ void DetectionDecoder::scale_pixels(std::vector<Box>& boxes) const {
     return std::max(box.left + box.width / 2, box.top + box.height / 2) > kLargestShare;
   };
   if (std::ranges::none_of(boxes, is_in_pixels)) return;
-  require(
-      height_ > 1 && width_ > 1,
-      "its boxes are in pixels, but its input has no fixed size. Give it one with --input-shape");
+  require(height_ > 1 && width_ > 1,
+          "its boxes are in pixels, but its input has no fixed size. Convert it with --input "
+          "NAME=D0,D1,...");
   for (Box& box : boxes)
     box = {box.left / width_,    box.top / height_, box.width / width_,
            box.height / height_, box.category,      box.score};
