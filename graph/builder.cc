@@ -36,10 +36,9 @@ bool Wire::is_constant() const {
 }
 
 std::optional<double> Wire::uniform_value() const {
-  // A bias of zeros that is to go back to its variable must not be taken for nothing.
-  if (is_constant() && has_way_back(tensor()) && element_count(tensor().shape) > 1)
-    return std::nullopt;
   if (!is_constant() || tensor().data.empty() || type() == DataType::kString) return std::nullopt;
+  // A bias of zeros that is to go back to its variable must not be taken for nothing.
+  if (has_way_back(tensor()) && element_count(tensor().shape) > 1) return std::nullopt;
   const Buffer& data = tensor().data;
   const size_t width = size_of(type());
   if (std::memcmp(data.data(), data.data() + width, data.size() - width) != 0) return std::nullopt;

@@ -41,8 +41,8 @@ std::string identity_of(const GradualPruning& pruning, const TrainingOptions& op
   return identity;
 }
 
-}  // namespace
-
+// The constants of layers, embeddings and layer norms, less those of the layers whose weights are
+// `frozen`.
 std::vector<TensorId> trained_constants(const Subgraph& graph,
                                         const std::vector<TensorId>& frozen) {
   std::vector<TensorId> tensors = layer_parameters(graph);
@@ -59,6 +59,8 @@ std::vector<TensorId> trained_constants(const Subgraph& graph,
     std::erase_if(tensors, [&](TensorId id) { return is_vector(id) && !goes_back(id); });
   return tensors;
 }
+
+}  // namespace
 
 TrainingResult prune_gradually(Model& model, const Model& teacher, const GradualPruning& pruning,
                                const Samples& samples, const TrainingOptions& options) {

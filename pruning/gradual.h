@@ -33,8 +33,4 @@ struct GradualPruning {
 TrainingResult prune_gradually(Model& model, const Model& teacher, const GradualPruning& pruning,
                                const Samples& samples, const TrainingOptions& options);
 
-// What pruning trains: the constants of layers, embeddings and layer norms, less those of the
-// layers whose weights are `frozen`.
-std::vector<TensorId> trained_constants(const Subgraph& graph, const std::vector<TensorId>& frozen);
-
 }  // namespace pare

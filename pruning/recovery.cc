@@ -78,8 +78,7 @@ Recovery::Recovery(const Model& dense, const Samples& samples, const PruneOption
 }
 
 bool Recovery::follows_dense_model() const {
-  const bool has_answers = samples_.has_labels() || samples_.has_targets();
-  return !training_.teacher && (!has_answers || training_.distillation == 1);
+  return !training_.teacher && (!samples_.has_answers() || training_.distillation == 1);
 }
 
 void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadline,

@@ -16,14 +16,11 @@ namespace {
 constexpr int64_t kRowsPerInput = 200;
 // Narrow layers are cheap, so they get at least this many.
 constexpr int64_t kFewestRows = 32'768;
-// The rows' inputs and targets take at most 640 MB.
-constexpr int64_t kMostFloats = 160'000'000;
 // Few enough for a product's operands to stay in the cache, and a multiple of the six rows
 // that the product's kernel takes at a time.
 constexpr int64_t kRowsAtOnce = 510;
 // With fewer rows than this, a fit is chance, and so is the verdict on it.
 constexpr int64_t kFewestRowsToFit = 16;
-constexpr int64_t kJudgingRows = 4096;
 
 // Sparsity rises over the first steps. The mask then settles as the rho grows, and at last it
 // is fixed while the steps get smaller.
@@ -159,25 +156,13 @@ std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const Pruna
 
 Refitter::Refitter(Model& model, const Model& dense, const Views& views, size_t layer_count,
                    int threads)
-    : Refitter(model, dense, views.split(), layer_count, threads) {}
-
-Refitter::Refitter(Model& model, const Model& dense, const std::pair<Views, Views>& split,
-                   size_t layer_count, int threads)
-    : model_(model),
-      threads_(threads),
-      fitting_{{model, split.first, layer_count, threads},
-               {dense, split.first, layer_count, threads}},
-      judging_{{model, split.second, layer_count, threads},
-               {dense, split.second, layer_count, threads}} {}
+    : model_(model), threads_(threads), rows_(model, dense, views.split(), layer_count, threads) {}
 
 void Refitter::prune(const PrunableLayer& layer, const Importance& importance,
                      const Pattern& pattern, int64_t zeros, Deadline deadline) {
-  const int64_t fan_in = layer.layer.fan_in();
-  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
-                                     kMostFloats / (fan_in + layer.layer.outputs()));
-  const LayerRows rows = LayerRows::collect(fitting_.pruned, &fitting_.dense, layer, row_count);
-  const LayerRows unseen =
-      LayerRows::collect(judging_.pruned, &judging_.dense, layer, kJudgingRows);
+  const LayerRows rows =
+      rows_.for_fitting(layer, std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows));
+  const LayerRows unseen = rows_.for_judging(layer);
   const std::optional<Matrix> fitted =
       rows.inputs.rows < kFewestRowsToFit || unseen.inputs.rows == 0
           ? std::nullopt

@@ -4,7 +4,7 @@
 
 #include "pruning/importance.h"
 #include "pruning/masks.h"
-#include "pruning/watcher.h"
+#include "pruning/refit_rows.h"
 
 namespace pare {
 
@@ -23,18 +23,9 @@ class Refitter {
              int64_t zeros, Deadline deadline);
 
  private:
-  // Both models on the same views.
-  struct Watchers {
-    Watcher pruned;
-    Watcher dense;
-  };
-  Refitter(Model& model, const Model& dense, const std::pair<Views, Views>& split,
-           size_t layer_count, int threads);
-
   Model& model_;
   int threads_;
-  Watchers fitting_;
-  Watchers judging_;
+  RefitRows rows_;
 };
 
 void prune_by_magnitude(Model& model, const PrunableLayer& layer, const Pattern& pattern,

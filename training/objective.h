@@ -32,7 +32,6 @@ class Objective {
 
   // The student's tensors that the loss reads.
   std::vector<TensorId> results() const { return tensors_of(heads_); }
-  bool mimics_features() const { return heads_.size() > output_heads_; }
   // Stands for the teacher.
   uint64_t fingerprint() const { return fingerprint_; }
 

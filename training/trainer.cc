@@ -41,9 +41,9 @@ std::vector<std::vector<Array>> examples_of(const Samples& samples, uint64_t see
 }
 
 float distilled_share(const TrainingOptions& options, const Samples& samples) {
-  const bool has_answers = samples.has_labels() || samples.has_targets();
-  const auto share = static_cast<float>(options.distillation.value_or(has_answers ? 0.5 : 1));
-  require(share == 1 || has_answers,
+  const auto share =
+      static_cast<float>(options.distillation.value_or(samples.has_answers() ? 0.5 : 1));
+  require(share == 1 || samples.has_answers(),
           "a loss that is not all distillation needs labels. Give --labels");
   return share;
 }

@@ -11,9 +11,6 @@ namespace {
 
 constexpr int64_t kRowsPerInput = 24;
 constexpr int64_t kFewestRows = 16'384;
-// The rows' inputs and targets take at most 640 MB.
-constexpr int64_t kMostFloats = 160'000'000;
-constexpr int64_t kJudgingRows = 4096;
 // The time to solve grows with the cube of the inputs. A wider layer keeps its folded weights.
 constexpr int64_t kMostInputs = 8192;
 // The present weights count as much as this many rows per input.
@@ -96,34 +93,27 @@ Matrix solve(const Matrix& inputs, const Matrix& start, const Matrix& targets,
 
 }  // namespace
 
-DenseRefitter::DenseRefitter(Model& model, const Model& dense, const std::pair<Views, Views>& views,
+DenseRefitter::DenseRefitter(Model& model, const Model& dense, const Views& views,
                              size_t layer_count, int threads)
-    : model_(model),
-      fitting_(model, views.first, layer_count, threads),
-      fitting_dense_(dense, views.first, layer_count, threads),
-      judging_(model, views.second, layer_count, threads),
-      judging_dense_(dense, views.second, layer_count, threads) {}
+    : model_(model), threads_(threads), rows_(model, dense, views.split(), layer_count, threads) {}
 
 void DenseRefitter::refit(const PrunableLayer& layer) {
   const int64_t fan_in = layer.layer.fan_in();
   if (fan_in > kMostInputs) return;
-  const int threads = fitting_.threads();
-  const int64_t row_count = std::min(std::max(kRowsPerInput * fan_in, kFewestRows),
-                                     kMostFloats / (fan_in + layer.layer.outputs()));
-  LayerRows rows = LayerRows::collect(fitting_, &fitting_dense_, layer, row_count);
-  const LayerRows unseen = LayerRows::collect(judging_, &judging_dense_, layer, kJudgingRows);
+  LayerRows rows = rows_.for_fitting(layer, std::max(kRowsPerInput * fan_in, kFewestRows));
+  const LayerRows unseen = rows_.for_judging(layer);
   const Activation activation = layer.first_node(model_).activation();
   Matrix weights = rows.read(model_, layer);
   const std::vector<int64_t> columns = columns_in_use(weights);
   rows.inputs = only_columns(rows.inputs, columns);
   const Matrix fitted =
-      solve(rows.inputs, only_columns(weights, columns), rows.targets, activation, threads);
+      solve(rows.inputs, only_columns(weights, columns), rows.targets, activation, threads_);
   for (int64_t row = 0; row < weights.rows; ++row) {
     for (int64_t i = 0; i < fitted.columns; ++i) weights.row(row)[columns[i]] = fitted.row(row)[i];
   }
   const Clamp clamp = Clamp::of(activation);
-  if (loss_of(unseen, unseen.taken_from(rows, weights), clamp, threads) <
-      loss_of(unseen, unseen.read(model_, layer), clamp, threads))
+  if (loss_of(unseen, unseen.taken_from(rows, weights), clamp, threads_) <
+      loss_of(unseen, unseen.read(model_, layer), clamp, threads_))
     rows.write(model_, layer, weights);
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pruning/watcher.h"
+#include "pruning/refit_rows.h"
 
 namespace pare {
 
@@ -11,19 +11,17 @@ namespace pare {
 class DenseRefitter {
  public:
   // Both models must outlive this, which is for about `layer_count` layers.
-  DenseRefitter(Model& model, const Model& dense, const std::pair<Views, Views>& views,
-                size_t layer_count, int threads);
+  DenseRefitter(Model& model, const Model& dense, const Views& views, size_t layer_count,
+                int threads);
 
-  // By ridge regression towards the present weights, which stay unless the fit does better on the
-  // second views.
+  // By ridge regression towards the present weights, which stay unless the fit does better on
+  // views that it did not see.
   void refit(const PrunableLayer& layer);
 
  private:
   Model& model_;
-  Watcher fitting_;
-  Watcher fitting_dense_;
-  Watcher judging_;
-  Watcher judging_dense_;
+  int threads_;
+  RefitRows rows_;
 };
 
 }  // namespace pare

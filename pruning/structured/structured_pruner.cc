@@ -185,7 +185,7 @@ class StructuredPruner final : public Pruner {
     constexpr double kRunsPerView = 12;
     const Views views =
         setup_.pace->affordable(views_->others(2).at_most(kMostRefitViews), kRunsPerView, deadline);
-    DenseRefitter refitter(model, dense_, views.split(), readers_.size(), threads_);
+    DenseRefitter refitter(model, dense_, views, readers_.size(), threads_);
     Progress progress("refitting", std::ssize(readers_));
     int64_t done = 0;
     bool has_error = false;
@@ -200,9 +200,8 @@ class StructuredPruner final : public Pruner {
     // Blends have weaker features than photos, which shifts the outputs, and no layer follows to
     // make up for that.
     const PrunableLayer& last = layers_[*readers_.rbegin()];
-    with_context(last.name, [&] {
-      DenseRefitter(model, dense_, views.plain().split(), 1, threads_).refit(last);
-    });
+    with_context(last.name,
+                 [&] { DenseRefitter(model, dense_, views.plain(), 1, threads_).refit(last); });
   }
 
   void describe(const Model& model, const std::vector<int32_t>& counts, PruneReport& report) const {

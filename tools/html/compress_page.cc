@@ -34,8 +34,7 @@ Page compress_page(const ModelFile& source, const std::string& path, const Compr
   page.add_heading("Trials");
   page.add_text(
       "Green is written, blue is within the limit on the loss, and red is over it. Losses are on "
-      "the "
-      "samples for choosing. Times are of Pare's runtime, on one thread of the machine that "
+      "the samples for choosing. Times are of Pare's runtime, on one thread of the machine that "
       "searched.");
   page.add_pictures(
       {draw_dots("Size, MB", "points lost", sizes), draw_dots("Time, ms", "points lost", times)});

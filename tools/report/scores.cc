@@ -19,10 +19,7 @@ Json to_json(const Scores& scores) {
   return json;
 }
 
-std::string label_of(Metric metric) {
-  constexpr std::array kLabels = {"top-1", "mAP", "mIoU", "cosine", "PSNR", "R2"};
-  return kLabels.at(static_cast<size_t>(metric));
-}
+std::string label_of(Metric metric) { return name_of(measure_of(metric)); }
 
 std::string format_score(Metric metric, double value) {
   if (metric == Metric::kPsnr) return fmt::format("{:.2f} dB", value);

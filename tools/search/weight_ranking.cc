@@ -72,10 +72,10 @@ std::vector<std::string> rank_weighted_nodes(const Model& model, const Samples& 
   int64_t done = 0;
   for (WeightedNode& node : nodes) {
     progress.update(done++);
+    const int64_t size = element_count(dense.main().tensors[node.weights].shape);
+    if (size < kFewestWeightsToMeasure) continue;
     Model changed = dense;
     Tensor& weights = changed.main().tensors[node.weights];
-    const int64_t size = element_count(weights.shape);
-    if (size < kFewestWeightsToMeasure) continue;
     weights.data = rounded(weights, node.has_channels_last);
     node.harm_per_weight = distance.of(changed) / static_cast<double>(size);
   }

@@ -4,12 +4,6 @@
 #include <cmath>
 
 namespace pare {
-namespace {
-
-// The normal distribution's 95th percentile.
-constexpr double kZ = 1.645;
-
-}  // namespace
 
 void SampleMean::add(double value) {
   ++count_;
@@ -27,8 +21,8 @@ Estimate SampleMean::as_share(double choices) const {
   // The pixels or tokens of a sample are alike, so however many it has, they count for this few.
   constexpr double kMostIndependentChoices = 16;
   const double unit = 1 / std::clamp(choices, 1.0, kMostIndependentChoices);
-  const double prior = unit * kZ * kZ;
-  const double spread = kZ * std::sqrt(squared_deviations() + unit * prior / 4);
+  const double prior = unit * kZ95 * kZ95;
+  const double spread = kZ95 * std::sqrt(squared_deviations() + unit * prior / 4);
   const double bound = (sum_ + prior / 2 + spread) / (static_cast<double>(count_) + prior);
   return {100 * mean(), 100 * std::clamp(bound, mean(), 1.0)};
 }
@@ -40,11 +34,11 @@ double SampleMean::greatest_factor() const {
   const auto count = static_cast<double>(count_);
   double variation = std::sqrt(squared_deviations() / count) / mean();
   if (count_ < kFewestForSpread) variation = std::max(variation, 1.0);
-  return 1 + kZ * variation / std::sqrt(count);
+  return 1 + kZ95 * variation / std::sqrt(count);
 }
 
 size_t samples_to_rule_out(double points) {
-  return static_cast<size_t>(std::ceil(kZ * kZ * std::max(100 / points - 1, 0.0)));
+  return static_cast<size_t>(std::ceil(kZ95 * kZ95 * std::max(100 / points - 1, 0.0)));
 }
 
 }  // namespace pare

@@ -4,6 +4,9 @@
 
 namespace pare {
 
+// The normal distribution's 95th percentile.
+inline constexpr double kZ95 = 1.645;
+
 // A loss in points, as measured on some samples, and the most that it may be on all of their kind:
 // a one-sided bound with 95% confidence.
 struct Estimate {

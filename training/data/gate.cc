@@ -118,9 +118,8 @@ void require_metric_tells(const Model& source, const Samples& samples, const Dro
   const double limit = limits.points.value_or(DropLimits::kDefault);
   require(points > limit,
           "it scores {:.3g} by {} before any change, so even a ruined model would be within the "
-          "limit. Check "
-          "the labels, --label-offset and --range, and give a smaller --max-drop, or 100 if the "
-          "model is meant to learn them",
+          "limit. Check the labels, --label-offset and --range, and give a smaller --max-drop, or "
+          "100 if the model is meant to learn them",
           score->value, name_of(metric));
 }
 

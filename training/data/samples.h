@@ -50,6 +50,8 @@ class Samples {
   // Samples have either labels or these: boxes, masks or regression targets.
   bool has_annotations() const { return annotations_ != nullptr; }
   bool has_targets() const { return has_annotations() && !needs_whole_images(metric_); }
+  // Whether training has more to learn from than a teacher.
+  bool has_answers() const { return has_labels() || has_targets(); }
   Annotation annotation(size_t index) const { return (*annotations_)(indices_[index]); }
   // What the user wants models scored by on these samples.
   std::optional<Metric> metric() const { return metric_; }

@@ -136,19 +136,22 @@ class MapTally final : public Tally {
   }
 
   std::optional<double> score(std::span<const int> counts) const override {
-    for (auto& [id, category] : categories_) {
-      if (is_sorted_) break;
-      std::ranges::stable_sort(category.detections, {}, [](const Detection& one) {
-        return std::pair(-one.score, one.image_id);
-      });
-    }
-    is_sorted_ = true;
+    if (!is_sorted_) sort_detections();
     return mean_precision(categories_, [&](size_t sample) { return counts[sample]; });
   }
 
   std::optional<double> score_of(size_t sample) const override { return alone_[sample]; }
 
  private:
+  void sort_detections() const {
+    for (auto& [id, category] : categories_) {
+      std::ranges::stable_sort(category.detections, {}, [](const Detection& one) {
+        return std::pair(-one.score, one.image_id);
+      });
+    }
+    is_sorted_ = true;
+  }
+
   DetectionDecoder decoder_;
   mutable std::map<int32_t, Category> categories_;
   mutable bool is_sorted_ = false;

@@ -126,8 +126,7 @@ DetectionDecoder::DetectionDecoder(const Model& model) : lists_(detection_output
   for (const TensorId id : graph.outputs) shapes.push_back(to_string(graph.tensors[id].shape));
   fail(
       "its outputs, of the shapes {}, are not those of an SSD with its post-processing or of a "
-      "YOLO, so "
-      "--metric map cannot read them. Export it with its boxes decoded",
+      "YOLO, so --metric map cannot read them. Export it with its boxes decoded",
       join(shapes));
 }
 

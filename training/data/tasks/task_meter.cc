@@ -5,24 +5,18 @@
 #include <numeric>
 #include <random>
 
+#include "training/data/estimate.h"
+
 namespace pare {
 namespace {
 
 constexpr int kResamples = 200;
-// The normal distribution's 95th percentile.
-constexpr double kDeviations = 1.645;
 // Against a reference, a picture with this PSNR has lost nothing: rounding to 8 bits gives 59.
 constexpr double kFlawlessDecibels = 50;
 
 std::unique_ptr<Tally> make_tally(Metric metric, const Model& model, size_t output) {
   if (metric == Metric::kMap) return make_map_tally(model);
   return metric == Metric::kMiou ? make_miou_tally(model) : make_value_tally(metric, output);
-}
-
-Measure measure_of(Metric metric) {
-  constexpr std::array kMeasures = {Measure::kTop1,   Measure::kMap,  Measure::kMiou,
-                                    Measure::kCosine, Measure::kPsnr, Measure::kR2};
-  return kMeasures.at(static_cast<size_t>(metric));
 }
 
 // The outputs that each score speaks for.
@@ -44,6 +38,12 @@ std::vector<std::vector<size_t>> scored_outputs(const Subgraph& graph, const Cas
 }
 
 }  // namespace
+
+Measure measure_of(Metric metric) {
+  constexpr std::array kMeasures = {Measure::kTop1,   Measure::kMap,  Measure::kMiou,
+                                    Measure::kCosine, Measure::kPsnr, Measure::kR2};
+  return kMeasures.at(static_cast<size_t>(metric));
+}
 
 TaskMeter::TaskMeter(const Model& model, const Model* reference, const Cases& cases)
     : cases_(cases) {
@@ -105,7 +105,7 @@ std::optional<Estimate> TaskMeter::loss_of(const Part& part) const {
   // Few samples understate their own spread, and one shows none.
   const auto count = static_cast<double>(count_);
   const double margin =
-      count_ > 2 ? kDeviations * std::sqrt(squares / kResamples * count / (count - 2)) : 100;
+      count_ > 2 ? kZ95 * std::sqrt(squares / kResamples * count / (count - 2)) : 100;
   return Estimate{std::min(*loss, 100.0), std::min(*loss + margin, 100.0)};
 }
 
@@ -122,8 +122,8 @@ std::vector<OutputLoss> TaskMeter::applied_to(std::vector<OutputLoss> losses) co
       is_ruined |= loss.measure == Measure::kNotFinite ||
                    (loss.measure == Measure::kConstant && loss.part.empty());
     }
-    const std::optional<Estimate> estimate = loss_of(part);
     if (is_ruined) continue;
+    const std::optional<Estimate> estimate = loss_of(part);
     std::erase_if(losses, is_covered);
     if (estimate)
       losses.push_back(

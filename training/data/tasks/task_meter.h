@@ -11,6 +11,9 @@
 
 namespace pare {
 
+// What a loss by this metric is measured in.
+Measure measure_of(Metric metric);
+
 // A model's score by the user's metric: a share of 1, or decibels.
 struct TaskScore {
   Metric metric;
