@@ -46,3 +46,7 @@ if(PARE_XNNPACK)
   add_subdirectory(delegates/xnnpack)
 endif()
 add_subdirectory(api)
+# Stock's structs are declared as they are on these systems.
+if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+  add_subdirectory(bindings/delegate)
+endif()

@@ -18,6 +18,7 @@ ALLOWED = {
     "runtime/interpreter": ["runtime/ops"],
     **{backend: ["runtime/interpreter"] for backend in BACKENDS},
     "runtime/api": BACKENDS,
+    "runtime/bindings": ["runtime/api"],
     "graph": ["runtime/ops"],
     "graph/tflite": ["graph"],
     "graph/targets": ["graph/tflite", "runtime/api"],
