@@ -12,6 +12,7 @@ option(PARE_HEXAGON "Build the hexagon backend, which needs Linux or Android" ON
 if(NOT PARE_RUNTIME_ONLY AND NOT (PARE_XNNPACK AND PARE_HEXAGON))
   message(FATAL_ERROR "The tool needs every backend. Switch one off only with PARE_RUNTIME_ONLY")
 endif()
+option(PARE_JAVA "Build pare.jar and its JNI library, which needs a JDK" OFF)
 option(PARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PARE_WERROR "Treat warnings as errors" OFF)
 set(PARE_SANITIZERS "" CACHE STRING "Passed to -fsanitize, such as address,undefined")

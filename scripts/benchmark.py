@@ -36,6 +36,9 @@ SPARSE_CASES = [
     ("minilm", "float", "4x1", 2.0),
     ("vit", "float", "4x1", 2.0),
 ]
+# Inside stock: for any dense file, and for MobileNet v1 at 80% zeros.
+LEAST_WITH_DELEGATE = 1 / 1.05
+LEAST_SPARSE_WITH_DELEGATE = 2.2
 BACKENDS = ("auto", "simd", "xnnpack")
 FEWEST_TURNS = 3
 SECONDS_PER_TURN = 0.03
@@ -44,6 +47,8 @@ SECONDS_PER_TURN = 0.03
 def opener_of(name: str, build: pathlib.Path) -> Opener:
     if name in BACKENDS:
         return functools.partial(runtimes.Pare, runtimes.PareLibrary(build), name)
+    if name == "delegate":
+        return functools.partial(runtimes.Stock, delegate=build / "libpare_delegate.so")
     return runtimes.Stock if name == "stock" else runtimes.OpenVino
 
 
@@ -75,7 +80,7 @@ def speed_ups(
     opened = {
         name: opener_of(name, options.build)(model, inputs, options.threads) for name in names
     }
-    error = error_of(opened["auto"], runtimes.Stock(model, inputs, 1))
+    error = error_of(opened[names[0]], runtimes.Stock(model, inputs, 1))
     # Other files have roundings that any difference flips, and that later layers then amplify.
     if model.stem.startswith("float") and not error <= FLOAT_TOLERANCE:
         sys.exit(f"{model}: the output is off by {error:.2g}")
@@ -93,7 +98,9 @@ def label_of(model: pathlib.Path) -> str:
 
 def is_met(what: str, value: float, least: float = 0, most: float = math.inf) -> bool:
     met = least <= value <= most
-    print(f"{what}: {value:.2f}, against {least or most}{'' if met else '  MISSED'}", flush=True)
+    print(
+        f"{what}: {value:.2f}, against {least or most:.3g}{'' if met else '  MISSED'}", flush=True
+    )
     return met
 
 
@@ -153,6 +160,23 @@ def time_sparse(options: argparse.Namespace) -> list[bool]:
     return verdicts
 
 
+def time_delegate(options: argparse.Namespace) -> list[bool]:
+    def speed_up(model: pathlib.Path) -> float:
+        return speed_ups(model, model, ["delegate"], options)["delegate"]
+
+    verdicts = []
+    for kind, models in dense_files(options).items():
+        ratios = [speed_up(model) for model in models]
+        print(f"{kind} inside stock, mean: {statistics.geometric_mean(ratios):.2f}")
+        verdicts.append(is_met(f"{kind} inside stock, slowest", min(ratios), LEAST_WITH_DELEGATE))
+    folder = options.folder / "mobilenet_v1"
+    for block in ("1x1", "4x1") if folder in options.folder.glob(options.only) else ():
+        model = pruned(options.build, folder, "float", block)
+        what = f"{label_of(model)} inside stock"
+        verdicts.append(is_met(what, speed_up(model), LEAST_SPARSE_WITH_DELEGATE))
+    return verdicts
+
+
 def memory_in_kilobytes(field: str) -> int:
     status = pathlib.Path("/proc/self/status").read_text()
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0])
@@ -196,7 +220,12 @@ def time_starts(options: argparse.Namespace) -> list[bool]:
     ]
 
 
-PARTS = {"dense": time_dense, "sparse": time_sparse, "start": time_starts}
+PARTS = {
+    "dense": time_dense,
+    "sparse": time_sparse,
+    "delegate": time_delegate,
+    "start": time_starts,
+}
 
 
 def main() -> int:

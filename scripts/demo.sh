@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
-[[ -n ${PARE:-} ]] || build pare pare_runtime
+[[ -n ${PARE:-} ]] || build pare_product
 
 pare=${PARE:-build/pare}
 out=build/demo

@@ -5,7 +5,7 @@ import pathlib
 from typing import Any, Protocol
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 Arrays = list[Any]
 
@@ -28,8 +28,17 @@ def inputs_for(model: pathlib.Path) -> Arrays:
 
 
 class Stock:
-    def __init__(self, model: pathlib.Path, inputs: Arrays, threads: int) -> None:
-        self.interpreter = Interpreter(model_path=str(model), num_threads=threads)
+    def __init__(
+        self,
+        model: pathlib.Path,
+        inputs: Arrays,
+        threads: int,
+        delegate: pathlib.Path | None = None,
+    ) -> None:
+        delegates = [load_delegate(str(delegate))] if delegate else []
+        self.interpreter = Interpreter(
+            model_path=str(model), num_threads=threads, experimental_delegates=delegates
+        )
         self.interpreter.allocate_tensors()
         for side, values in zip(self.interpreter.get_input_details(), inputs, strict=True):
             self.interpreter.set_tensor(side["index"], values)

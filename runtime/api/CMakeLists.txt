@@ -6,8 +6,8 @@ pare_module(pare_backends
 set_source_files_properties(backends.cc PROPERTIES COMPILE_DEFINITIONS
   "PARE_HAS_HEXAGON=$<BOOL:${PARE_HEXAGON}>;PARE_HAS_XNNPACK=$<BOOL:${PARE_XNNPACK}>")
 
-# The one library that is installed. It exports the C API alone.
-add_library(pare_runtime SHARED boundary.cc c_api.cc custom_op.cc tensor.cc)
+# It exports the C API alone.
+add_library(pare_runtime SHARED boundary.cc c_api.cc custom_op.cc model.cc tensor.cc)
 add_library(pare::runtime ALIAS pare_runtime)
 target_link_libraries(pare_runtime PRIVATE pare_backends)
 target_include_directories(pare_runtime PUBLIC

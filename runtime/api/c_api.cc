@@ -1,23 +1,18 @@
-// Models, options and interpreters.
+// Options and interpreters.
 #include <algorithm>
 
 #include "runtime/api/backends.h"
 #include "runtime/api/custom_op.h"
-#include "runtime/base/file.h"
-#include "runtime/base/limits.h"
+#include "runtime/api/model.h"
 #include "runtime/interpreter/thread_pool.h"
-#include "runtime/model/reader.h"
 
 using namespace pare;
-
-struct PareModel {
-  std::shared_ptr<const Model> model;
-};
 
 struct PareOptions {
   BackendChoice backend;
   std::vector<CustomOp> custom_ops;
   std::vector<Shape> input_shapes;
+  bool allows_any_sizes = false;
 };
 
 namespace {
@@ -30,25 +25,15 @@ struct Ends {
   std::vector<size_t> order;
 
   Ends(const Subgraph& graph, const std::vector<TensorId>& ids, bool are_inputs) {
-    for (const TensorId id : ids) {
-      order.push_back(tensors.size());
-      tensors.push_back(
-          {graph.tensors[id].name.c_str(), graph.tensors[id].signature(), nullptr, are_inputs});
-    }
+    for (const TensorId id : ids)
+      tensors.push_back({"", graph.tensors[id].signature(), nullptr, are_inputs});
   }
 
-  void arrange(const std::vector<TensorId>& ids, const std::vector<NamedTensor>& entries) {
-    std::map<std::string_view, size_t> places;
-    for (const NamedTensor& entry : entries) {
-      const size_t place = std::ranges::find(ids, entry.tensor) - ids.begin();
-      require(place < ids.size(), "a signature's '{}' is no input or output of its graph",
-              entry.name);
-      places[entry.name] = place;
-    }
+  void arrange(const std::vector<TensorId>& ids, const std::vector<PareEnd>& ends) {
     order.clear();
-    for (const auto& [name, place] : places) {
-      tensors[place].name = name.data();
-      order.push_back(place);
+    for (const auto& [name, id] : ends) {
+      order.push_back(std::ranges::find(ids, static_cast<TensorId>(id)) - ids.begin());
+      tensors[order.back()].name = name;
     }
   }
 
@@ -70,13 +55,24 @@ struct Entry {
   Ends outputs;
 };
 
+std::shared_ptr<const Model> with_open_sizes(const Model& declared) {
+  auto model = std::make_shared<Model>(declared);
+  for (Subgraph& graph : model->subgraphs) {
+    for (const TensorId id : graph.inputs)
+      graph.tensors[id].dynamic_axes = (1U << graph.tensors[id].shape.size()) - 1;
+  }
+  return model;
+}
+
 }  // namespace
 
 struct PareInterpreter {
   PareInterpreter(const PareModel& model, PareOptions given)
-      : options(std::move(given)),
-        interpreter(model.model, interpreter_options(), options.input_shapes) {
-    enter(0);
+      : declared(model.model),
+        options(std::move(given)),
+        interpreter(options.allows_any_sizes ? with_open_sizes(*declared) : declared,
+                    interpreter_options(), options.input_shapes) {
+    enter(nullptr);
   }
 
   InterpreterOptions interpreter_options() const {
@@ -85,13 +81,15 @@ struct PareInterpreter {
     return result;
   }
 
-  void enter(int32_t subgraph) {
+  void enter(const char* key) {
+    const auto [subgraph, inputs, outputs] = PareModel::Entry::of(*declared, key);
     interpreter.select(subgraph);
-    const Subgraph& graph = interpreter.subgraph();
-    entry = &entries
-                 .try_emplace(subgraph,
-                              Entry{{graph, graph.inputs, true}, {graph, graph.outputs, false}})
-                 .first->second;
+    const Subgraph& graph = declared->subgraphs[subgraph];
+    if (!entries.contains(subgraph))
+      entries.emplace(subgraph, Entry{{graph, graph.inputs, true}, {graph, graph.outputs, false}});
+    entry = &entries.at(subgraph);
+    entry->inputs.arrange(graph.inputs, inputs);
+    entry->outputs.arrange(graph.outputs, outputs);
     attach_tensors();
   }
 
@@ -108,6 +106,7 @@ struct PareInterpreter {
     attach_tensors();
   }
 
+  std::shared_ptr<const Model> declared;
   PareOptions options;
   Interpreter interpreter;
   std::map<int32_t, Entry> entries;
@@ -115,41 +114,6 @@ struct PareInterpreter {
 };
 
 const char* pare_version() { return PARE_VERSION; }
-
-PareModel* pare_model_from_file(const char* path) {
-  return guarded_or<PareModel*>(nullptr, [&] {
-    // A mapped file would let whoever writes to it crash the program.
-    return with_context(not_null(path, "path"), [&] {
-      return new PareModel{
-          std::make_shared<Model>(read_tflite(read_file(path, limits::kModelBytes)))};
-    });
-  });
-}
-
-PareModel* pare_model_from_memory(const void* data, size_t size) {
-  return guarded_or<PareModel*>(nullptr, [&] {
-    not_null(data, "data");
-    require(size <= limits::kModelBytes, "a model cannot have {} bytes. Check the size",
-            static_cast<ptrdiff_t>(size));
-    AlignedBytes copy(size);
-    copy_bytes(copy.data(), data, size);
-    return new PareModel{std::make_shared<Model>(read_tflite(std::move(copy).freeze()))};
-  });
-}
-
-void pare_model_free(PareModel* model) { delete model; }
-
-size_t pare_model_signature_count(const PareModel* model) {
-  return model ? model->model->signatures.size() : 0;
-}
-
-const char* pare_model_signature_key(const PareModel* model, size_t index) {
-  return guarded_or<const char*>(nullptr, [&] {
-    const std::vector<Signature>& all = not_null(model, "model")->model->signatures;
-    require(index < all.size(), "there is no signature {} among these {}", index, all.size());
-    return all[index].key.c_str();
-  });
-}
 
 PareOptions* pare_options_create() {
   return guarded_or<PareOptions*>(nullptr, [] { return new PareOptions; });
@@ -176,6 +140,10 @@ PareStatus pare_options_set_input_shapes(PareOptions* options, const PareShape* 
   return guarded([&] { not_null(options, "options")->input_shapes = to_shapes(shapes, count); });
 }
 
+PareStatus pare_options_allow_any_sizes(PareOptions* options) {
+  return guarded([&] { not_null(options, "options")->allows_any_sizes = true; });
+}
+
 PareStatus pare_options_add_custom_op(PareOptions* options, const char* name,
                                       PareNodeFunction infer, PareNodeFunction run,
                                       void* user_data) {
@@ -197,16 +165,7 @@ PareInterpreter* pare_interpreter_create(const PareModel* model, const PareOptio
 void pare_interpreter_free(PareInterpreter* interpreter) { delete interpreter; }
 
 PareStatus pare_interpreter_select_signature(PareInterpreter* interpreter, const char* key) {
-  return guarded([&] {
-    const Model& model = not_null(interpreter, "interpreter")->interpreter.model();
-    const auto found = std::ranges::find(model.signatures, std::string_view(not_null(key, "key")),
-                                         &Signature::key);
-    require(found != model.signatures.end(), "the model has no signature '{}'", key);
-    interpreter->enter(found->subgraph);
-    const Subgraph& graph = interpreter->interpreter.subgraph();
-    interpreter->entry->inputs.arrange(graph.inputs, found->inputs);
-    interpreter->entry->outputs.arrange(graph.outputs, found->outputs);
-  });
+  return guarded([&] { not_null(interpreter, "interpreter")->enter(key); });
 }
 
 size_t pare_interpreter_input_count(const PareInterpreter* interpreter) {

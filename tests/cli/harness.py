@@ -1,13 +1,15 @@
 """Runs the pare executable and the stock LiteRT interpreter."""
 
+import importlib
 import json
 import os
 import pathlib
 import subprocess
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+# The module of stock's Python API. Another release can take its place.
+STOCK = importlib.import_module(os.environ.get("PARE_STOCK", "ai_edge_litert.interpreter"))
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PARE = pathlib.Path(os.environ.get("PARE", ROOT / "build/pare"))
 TESTDATA = ROOT / "testdata"
@@ -58,8 +60,10 @@ def run_pare(model, inputs, scratch, *flags):
 
 def stock(model, delegate=True):
     """A stock interpreter, with its default XNNPACK delegate or without."""
-    kind = OpResolverType.AUTO if delegate else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    return Interpreter(model_path=str(model), num_threads=1, experimental_op_resolver_type=kind)
+    kind = STOCK.OpResolverType["AUTO" if delegate else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"]
+    return STOCK.Interpreter(
+        model_path=str(model), num_threads=1, experimental_op_resolver_type=kind
+    )
 
 
 def run_stock(model, inputs, delegate=True):

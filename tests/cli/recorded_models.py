@@ -67,6 +67,12 @@ def call_stock(interpreter, inputs):
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
+def call_signature(interpreter, key, inputs):
+    runner = interpreter.get_signature_runner(key)
+    outputs = runner(**dict(zip(sorted(runner.get_input_details()), inputs, strict=True)))
+    return [outputs[name] for name in sorted(outputs)]
+
+
 def stacked(calls):
     """Each array of all calls, along a new first axis."""
     return [np.stack(arrays) for arrays in zip(*calls, strict=True)]

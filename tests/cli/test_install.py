@@ -52,6 +52,7 @@ def test_the_tool_finds_its_dsp_files(prefix, project):
     flags = ["--backend", "hexagon", "--strict"]
     assert "pass  delegation" in run(prefix / "bin/pare", "verify", project / "dsp.tflite", *flags)
     assert (prefix / "share/bash-completion/completions/pare").exists()
+    assert (prefix / "lib/libpare_delegate.so").exists()
 
 
 def test_only_the_c_api_is_offered(prefix):

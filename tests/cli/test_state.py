@@ -3,14 +3,8 @@
 import numpy as np
 import pytest
 from harness import assert_close, pare, refused, run_pare, stock
-from recorded_models import Case, call_stock, names, stacked
+from recorded_models import Case, call_signature, call_stock, names, stacked
 from small_models import Stored
-
-
-def call_signature(interpreter, key, inputs):
-    runner = interpreter.get_signature_runner(key)
-    outputs = runner(**dict(zip(sorted(runner.get_input_details()), inputs, strict=True)))
-    return [outputs[name] for name in sorted(outputs)]
 
 
 @pytest.mark.parametrize("name", names("*.saved"))

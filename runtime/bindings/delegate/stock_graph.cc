@@ -16,15 +16,16 @@ std::vector<T> copy_of(const List<T>* list) {
 }
 
 // If the struct has another size, fields of all tensors but the first are read from wrong places.
-// Their enums show it before any pointer is followed.
+// Fields that have few possible values show it before any pointer is followed.
 void require_known_layout(std::span<const Tensor> tensors) {
   const auto is_enum = [](auto value) {
     constexpr unsigned kMostValues = 64;  // the longest, that of types, has 24
     return static_cast<unsigned>(value) < kMostValues;
   };
-  const auto has_enums = [&](const Tensor& tensor) {
+  const auto has_marks = [&](const Tensor& tensor) {
+    constexpr int kNoBuffer = -1;
     return is_enum(tensor.type) && is_enum(tensor.memory) && is_enum(tensor.quantization.scheme) &&
-           (tensor.type == 0) == (tensor.memory == Memory::kNone);
+           (tensor.buffer_handle == kNoBuffer || tensor.delegate != nullptr);
   };
   const auto has_its_size = [](const Tensor& tensor) {
     if (type_of_number(tensor.type) != DataType::kFloat32 || tensor.memory != Memory::kConstant)
@@ -32,7 +33,7 @@ void require_known_layout(std::span<const Tensor> tensors) {
     return tensor.shape &&
            (tensor.sparsity || tensor.bytes >= byte_count(DataType::kFloat32, shape_of(tensor)));
   };
-  require(std::ranges::all_of(tensors, has_enums) && std::ranges::all_of(tensors, has_its_size),
+  require(std::ranges::all_of(tensors, has_marks) && std::ranges::all_of(tensors, has_its_size),
           "this build of LiteRT lays its tensors out in a way that Pare does not know");
 }
 

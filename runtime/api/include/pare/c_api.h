@@ -56,6 +56,21 @@ typedef struct PareString {
   size_t size;
 } PareString;
 
+/* An input or output: its key in a signature or else its name, and its number in its graph. */
+typedef struct PareEnd {
+  const char* name;
+  size_t tensor;
+} PareEnd;
+
+/* A way into a model. Its ends are in the order in which an interpreter has them. */
+typedef struct PareEntry {
+  size_t graph;
+  const PareEnd* inputs;
+  size_t input_count;
+  const PareEnd* outputs;
+  size_t output_count;
+} PareEntry;
+
 typedef struct PareModel PareModel;
 typedef struct PareOptions PareOptions;
 typedef struct PareInterpreter PareInterpreter;
@@ -69,7 +84,7 @@ PARE_API const char* pare_last_error(void);
 /* A model is validated and never changes, so interpreters on any threads may share it. They keep
  * it alive: the handle may be freed before them. */
 
-/* Maps the file, which must not be changed in place while it is in use. */
+/* Reads the whole file, which may then be changed or removed. */
 PARE_API PareModel* pare_model_from_file(const char* path);
 /* Copies the bytes. */
 PARE_API PareModel* pare_model_from_memory(const void* data, size_t size);
@@ -77,6 +92,15 @@ PARE_API void pare_model_free(PareModel* model);
 PARE_API size_t pare_model_signature_count(const PareModel* model);
 /* It lasts as long as the model. */
 PARE_API const char* pare_model_signature_key(const PareModel* model, size_t index);
+
+/* What the file declares, which needs no interpreter. All of it lasts as long as the model. */
+
+/* That of a signature, or of the main graph if `key` is NULL. */
+PARE_API PareStatus pare_model_entry(const PareModel* model, const char* key, PareEntry* entry);
+PARE_API size_t pare_model_graph_count(const PareModel* model);
+PARE_API size_t pare_model_tensor_count(const PareModel* model, size_t graph);
+/* Only a constant that is stored in full, in whole bytes, has data. It must not be written. */
+PARE_API const PareTensor* pare_model_tensor(const PareModel* model, size_t graph, size_t index);
 
 /* Options start as the backend "auto" with one thread. Interpreters copy them. */
 PARE_API PareOptions* pare_options_create(void);
@@ -89,6 +113,9 @@ PARE_API PareStatus pare_options_set_threads(PareOptions* options, int threads);
  * mostly 1, which may be too small for the model's windows. */
 PARE_API PareStatus pare_options_set_input_shapes(PareOptions* options, const PareShape* shapes,
                                                   size_t count);
+/* Lets a resize change sizes that the model declares fixed too, as stock LiteRT does. The model's
+ * ops may still refuse the new shapes. */
+PARE_API PareStatus pare_options_allow_any_sizes(PareOptions* options);
 
 typedef PareStatus (*PareNodeFunction)(PareNode* node, void* user_data);
 /* `infer` gives each output its shape, from the inputs' shapes; inputs may have no data then. It is
@@ -106,7 +133,8 @@ PARE_API PareInterpreter* pare_interpreter_create(const PareModel* model,
 PARE_API void pare_interpreter_free(PareInterpreter* interpreter);
 /* From now on the interpreter's functions work on this signature. Its inputs and outputs are named
  * by their keys, and are in the order of those. Each signature keeps its own tensors and shapes,
- * and all share the model's variables. Until this is called, the main graph runs. */
+ * and all share the model's variables. Until this is called, the main graph runs, and a
+ * `key` of NULL goes back to it. */
 PARE_API PareStatus pare_interpreter_select_signature(PareInterpreter* interpreter,
                                                       const char* key);
 PARE_API size_t pare_interpreter_input_count(const PareInterpreter* interpreter);

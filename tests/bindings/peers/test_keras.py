@@ -1,0 +1,40 @@
+"""Live Keras models. It needs TensorFlow."""
+
+import numpy as np
+import pare
+import pytest
+from harness import assert_close, run_stock
+
+keras = pytest.importorskip("keras")
+X = np.random.default_rng(0).normal(size=(40, 6)).astype("f4")
+
+
+class Squared(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.layer = keras.layers.Dense(3)
+
+    def call(self, x):
+        return self.layer(x) ** 2
+
+
+def plain():
+    return keras.Sequential(
+        [keras.Input([6]), keras.layers.Dense(8, "relu"), keras.layers.Dense(3)]
+    )
+
+
+def with_lambda():
+    return keras.Sequential([keras.Input([6]), keras.layers.Lambda(lambda x: x * x + 1)])
+
+
+@pytest.mark.parametrize("make", [plain, with_lambda, Squared])
+def test_a_live_model_is_converted_and_quantized(make, tmp_path):
+    model, out = make(), tmp_path / "out.tflite"
+    expected = model(X).numpy()
+    pare.convert(model, out)
+    assert_close(run_stock(out, [X]), [expected])
+    ends = {"input_type": "float", "output_type": "float"}
+    dataset = ([keras.ops.convert_to_tensor(row[None])] for row in X)
+    pare.quantize(model, out, type="int8", representative_dataset=dataset, **ends)
+    assert np.linalg.norm(run_stock(out, [X])[0] - expected) < 0.1 * np.linalg.norm(expected)
