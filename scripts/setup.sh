@@ -8,6 +8,8 @@ BUILD_PACKAGES=(
   libexif-dev libisal-dev libhdf5-dev
   catch2 clang lld qemu-user dataset-fashion-mnist python3
 )
+JAVA_PACKAGES=(default-jdk-headless junit4)
+LINT_PACKAGES=(clang-format clang-22 clang-tidy-22)
 
 install_packages() {
   local package missing=() as_root=()

@@ -10,7 +10,7 @@ trap 'rm -rf "$work"' EXIT
 given() { [[ " ${arguments[*]} " == *" $1 "* ]]; }
 arguments=("$@")
 
-install_packages "${BUILD_PACKAGES[@]}" default-jdk-headless junit4 git
+install_packages "${BUILD_PACKAGES[@]}" "${JAVA_PACKAGES[@]}" git pkgconf
 install_python_packages tests/bindings/requirements.txt
 cmake --preset "${PRESET:-release}" --log-level=WARNING -DPARE_JAVA=ON >/dev/null
 build pare_product
