@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import multiprocessing
 import os
 import pathlib
 import struct
@@ -24,11 +25,6 @@ pytestmark = pytest.mark.skipif(bool(SANITIZERS), reason="Python has no sanitize
 
 class Delegated:
     def __init__(self, model, threads=None, **settings):
-        if "PARE_STOCK" in os.environ:
-            try:
-                stock(model).allocate_tensors()
-            except (ValueError, RuntimeError):
-                pytest.skip("this release of stock cannot run the file by itself")
         self.path = model.with_suffix(".json")
         delegate = STOCK.load_delegate(str(LIBRARY), {"report": self.path, **settings})
         self.interpreter = STOCK.Interpreter(
@@ -47,29 +43,54 @@ def normal(*shape):
     return RANDOM.normal(size=shape).astype("f4")
 
 
+def skip_if_an_older_stock_fails(check, model):
+    """By itself, and in a process of its own, since it may abort."""
+    if "PARE_STOCK" in os.environ:
+        trial = multiprocessing.get_context("fork").Process(target=lambda: check(stock(model)))
+        trial.start()
+        trial.join()
+        if trial.exitcode != 0:
+            pytest.skip("this release of stock cannot run the file by itself")
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_recorded_graphs(name, tmp_path):
     """`reference` takes every node that the delegate can read, so each op's options are checked."""
     (inputs, expected), model = values(name), converted(name, tmp_path)
+
+    def check(interpreter):
+        assert_close(call_stock(interpreter, inputs), expected, CASES[name].get("tolerance", 2e-5))
+
+    skip_if_an_older_stock_fails(check, model)
     for backend in ("reference", "auto"):
-        got = Delegated(model, backend=backend)(*inputs)
-        assert_close(got, expected, CASES[name].get("tolerance", 2e-5))
+        check(Delegated(model, backend=backend).interpreter)
 
 
 @pytest.mark.parametrize("name", names("*.keras3"))
 def test_recorded_keras_models_with_their_batches_resized(name, tmp_path):
     case = Case(name)
-    run = Delegated(case.converted(tmp_path))
-    for _, given, expected in case.calls[: 1 if "has_fixed_batch" in case.settings else None]:
-        case.check(run(*given), expected)
+    model = case.converted(tmp_path)
+
+    def check(interpreter):
+        for _, given, expected in case.calls[: 1 if "has_fixed_batch" in case.settings else None]:
+            case.check(call_stock(interpreter, given), expected)
+
+    skip_if_an_older_stock_fails(check, model)
+    check(Delegated(model).interpreter)
 
 
 @pytest.mark.parametrize("name", ["tied_signatures", "shared_cache", "state_in_loops_and_branches"])
 def test_signatures_and_their_state(name, tmp_path):
     case = Case(f"{name}.saved")
-    run = Delegated(case.converted(tmp_path), backend="reference")
-    for key, inputs, outputs in case.calls:
-        case.check(call_signature(run.interpreter, key, inputs), outputs)
+    model = case.converted(tmp_path)
+
+    def check(interpreter):
+        for key, inputs, outputs in case.calls:
+            case.check(call_signature(interpreter, key, inputs), outputs)
+
+    skip_if_an_older_stock_fails(check, model)
+    run = Delegated(model, backend="reference")
+    check(run.interpreter)
     assert run.report["delegated_nodes"] > 0
 
 
@@ -152,11 +173,11 @@ def test_weights_and_shapes_reach_a_later_part(other_use, tmp_path):
     more = {"none": [], "output": [weights, shape]}.get(other_use)
     model = g.save(tmp_path / "m.tflite", x, *([sums(g, weights)] if more is None else more))
     run = Delegated(model)
+    assert not {"FULLY_CONNECTED", "RESHAPE"} & set(run.report["left"])
+    assert ("DEQUANTIZE" in run.report["left"]) == (other_use != "none")
     for rows in (1, 5, 2):
         x = normal(rows, 8)
         assert_close(run(x), call_stock(stock(model, delegate=False), [x]))
-    assert not {"FULLY_CONNECTED", "RESHAPE"} & set(run.report["left"])
-    assert ("DEQUANTIZE" in run.report["left"]) == (other_use != "none")
 
 
 def test_layers_after_a_size_that_depends_on_the_data(tmp_path):

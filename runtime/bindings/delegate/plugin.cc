@@ -18,6 +18,18 @@ using stock::Status;
 
 constexpr const char* kPrefix = "Pare's delegate: ";
 
+// After a resize, older releases offer a graph again with each tensor still marked by the delegate
+// that wrote it, and fail if the claim then differs.
+void forget_earlier_writers(stock::Context& context, const Subgraph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::DELEGATE) continue;
+    for (const TensorId id : node.outputs) {
+      stock::Tensor& tensor = context.tensors[id];
+      if (tensor.buffer_handle == stock::kNoBuffer) tensor.delegate = nullptr;
+    }
+  }
+}
+
 class Plugin {
  public:
   explicit Plugin(Settings settings);
@@ -118,6 +130,7 @@ Status Plugin::take_nodes(stock::Context& context) {
     std::fprintf(stderr, "%s\n", message.c_str());
     return Status::kOk;
   }
+  forget_earlier_writers(context, survey_->graph());
   report_.record(&context, survey_->graph(), taken);
 
   std::vector<int> claimed;

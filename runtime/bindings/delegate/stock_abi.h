@@ -46,6 +46,8 @@ struct Sparsity {
 };
 
 struct Delegate;
+// The `buffer_handle` of a tensor that is in ordinary memory.
+inline constexpr int kNoBuffer = -1;
 
 // Stock keeps these in an array, so the size must be right too. `require_known_layout` checks it.
 struct Tensor {

@@ -23,7 +23,6 @@ void require_known_layout(std::span<const Tensor> tensors) {
     return static_cast<unsigned>(value) < kMostValues;
   };
   const auto has_marks = [&](const Tensor& tensor) {
-    constexpr int kNoBuffer = -1;
     return is_enum(tensor.type) && is_enum(tensor.memory) && is_enum(tensor.quantization.scheme) &&
            (tensor.buffer_handle == kNoBuffer || tensor.delegate != nullptr);
   };

@@ -3,7 +3,8 @@
 import numpy as np
 import pare
 import pytest
-from harness import assert_close, run_stock
+from harness import assert_close, stock
+from recorded_models import call_stock
 
 keras = pytest.importorskip("keras")
 X = np.random.default_rng(0).normal(size=(40, 6)).astype("f4")
@@ -33,8 +34,8 @@ def test_a_live_model_is_converted_and_quantized(make, tmp_path):
     model, out = make(), tmp_path / "out.tflite"
     expected = model(X).numpy()
     pare.convert(model, out)
-    assert_close(run_stock(out, [X]), [expected])
+    assert_close(call_stock(stock(out), [X]), [expected])
     ends = {"input_type": "float", "output_type": "float"}
     dataset = ([keras.ops.convert_to_tensor(row[None])] for row in X)
     pare.quantize(model, out, type="int8", representative_dataset=dataset, **ends)
-    assert np.linalg.norm(run_stock(out, [X])[0] - expected) < 0.1 * np.linalg.norm(expected)
+    assert np.linalg.norm(call_stock(stock(out), [X])[0] - expected) < 0.1 * np.linalg.norm(expected)
