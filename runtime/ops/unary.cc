@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "runtime/ops/hard_swish.h"
 #include "runtime/ops/int16_functions.h"
 #include "runtime/ops/registry.h"
 
@@ -107,7 +108,7 @@ StoredFunction in_float(const OpContext& context) {
   };
 }
 
-// Piecewise linear functions go through fixed point in TFLite, and the rest through float.
+// Piecewise polynomials go through fixed point in TFLite, and the rest through float.
 StoredFunction stored_function(const OpContext& context) {
   const Value& x = context.in();
   const Value& y = context.out();
@@ -136,9 +137,9 @@ StoredFunction stored_function(const OpContext& context) {
         return static_cast<int64_t>(steps) + y.zero_point();  // stock truncates
       };
     case Op::HARD_SWISH:
-      require(x.scale() / 128 < y.scale(),
-              "stock LiteRT refuses it: its output's scale is too fine for its input's");
-      [[fallthrough]];
+      return [&, function = FixedHardSwish(x.scale(), y.scale())](int32_t stored) {
+        return int64_t{function(stored - x.zero_point())} + y.zero_point();
+      };
     default:
       return in_float(context);
   }

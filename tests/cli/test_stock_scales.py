@@ -6,6 +6,7 @@ from ai_edge_litert import schema_py_generated as fb
 from harness import refused, run_pare, run_stock
 from quantized import quantize, real_outputs, stock_error
 from small_models import Graph, Stored, options
+from stored_models import StoredGraph, assert_as_in_stock
 
 RANDOM = np.random.default_rng(0)
 STEPS = np.arange(-128, 128, dtype=np.int8)
@@ -116,3 +117,16 @@ def test_a_square_root_needs_no_kernel_of_a_newer_runtime(scheme, tmp_path):
     model, _ = quantize(original, scheme, samples=samples)
     assert "SQRT" not in Stored(model).ops
     assert stock_error(model, original, samples) < 0.01
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_hard_swish_rounds_as_stock_does(dtype, tmp_path):
+    """In float, some of these would be a step off."""
+    g, outputs, lowest = StoredGraph(), [], np.iinfo(dtype).min
+    for scale in np.geomspace(1e-3, 3, 40):
+        first, second = lowest + g.random.integers(20, 200, 2)
+        x = g.fed(STEPS.astype(dtype), scale, first)
+        outputs.append(
+            g.result("HARD_SWISH", [x], None, dtype, scale * g.random.uniform(0.05, 2), second)
+        )
+    assert_as_in_stock(g, outputs, tmp_path, backends=["reference", "simd"])

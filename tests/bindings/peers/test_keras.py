@@ -38,4 +38,6 @@ def test_a_live_model_is_converted_and_quantized(make, tmp_path):
     ends = {"input_type": "float", "output_type": "float"}
     dataset = ([keras.ops.convert_to_tensor(row[None])] for row in X)
     pare.quantize(model, out, type="int8", representative_dataset=dataset, **ends)
-    assert np.linalg.norm(call_stock(stock(out), [X])[0] - expected) < 0.1 * np.linalg.norm(expected)
+    assert np.linalg.norm(call_stock(stock(out), [X])[0] - expected) < 0.1 * np.linalg.norm(
+        expected
+    )
