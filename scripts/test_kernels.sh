@@ -10,7 +10,8 @@ build=$PWD/build/kernels-$mode
 # Only the kernels are optimized: they are under test, and the rest would triple the build time.
 configure() {
   cmake -S tests/runtime/delegates/simd -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=None \
-    -DPARE_WERROR=ON -DPARE_HEXAGON=OFF -DPARE_ARCHIVES="$PWD/build/archives" "$@" >/dev/null
+    -DPARE_WERROR=ON -DPARE_HEXAGON=OFF -DPARE_OPENCL=OFF \
+    -DPARE_ARCHIVES="$PWD/build/archives" "$@" >/dev/null
 }
 
 case $mode in

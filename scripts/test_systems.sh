@@ -50,7 +50,8 @@ set(CMAKE_RANLIB \${CMAKE_CURRENT_LIST_DIR}/bin/ranlib CACHE FILEPATH "")
 set(CMAKE_INSTALL_NAME_TOOL true CACHE FILEPATH "")
 EOF
   cmake -S tests/runtime/standalone -B "$build" -G Ninja --toolchain "$build/toolchain.cmake" \
-    --log-level=WARNING -DPARE_XNNPACK=OFF -DPARE_HEXAGON=OFF -DPARE_ARCHIVES="$PWD/build/archives"
+    --log-level=WARNING -DPARE_XNNPACK=OFF -DPARE_HEXAGON=OFF -DPARE_OPENCL=OFF \
+    -DPARE_ARCHIVES="$PWD/build/archives"
   cmake --build "$build" --parallel "$(nproc)"
 }
 

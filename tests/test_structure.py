@@ -6,7 +6,7 @@ import re
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
-BACKENDS = [f"runtime/delegates/{name}" for name in ("hexagon", "simd", "xnnpack")]
+BACKENDS = [f"runtime/delegates/{name}" for name in ("hexagon", "opencl", "simd", "xnnpack")]
 
 # A folder may include itself, what its row names, and whatever those may include. A subfolder
 # without a row belongs to its parent.

@@ -1,10 +1,11 @@
 pare_module(pare_backends
   SOURCES backends.cc
   LINKS pare_interpreter pare_simd $<TARGET_NAME_IF_EXISTS:pare_hexagon>
-        $<TARGET_NAME_IF_EXISTS:pare_xnnpack>
+        $<TARGET_NAME_IF_EXISTS:pare_opencl> $<TARGET_NAME_IF_EXISTS:pare_xnnpack>
   HEADERS_FROM pare_model)
-set_source_files_properties(backends.cc PROPERTIES COMPILE_DEFINITIONS
-  "PARE_HAS_HEXAGON=$<BOOL:${PARE_HEXAGON}>;PARE_HAS_XNNPACK=$<BOOL:${PARE_XNNPACK}>")
+set_property(SOURCE backends.cc PROPERTY COMPILE_DEFINITIONS
+  PARE_HAS_HEXAGON=$<BOOL:${PARE_HEXAGON}> PARE_HAS_OPENCL=$<BOOL:${PARE_OPENCL}>
+  PARE_HAS_XNNPACK=$<BOOL:${PARE_XNNPACK}>)
 
 # The one library that is installed. It exports the C API alone.
 add_library(pare_runtime SHARED boundary.cc c_api.cc custom_op.cc tensor.cc)

@@ -5,6 +5,7 @@
 
 #include "runtime/base/text.h"
 #include "runtime/delegates/hexagon/hexagon_delegate.h"
+#include "runtime/delegates/opencl/opencl_delegate.h"
 #include "runtime/delegates/simd/simd_delegate.h"
 #include "runtime/delegates/xnnpack/xnnpack_delegate.h"
 
@@ -22,6 +23,10 @@ std::vector<std::shared_ptr<Delegate>> delegates_for(const std::string& backend,
 #if PARE_HAS_HEXAGON
   if (backend == "hexagon") delegates.push_back(make_hexagon_delegate());
 #endif
+#if PARE_HAS_OPENCL
+  // Never for "auto": starting a driver and compiling kernels takes longer than most runs do.
+  if (backend == "opencl") delegates.push_back(make_opencl_delegate());
+#endif
   const char* forced = std::getenv("PARE_INSTRUCTION_SET");
   const std::string instruction_set = forced ? forced : "";
   if (backend == "simd") delegates.push_back(make_simd_delegate(pool, {instruction_set}));
@@ -34,9 +39,10 @@ std::vector<std::shared_ptr<Delegate>> delegates_for(const std::string& backend,
 }  // namespace
 
 std::vector<std::string> backend_names() {
-  std::vector<std::string> names = {"auto", "reference", "xnnpack", "simd", "hexagon"};
+  std::vector<std::string> names = {"auto", "reference", "xnnpack", "simd", "hexagon", "opencl"};
   if (!PARE_HAS_XNNPACK) std::erase(names, "xnnpack");
   if (!PARE_HAS_HEXAGON) std::erase(names, "hexagon");
+  if (!PARE_HAS_OPENCL) std::erase(names, "opencl");
   return names;
 }
 

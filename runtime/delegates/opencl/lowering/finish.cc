@@ -1,0 +1,104 @@
+#include "runtime/delegates/opencl/lowering/finish.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "runtime/ops/unary.h"
+
+namespace pare::opencl {
+namespace {
+
+bool absorb_on_floats(Finish& finish, const OpContext& context) {
+  const auto clamp = [&](Clamp next) {
+    finish.least = next(finish.least);
+    finish.most = next(finish.most);
+    return true;
+  };
+  const auto bend = [&](Curve curve) {
+    finish.curve = curve;
+    return true;
+  };
+  if (finish.curve != kNoCurve) return false;
+  switch (context.node->op) {
+    case Op::RELU:
+      return clamp(Clamp::of(Activation::RELU));
+    case Op::RELU6:
+      return clamp(Clamp::of(Activation::RELU6));
+    case Op::RELU_N1_TO_1:
+      return clamp(Clamp::of(Activation::RELU_N1_TO_1));
+    case Op::RELU_0_TO_1:
+      return clamp({0, 1});
+    case Op::LEAKY_RELU:
+      finish.slope = context.options<fb::LeakyReluOptions>().alpha();
+      return bend(kLeakyRelu);
+    case Op::HARD_SWISH:
+      return bend(kHardSwish);
+    case Op::LOGISTIC:
+      return bend(kLogistic);
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+Finish plain_finish() {
+  Finish finish{.least = -INFINITY, .most = INFINITY, .high = UINT8_MAX};
+  std::iota(std::begin(finish.table), std::end(finish.table), 0);
+  return finish;
+}
+
+Finish activation_of(const OpContext& context) {
+  Finish finish = plain_finish();
+  const Value& y = context.out();
+  if (is_8bit(y.type)) {
+    const IntegerRange range = stored_range(context.node->activation(), y);
+    finish.low = range.min + device_offset(y.type);
+    finish.high = range.max + device_offset(y.type);
+  } else {
+    const Clamp clamp = Clamp::of(context.node->activation());
+    finish.least = clamp.min;
+    finish.most = clamp.max;
+  }
+  return finish;
+}
+
+Finish activation_of_steps(const OpContext& context) {
+  Finish finish = activation_of(context);
+  if (is_8bit(context.out().type)) finish.zero = zero_of(context.out());
+  return finish;
+}
+
+void add_table(Finish& finish, const ByteTable& table, DataType from, DataType to) {
+  finish.curve = kTable;
+  for (unsigned char& entry : finish.table)
+    entry = table[entry ^ device_offset(from)] ^ device_offset(to);
+}
+
+bool absorb(Finish& finish, const OpContext& context) {
+  const Op op = context.node->op;
+  if (!is_unary(op) && op != Op::QUANTIZE) return false;
+  const Value& x = context.in();
+  const Value& y = context.out();
+  if (!is_8bit(x.type)) return absorb_on_floats(finish, context);
+  add_table(finish, op == Op::QUANTIZE ? requantization_table(x, y) : unary_table(context), x.type,
+            y.type);
+  return true;
+}
+
+Target plain_target(PlanBuilder& plan, Slot values) {
+  return {values, plan.record(plain_finish())};
+}
+
+Target fused_target(PlanBuilder& plan, const OpContext& context, Finish finish) {
+  TensorId result = context.node->outputs[0];
+  for (NodeId next = plan.sole_reader(result); next != kAbsent; next = plan.sole_reader(result)) {
+    const OpContext& reader = plan.graph().context(next);
+    if (reader.node->inputs[0] != result || !absorb(finish, reader)) break;
+    plan.fuse(next);
+    result = reader.node->outputs[0];
+  }
+  return {plan.slot_of(result), plan.record(finish)};
+}
+
+}  // namespace pare::opencl
