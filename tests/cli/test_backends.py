@@ -8,7 +8,7 @@ from quantized import quantize
 from several_graphs import Program
 from small_models import Graph, options
 
-BACKENDS = ["reference", "xnnpack", "simd", "auto"]
+BACKENDS = ["reference", "xnnpack", "simd", "opencl", "auto"]
 RANDOM = np.random.default_rng(0)
 TOKENS, HEADS, DEPTH = 21, 4, 8
 WIDTH = HEADS * DEPTH
@@ -73,6 +73,7 @@ def test_a_transformer_layer(kind, tolerance, tmp_path):
     layers = pare_json("bench", model, "--profile", "--backend", "simd", "--runs", 1)["layers"]
     assert {layer["backend"] for layer in layers} == {"simd"}
     assert "attention" in {layer["kernel"] for layer in layers}
+    run_pare(model, [SAMPLES[:1]], tmp_path, "--backend", "opencl", "--strict")
 
 
 def test_a_product_of_scales_that_float32_cannot_hold(tmp_path):
@@ -103,7 +104,7 @@ def four_bit_layer(path, steps, scales):
     return g.save(path, y)
 
 
-@pytest.mark.parametrize("backend", BACKENDS[:3])
+@pytest.mark.parametrize("backend", BACKENDS[:-1])
 def test_four_bit_weights(backend, tmp_path):
     steps, scales = RANDOM.integers(-8, 8, (12, WIDTH)), RANDOM.uniform(0.01, 0.1, 12)
     model = four_bit_layer(tmp_path / "m.tflite", steps, scales)

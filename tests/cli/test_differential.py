@@ -14,7 +14,7 @@ from small_models import Stored
 
 RECORDED = np.load(os.environ.get("PARE_DIFFERENTIAL", TESTDATA / "differential.npz"))
 CASES = [key.removesuffix("/graph") for key in RECORDED if key.endswith("/graph")]
-BACKENDS = ("reference", "xnnpack", "simd", "auto")
+BACKENDS = ("reference", "xnnpack", "simd", "opencl", "auto")
 # The recorder keeps a graph only if rounding each step moves its output by under 2%.
 MOST_8_BIT_ERROR = 0.08
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as fb
-from harness import run_pare, run_stock
+from harness import pare_json, run_pare, run_stock
 from small_models import Graph, options
 from test_quantize_ops import CASES, SHAPE
 
@@ -11,6 +11,7 @@ RELU6 = fb.ActivationFunctionType.RELU6
 # For these, stock's own kernels and its delegate's differ, or depend on the order of the values.
 UNSETTLED = ("MAX_POOL_2D", "RESIZE_BILINEAR", "ARG_MAX", "ARG_MIN", "TOPK_V2")
 UNSETTLED += ("REDUCE_MAX", "REDUCE_MIN", "FILL")
+SETTLED = [name for name in CASES if name not in UNSETTLED]
 
 
 def then_clamped(make):
@@ -47,12 +48,12 @@ FROM_ORDINARY_VALUES = {
 }
 
 
-def check(make, inputs, folder):
+def check(make, inputs, folder, backends=("reference", "xnnpack", "simd", "auto")):
     g = Graph()
     model = g.save(folder / "m", *make(g, g.input(SHAPE, "x"), g.input(SHAPE, "y")))
     # Its own kernels keep NaN where the delegate may lose it, but cut infinities to finite values.
     expected = run_stock(model, inputs, delegate=False)
-    for backend in ("reference", "xnnpack", "simd", "auto"):
+    for backend in backends:
         outputs = run_pare(model, inputs, folder, "--backend", backend)
         for got, wanted in zip(outputs, expected, strict=True):
             wanted = np.where(np.abs(wanted) > 1e38, np.copysign(np.inf, wanted), wanted)
@@ -64,12 +65,29 @@ def ordinary_inputs():
     return list(np.random.default_rng(0).uniform(-2, 2, (2, *SHAPE)).astype(np.float32))
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize("name", [name for name in CASES if name not in UNSETTLED])
-def test_in_the_inputs(name, value, tmp_path):
+def inputs_with(value):
     x, y = ordinary_inputs()
     x[0, 1, 1, 2] = y[0, 2, 3, 5] = value
-    check(CASES[name], [x, y], tmp_path)
+    return [x, y]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("name", SETTLED)
+def test_in_the_inputs(name, value, tmp_path):
+    check(CASES[name], inputs_with(value), tmp_path)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1])
+def test_on_opencl(value, tmp_path):
+    """All cases are in one graph, since starting a driver takes longer than a case does."""
+    makers = [*(CASES[name] for name in SETTLED), *FROM_ORDINARY_VALUES.values()]
+
+    def make_all(g, x, y):
+        return [output for make in makers for output in make(g, x, y)]
+
+    check(make_all, inputs_with(value), tmp_path, ["opencl"])
+    counts = pare_json("bench", tmp_path / "m", "--backend", "opencl", "--runs", 1)["backends"]
+    assert counts["opencl"] > 0.75 * sum(counts.values())
 
 
 @pytest.mark.parametrize("name", FROM_ORDINARY_VALUES)

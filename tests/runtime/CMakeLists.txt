@@ -14,4 +14,5 @@ add_test(NAME runtime_links_no_protobuf
 
 add_subdirectory(api)
 add_subdirectory(delegates/hexagon)
+add_subdirectory(delegates/opencl)
 add_subdirectory(delegates/simd)
