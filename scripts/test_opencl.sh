@@ -21,7 +21,9 @@ chmod +x "$work/pare"
 
 # The oclgrind command preloads this library, which a program that loads OpenCL itself never sees.
 library=$(find /usr/lib -name liboclgrind-rt.so -print -quit)
+# The optimizer makes "freeze" instructions, at which the check of uninitialized values gives up.
 PARE=$work/pare PARE_OPENCL_LIBRARY=$library PARE_OPENCL_DEVICE=oclgrind \
+  OCLGRIND_BUILD_OPTIONS=-cl-opt-disable \
   OCLGRIND_CHECK_API=1 OCLGRIND_DATA_RACES=1 OCLGRIND_UNINITIALIZED=1 OCLGRIND_MAX_ERRORS=5 \
   build/venv/bin/python -B -m pytest -q -p no:cacheprovider tests/cli/test_opencl_kernels.py "$@" ||
   failed=1

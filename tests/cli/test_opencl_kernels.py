@@ -367,6 +367,12 @@ def test_activations_are_fused_unless_their_input_is_needed(dtype, tmp_path):
         chain = g.moved(op, chain)
     expected += ["binary", "fused", "fused", "fused", "copy" if g.is_float else "fused"]
 
+    for gate_is_needed in (False, True):
+        y = g.pointwise(x, 5, 6)
+        gate = g.computed("LOGISTIC", [y], grid=g.grid(1 / 256, 0))
+        outputs += [g.computed("MUL", [y, gate], options("Mul")), *[gate] * gate_is_needed]
+        expected += ["convolve", *(["copy", "binary"] if gate_is_needed else ["fused", "fused"])]
+
     kept, shared = g.pointwise(x, 5, 6), g.pointwise(x, 5, 6)
     outputs += [chain, kept, *(g.computed("RELU", [y]) for y in (kept, shared, shared))]
     expected += ["convolve", "convolve", "copy", "copy", "copy"]

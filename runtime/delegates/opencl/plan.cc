@@ -65,12 +65,9 @@ PlanBuilder::PlanBuilder(const GraphView& graph, const Partition& partition, siz
       partition_(partition),
       largest_buffer_(std::min<size_t>(largest_buffer, kLargestCount)) {
   for (const NodeId id : partition.nodes) {
-    for (const TensorId input : graph.subgraph().nodes[id].inputs) {
-      const auto [entry, is_first] = sole_readers_.try_emplace(input, id);
-      if (!is_first) entry->second = kAbsent;
-    }
+    for (const TensorId input : graph.subgraph().nodes[id].inputs) readers_[input].push_back(id);
   }
-  for (const TensorId output : partition.outputs) sole_readers_[output] = kAbsent;
+  for (const TensorId output : partition.outputs) readers_.erase(output);
 }
 
 Slot PlanBuilder::slot_of(TensorId tensor) {
@@ -104,9 +101,10 @@ Slot PlanBuilder::add_bytes(std::span<const std::byte> bytes) {
   return entry->second;
 }
 
-NodeId PlanBuilder::sole_reader(TensorId tensor) const {
-  const auto found = sole_readers_.find(tensor);
-  return found == sole_readers_.end() ? kAbsent : found->second;
+std::span<const NodeId> PlanBuilder::private_readers(TensorId tensor) const {
+  const auto found = readers_.find(tensor);
+  if (found == readers_.end()) return {};
+  return found->second;
 }
 
 void PlanBuilder::launch(const char* kernel, DataType type, Work work,

@@ -84,8 +84,8 @@ class PlanBuilder {
     return table(std::span(&fields, 1));
   }
 
-  // The node that alone needs a tensor, if it is in this partition, or else kAbsent.
-  NodeId sole_reader(TensorId tensor) const;
+  // The nodes that read a tensor, in order and once for each operand. None if it leaves the device.
+  std::span<const NodeId> private_readers(TensorId tensor) const;
   void fuse(NodeId node) { plan_.fused.insert(node); }
   bool is_fused(NodeId node) const { return plan_.fused.contains(node); }
 
@@ -106,7 +106,7 @@ class PlanBuilder {
   Plan plan_;
   std::map<TensorId, Slot> slots_;
   std::map<std::string, Slot> tables_;
-  std::map<TensorId, NodeId> sole_readers_;
+  std::map<TensorId, std::vector<NodeId>> readers_;
 };
 
 }  // namespace pare::opencl

@@ -2,6 +2,8 @@
 // their parameters, so no model, shape or activation costs a compilation of its own.
 //
 // No kernel reads or writes outside a tensor, even to fill a vector.
+//
+// The integer min, max and clamp get vectors for all operands, since Oclgrind misreads a scalar.
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(kGroupSize, 1, 1))) void
 // The first arguments of most kernels.
@@ -31,7 +33,8 @@ typedef float4 Number4;
 #define HIGHEST INFINITY
 #endif
 
-#define PLACES ((int4)(0, 1, 2, 3))
+// Four numbers from `first` on. Those from `end` on repeat the last one before it.
+static int4 places(int first, int end) { return min(first + (int4)(0, 1, 2, 3), (int4)(end - 1)); }
 
 static int vectors_for(int count) { return (count + kVector - 1) / kVector; }
 
@@ -46,16 +49,16 @@ static int lane_index(int lanes) { return (int)get_local_id(0) % lanes; }
 // Of `count` values that are `gap` apart, the first four. The last one repeats if there are fewer.
 static Number4 load(global const Stored* x, int gap, int count) {
   if (gap == 1 && count >= kVector) return to_numbers(vload4(0, x));
-  const int4 at = min(PLACES, count - 1) * gap;
+  const int4 at = places(0, count) * gap;
   return (Number4)(x[at.s0], x[at.s1], x[at.s2], x[at.s3]);
 }
 
-#define STORE_VECTOR(y, gap, count, values)     \
-  if ((gap) == 1 && (count) >= kVector) {       \
-    vstore4(values, 0, y);                      \
-  } else {                                      \
-    (y)[0] = (values).s0;                       \
-    if ((count) > 1) (y)[gap] = (values).s1;    \
+#define STORE_VECTOR(y, gap, count, values)        \
+  if ((gap) == 1 && (count) >= kVector) {          \
+    vstore4(values, 0, y);                         \
+  } else {                                         \
+    (y)[0] = (values).s0;                          \
+    if ((count) > 1) (y)[gap] = (values).s1;       \
     if ((count) > 2) (y)[2 * (gap)] = (values).s2; \
     if ((count) > 3) (y)[3 * (gap)] = (values).s3; \
   }
@@ -75,20 +78,20 @@ static int4 finished(global const Finish* f, int4 steps) {
 
 // Multiplier::apply. A comparison of vectors gives -1 for true.
 static int4 rescaled(int4 value, int4 mantissa, int4 shift) {
-  const long4 wide = convert_long4(value) << convert_long4(max(shift, 0));
-  const long4 shifted = clamp(wide, (long)INT_MIN, (long)INT_MAX);
+  const long4 wide = convert_long4(value) << convert_long4(max(shift, (int4)0));
+  const long4 shifted = clamp(wide, (long4)INT_MIN, (long4)INT_MAX);
   const long4 high = (shifted * convert_long4(mantissa) + (1L << 30)) >> 31;
-  const long4 right = convert_long4(max(-shift, 0));
+  const long4 right = convert_long4(max(-shift, (int4)0));
   const long4 nudge = (((long4)1 << right) >> 1) + ((high < 0L) & (right > 0L));
   return convert_int4((high + nudge) >> right);
 }
 
 // Multiplier::apply_once, saturated.
 static int4 rescaled_once(int4 value, int4 mantissa, int4 shift) {
-  const long4 size = min(convert_long4(abs(value)), (long)INT_MAX);
+  const long4 size = min(convert_long4(abs(value)), (long4)INT_MAX);
   const long4 right = convert_long4(31 - shift);
   const long4 wide = (size * convert_long4(mantissa) + ((long4)1 << (right - 1L))) >> right;
-  const int4 steps = convert_int4(min(wide, (long)INT_MAX));
+  const int4 steps = convert_int4(min(wide, (long4)INT_MAX));
   return value < 0 ? -steps : steps;
 }
 
@@ -102,7 +105,8 @@ static float4 finished(global const Finish* f, float4 value) {
     case kHardSwish:
       return x * clamped(x + 3.0f, 0.0f, 6.0f) / 6.0f;
     case kLogistic:
-      return 1.0f / (1.0f + exp(-x));
+    case kSwish:
+      return (f->curve == kSwish ? x : (float4)1.0f) / (1.0f + exp(-x));
     default:
       return x;
   }

@@ -93,7 +93,7 @@ static int stored_for(global const float* bounds, int zero, float real) {
 KERNEL quantize(constant Run* p, TARGET, global const float* x, global const float* bounds) {
   const int job = job_index(1);
   if (job >= p->jobs) return;
-  const int4 at = min(job * kVector + PLACES, p->size - 1);
+  const int4 at = places(job * kVector, p->size);
   store(y + at.s0, f, 1, p->size - at.s0,
         (int4)(stored_for(bounds, p->zero, x[at.s0]), stored_for(bounds, p->zero, x[at.s1]),
                stored_for(bounds, p->zero, x[at.s2]), stored_for(bounds, p->zero, x[at.s3])));
@@ -156,8 +156,8 @@ KERNEL unary(constant Run* p, TARGET, global const float* x) {
 }
 
 // HybridGrid::round_row, given the extremes of each row.
-KERNEL round_rows(constant Run* p, global float* y, global const float* x,
-                  global const float* lows, global const float* highs) {
+KERNEL round_rows(constant Run* p, global float* y, global const float* x, global const float* lows,
+                  global const float* highs) {
   const int job = job_index(1);
   if (job >= p->jobs) return;
   const int vectors = vectors_for(p->row_size);

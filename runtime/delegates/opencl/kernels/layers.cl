@@ -58,7 +58,7 @@ typedef struct {
 
 static Tile tile_of(constant Layer* p, int job) {
   const int first = job / p->blocks * kTile;
-  const int4 pixel = min(first + PLACES, p->pixels - 1);
+  const int4 pixel = places(first, p->pixels);
   const int4 line = pixel / p->columns.output;
   Tile tile;
   tile.image = line / p->rows.output;
@@ -195,6 +195,6 @@ KERNEL multiply(constant Product* p, TARGET, global const Stored* a, global cons
     add_products(&sums, centered(inputs, p->summing.input_zero),
                  centered(weights, p->summing.weight_zero));
   }
-  const int4 at = (product * p->rows + min(row + PLACES, p->rows - 1)) * p->columns + column;
+  const int4 at = (product * p->rows + places(row, p->rows)) * p->columns + column;
   store_sums(y, f, &p->summing, channels, block, at, p->rows - row, p->columns - column, sums);
 }

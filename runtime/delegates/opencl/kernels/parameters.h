@@ -26,7 +26,7 @@ enum {
   kLowBits = 10,
 };
 
-enum Curve { kNoCurve, kTable, kLeakyRelu, kHardSwish, kLogistic };
+enum Curve { kNoCurve, kTable, kLeakyRelu, kHardSwish, kLogistic, kSwish };
 
 // What happens to each result before it is stored: a clamp, then a curve.
 typedef struct {
@@ -55,6 +55,7 @@ typedef struct {
 
 // Weights are [tap][depth][blocks] vectors, with each group's channels filled up to whole blocks.
 typedef struct {
+  // Only `dense` has lanes. Its jobs take one pixel each, and not a tile.
   int jobs, lanes;
   Slide rows, columns;
   int pixels, in_channels;

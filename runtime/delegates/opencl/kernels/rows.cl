@@ -37,7 +37,9 @@ static int term_of(constant Rows* p, global const int* exps, int value, int most
   return (value - p->input_zero) * (value - p->input_zero);
 }
 
-static int4 summand(int term) { return (int4)(term & ((1 << kLowBits) - 1), term >> kLowBits, 0, 0); }
+static int4 summand(int term) {
+  return (int4)(term & ((1 << kLowBits) - 1), term >> kLowBits, 0, 0);
+}
 
 static int normalized(constant Rows* p, int value, int most, int term, int4 parts) {
   const long sum = parts.s0 + ((long)parts.s1 << kLowBits);
@@ -80,7 +82,8 @@ KERNEL normalize_rows(constant Rows* p, TARGET, global const Stored* x, global c
   for (int i = lane * kVector; i < p->size; i += p->lanes * kVector)
     own = folded(kLarger, own, load(x + i, 1, p->size - i));
   own = fold_lanes(shared_most, p->lanes, kLarger, own);
-  const Number most = max(max(own.s0, own.s1), max(own.s2, own.s3));
+  own = folded(kLarger, own, own.s2301);
+  const Number most = folded(kLarger, own, own.s1032).s0;
 
   Number4 sum = 0;
   for (int i = lane; i < p->size; i += p->lanes) sum += summand(term_of(p, exps, x[i], most));

@@ -18,7 +18,7 @@ KERNEL pool(constant Pool* p, TARGET, global const Stored* x) {
   const int line = pixel / p->columns.output;
   const int top = line % p->rows.output * p->rows.stride - p->rows.pad;
   const int left = pixel % p->columns.output * p->columns.stride - p->columns.pad;
-  const int2 first = max((int2)(top, left), 0);
+  const int2 first = max((int2)(top, left), (int2)0);
   const int2 end = min((int2)(top + p->rows.size, left + p->columns.size),
                        (int2)(p->rows.input, p->columns.input));
   x += line / p->rows.output * p->rows.input * p->columns.input * p->channels + channel;
@@ -66,7 +66,8 @@ KERNEL resize(constant Resize* p, TARGET, global const Stored* x, global const T
   const int line = pixel / p->columns;
   const Tap row = row_taps[line % p->rows];
   const Tap column = column_taps[pixel % p->columns];
-  const int4 lines = line / p->rows * p->in_rows + (int4)(row.lower, row.lower, row.upper, row.upper);
+  const int4 lines =
+      line / p->rows * p->in_rows + (int4)(row.lower, row.lower, row.upper, row.upper);
   const int4 columns = (int4)(column.lower, column.upper, column.lower, column.upper);
   const int4 at = (lines * p->in_columns + columns) * p->channels + channel;
   Number4 result = load(x + at.s0, 1, count);

@@ -1,5 +1,6 @@
 #include "runtime/delegates/opencl/lowering/finish.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -38,6 +39,37 @@ bool absorb_on_floats(Finish& finish, const OpContext& context) {
     default:
       return false;
   }
+}
+
+// Files spell swish as x * LOGISTIC(x).
+bool absorb_swish(Finish& finish, const OpContext& logistic, const OpContext& product) {
+  const Value& x = logistic.in();
+  if (!is_8bit(x.type)) {
+    if (finish.curve != kNoCurve || product.node->activation() != Activation::NONE) return false;
+    finish.curve = kSwish;
+    return true;
+  }
+  const ByteTable gates = unary_table(logistic);
+  const Requantizer requantize = product_requantizer(product);
+  const ByteTable table = make_table(x.type, x.type, [&](int32_t stored) {
+    const int gate = gates[static_cast<uint8_t>(stored)] ^ device_offset(x.type);
+    return requantize((stored - x.zero_point()) * (gate - zero_of(logistic.out())));
+  });
+  add_table(finish, table, x.type, x.type);
+  return true;
+}
+
+// Whether `finish` took on the work of all the nodes that read a tensor.
+bool absorb_readers(const PlanBuilder& plan, Finish& finish, TensorId tensor) {
+  const std::span<const NodeId> readers = plan.private_readers(tensor);
+  if (readers.empty()) return false;
+  const OpContext& first = plan.graph().context(readers.front());
+  const OpContext& last = plan.graph().context(readers.back());
+  if (first.node->input(0) != tensor) return false;
+  if (readers.size() == 1) return absorb(finish, first);
+  return readers.size() == 2 && first.node->op == Op::LOGISTIC && last.node->op == Op::MUL &&
+         std::ranges::equal(plan.private_readers(first.node->outputs[0]), readers.subspan(1)) &&
+         absorb_swish(finish, first, last);
 }
 
 }  // namespace
@@ -92,11 +124,10 @@ Target plain_target(PlanBuilder& plan, Slot values) {
 
 Target fused_target(PlanBuilder& plan, const OpContext& context, Finish finish) {
   TensorId result = context.node->outputs[0];
-  for (NodeId next = plan.sole_reader(result); next != kAbsent; next = plan.sole_reader(result)) {
-    const OpContext& reader = plan.graph().context(next);
-    if (reader.node->inputs[0] != result || !absorb(finish, reader)) break;
-    plan.fuse(next);
-    result = reader.node->outputs[0];
+  while (absorb_readers(plan, finish, result)) {
+    const std::span<const NodeId> readers = plan.private_readers(result);
+    for (const NodeId reader : readers) plan.fuse(reader);
+    result = plan.graph().context(readers.back()).node->outputs[0];
   }
   return {plan.slot_of(result), plan.record(finish)};
 }

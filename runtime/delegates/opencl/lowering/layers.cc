@@ -9,6 +9,8 @@ namespace {
 
 // Each is a launch of its own. Real models have strides of 32 at the most.
 constexpr int64_t kMostPhases = 32 * 32;
+// Each has a row in a table.
+constexpr int64_t kMostProducts = 1 << 20;
 
 // The operands of a layer, as its kernels take them. A hybrid layer runs in floats, on an input
 // that is rounded as stock rounds it.
@@ -246,6 +248,7 @@ void lower_batch_product(PlanBuilder& plan, const OpContext& context) {
 
   const auto batch_of = [](const Value& x) { return Shape(x.shape.begin(), x.shape.end() - 2); };
   const Shape batch = batch_of(y);
+  require(element_count(batch) <= kMostProducts, "it has over {} products", kMostProducts);
   const StridedLoop loop(
       batch, {broadcast_strides(batch_of(a), batch), broadcast_strides(batch_of(b), batch)});
   std::vector<int32_t> starts;
