@@ -29,8 +29,10 @@ class Library {
   void* (*look_up_)(const char*);
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name that is declared
 #define PARE_OPENCL_FUNCTION(name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(address_of(#name))
+  // NOLINTEND(bugprone-macro-parentheses)
   PARE_OPENCL_FUNCTION(clGetPlatformIDs);
   PARE_OPENCL_FUNCTION(clGetPlatformInfo);
   PARE_OPENCL_FUNCTION(clGetDeviceIDs);
