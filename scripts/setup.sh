@@ -5,7 +5,7 @@ BUILD_PACKAGES=(
   g++ cmake ninja-build protobuf-compiler libprotobuf-dev flatbuffers-compiler libflatbuffers-dev
   libeigen3-dev libcli11-dev libspdlog-dev libfmt-dev libhwy-dev nlohmann-json3-dev
   libtomlplusplus-dev zlib1g-dev libsnappy-dev libjpeg-dev libpng-dev libicu-dev libminizip-dev
-  libexif-dev libisal-dev libhdf5-dev
+  libexif-dev libisal-dev libhdf5-dev libsndfile1-dev opencl-c-headers
   catch2 clang lld qemu-user dataset-fashion-mnist python3
 )
 JAVA_PACKAGES=(default-jdk-headless junit4)

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
 
-install_packages chromium pkgconf libopenmpi-dev openmpi-bin
+install_packages chromium pkgconf libopenmpi-dev openmpi-bin pocl-opencl-icd
 install_python_packages tests/requirements.txt
 build
 ctest --preset "${PRESET:-release}" --parallel "$(nproc)" "$@"

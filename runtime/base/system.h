@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
-// All that the runtime asks of the operating system beyond standard C++. The Hexagon backend is the
-// exception: it exists only on Linux and Android.
+// All that the runtime asks of the operating system beyond standard C++. The Hexagon and OpenCL
+// backends are the exceptions: they load a driver, and can be left out.
 namespace pare {
 
 inline constexpr size_t kHugePage = 2 << 20;

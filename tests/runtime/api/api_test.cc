@@ -202,6 +202,34 @@ TEST_CASE("a model outlives its file's contents") {
   unlink(path.c_str());
 }
 
+TEST_CASE("a model's ends are known without an interpreter, and fixed sizes may be opened") {
+  const Buffer file = write_tflite(build([](Builder& b) -> Wires {
+    return {-float_input(b, {1, 2})};
+  }));
+  PareModel* model = pare_model_from_memory(file.data(), file.size());
+  PareEntry entry{};
+  CHECK(pare_model_entry(model, "none such", &entry) == PARE_ERROR);
+  REQUIRE(pare_model_entry(model, nullptr, &entry) == PARE_OK);
+  REQUIRE(entry.input_count == 1);
+  const PareTensor* input = pare_model_tensor(model, entry.graph, entry.inputs[0].tensor);
+  CHECK(pare_tensor_shape(input).dims[1] == 2);
+  CHECK(pare_tensor_data(input) == nullptr);
+  CHECK(pare_model_tensor(model, pare_model_graph_count(model), 0) == nullptr);
+
+  PareOptions* options = pare_options_create();
+  const int32_t wider[] = {3, 5};
+  const PareShape shape = {wider, 2};
+  for (const PareStatus expected : {PARE_ERROR, PARE_OK}) {
+    PareInterpreter* interpreter = pare_interpreter_create(model, options);
+    CHECK(pare_interpreter_resize(interpreter, &shape, 1) == expected);
+    CHECK(pare_tensor_declared_shape(pare_interpreter_input(interpreter, 0)).dims[1] == 2);
+    pare_interpreter_free(interpreter);
+    pare_options_allow_any_sizes(options);
+  }
+  pare_options_free(options);
+  pare_model_free(model);
+}
+
 TEST_CASE("the C API takes NULL, and lets no exception out") {
   CHECK(pare_model_from_file(nullptr) == nullptr);
   CHECK(pare_interpreter_create(nullptr, nullptr) == nullptr);

@@ -105,8 +105,8 @@ PARE_API const PareTensor* pare_model_tensor(const PareModel* model, size_t grap
 /* Options start as the backend "auto" with one thread. Interpreters copy them. */
 PARE_API PareOptions* pare_options_create(void);
 PARE_API void pare_options_free(PareOptions* options);
-/* "auto", "reference", "xnnpack", "simd" or "hexagon". The first interpreter on "hexagon" adds the
- * DSP's folder to the environment, so no other thread may read the environment meanwhile. */
+/* "auto", "reference", "xnnpack", "simd", "hexagon" or "opencl". The first interpreter on "hexagon"
+ * adds the DSP's folder to the environment, so no other thread may read it meanwhile. */
 PARE_API PareStatus pare_options_set_backend(PareOptions* options, const char* name);
 PARE_API PareStatus pare_options_set_threads(PareOptions* options, int threads);
 /* The shapes to start with, one per input. By default a dynamic size starts as the file gives it,
