@@ -1,7 +1,15 @@
+file(GLOB metadata_sources CONFIGURE_DEPENDS metadata/*.cc)
+pare_module(pare_metadata
+  SOURCES ${metadata_sources}
+  LINKS pare_files pare_metadata_schema pare_model
+  HEADERS_FROM pare_model)
+# It runs a few times for each command, so optimizing it only slows the build.
+target_compile_options(pare_metadata PRIVATE -Og)
+
 file(GLOB graph_sources CONFIGURE_DEPENDS *.cc)
 pare_module(pare_graph
   SOURCES ${graph_sources}
-  LINKS pare_files pare_ops
+  LINKS pare_files pare_metadata pare_ops
   HEADERS_FROM pare_model)
 
 file(GLOB tflite_sources CONFIGURE_DEPENDS tflite/*.cc)

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/edit.h"
+#include "graph/metadata/ends.h"
 #include "graph/same_weights.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/constant_value.h"
@@ -128,6 +129,7 @@ Model with_signature_as_main(Model model, const std::string& key) {
           "the signature '{}' does not name each input of its graph once", key);
   graph.inputs = inputs;
   graph.outputs = sort_by_key(signature.outputs);
+  describe_as_main(model, signature.subgraph, graph);
   model.main() = std::move(graph);
   signature.subgraph = 0;
   model.signatures = {signature};
@@ -143,6 +145,7 @@ std::vector<int32_t> entry_graphs(const Model& model) {
 }
 
 Model with_entry_as_main(Model model, int32_t entry) {
+  describe_as_main(model, entry, model.subgraphs[entry]);
   model.main() = Subgraph(model.subgraphs[entry]);
   std::erase_if(model.signatures, [&](const Signature& one) { return one.subgraph != entry; });
   for (Signature& signature : model.signatures) signature.subgraph = 0;

@@ -2,6 +2,7 @@
 
 #include "graph/bodies.h"
 #include "graph/edit.h"
+#include "graph/metadata/ends.h"
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
 #include "graph/targets/stock/dynamic_rows.h"
@@ -232,6 +233,7 @@ class Run {
     match_biases_to_half_weights(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
     if (options_.stores_sparse()) store_sparse_for_stock(model);
+    mend_value_bounds(model, original_);
     options_.preprocessing.store_in(model);
     require_stock_runs(model);
     attempt.report.check = gate_.check(join_signatures(model));

@@ -22,6 +22,13 @@ if(PARE_RUNTIME_ONLY)
   return()
 endif()
 
+add_custom_command(
+  OUTPUT metadata_generated.h
+  COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api --reflect-types --no-warnings
+          -o ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/metadata.fbs
+  DEPENDS metadata.fbs)
+add_library(pare_metadata_schema INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/metadata_generated.h)
+
 find_package(Protobuf REQUIRED)
 set(protos graph.proto meta_graph.proto checkpoint.proto)
 list(TRANSFORM protos REPLACE "(.*)\\.proto" "${CMAKE_CURRENT_BINARY_DIR}/\\1.pb.cc"

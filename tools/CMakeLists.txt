@@ -12,13 +12,13 @@ target_precompile_headers(pare_report PRIVATE
   <filesystem> <nlohmann/json.hpp> ${PROJECT_SOURCE_DIR}/runtime/interpreter/interpreter.h)
 
 pare_module(pare_flags
-  SOURCES commands/command.cc commands/output_files.cc
+  SOURCES commands/command.cc commands/model_output.cc commands/output_files.cc
   LINKS pare_files CLI11::CLI11)
 target_compile_definitions(pare_flags PRIVATE PARE_VERSION="${PROJECT_VERSION}")
 target_compile_options(pare_flags PRIVATE -O0)
 
 file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cc)
-list(FILTER command_sources EXCLUDE REGEX "/(command|output_files)\\.cc$")
+list(FILTER command_sources EXCLUDE REGEX "/(command|model_output|output_files)\\.cc$")
 pare_module(pare_commands
   SOURCES ${command_sources}
   LINKS pare_flags pare_report tomlplusplus::tomlplusplus

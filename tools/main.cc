@@ -29,12 +29,13 @@ std::vector<CommandEntry> all_commands() {
   add("quantize", make_quantize_command(), "Quantize to uint8, int8, float16 or dynamic range");
   add("sparsify", make_sparsify_command(), "Store existing zeros compactly, without loss");
   add("densify", make_densify_command(), "Store sparse weights in full again");
-  add("run", make_run_command(), "Run a model on .npy inputs");
+  add("run", make_run_command(), "Run a model on .npy inputs, a photo or a WAV file");
   add("verify", make_verify_command(),
       "Check a model against its source, another model, a recording or a backend");
   add("eval", make_eval_command(), "Measure accuracy, or agreement with another model");
   add("bench", make_bench_command(), "Time a model");
   add("inspect", make_inspect_command(), "Describe a model or a TensorFlow source");
+  add("metadata", make_metadata_command(), "Write or print the standard metadata that apps read");
   add("toco", make_toco_command("toco"), "Convert with TOCO's command line");
   add("tflite_convert", make_toco_command("tflite_convert"),
       "Convert with tflite_convert's command line");

@@ -3,6 +3,7 @@
 
 #include "runtime/base/archive.h"
 #include "runtime/base/error.h"
+#include "runtime/base/stored_zip.h"
 
 namespace pare {
 namespace {
@@ -37,9 +38,7 @@ struct Sink {
   }
 };
 
-}  // namespace
-
-std::string make_zip(const std::map<std::string, std::string>& members) {
+std::string pack(const std::map<std::string, std::string>& members, bool compresses) {
   constexpr uLong kNamesInUtf8 = 1 << 11;
   constexpr int kMemoryLevel = 8;
   Sink sink;
@@ -50,14 +49,25 @@ std::string make_zip(const std::map<std::string, std::string>& members) {
     const zip_fileinfo date{.tmz_date = {.tm_mday = 1}};
     is_sound =
         is_sound &&
-        zipOpenNewFileInZip4(zip, name.c_str(), &date, nullptr, 0, nullptr, 0, nullptr, Z_DEFLATED,
-                             Z_BEST_SPEED, 0, -MAX_WBITS, kMemoryLevel, Z_DEFAULT_STRATEGY, nullptr,
-                             0, 0, kNamesInUtf8) == ZIP_OK &&
+        zipOpenNewFileInZip4(zip, name.c_str(), &date, nullptr, 0, nullptr, 0, nullptr,
+                             compresses ? Z_DEFLATED : 0, compresses ? Z_BEST_SPEED : 0, 0,
+                             -MAX_WBITS, kMemoryLevel, Z_DEFAULT_STRATEGY, nullptr, 0, 0,
+                             kNamesInUtf8) == ZIP_OK &&
         zipWriteInFileInZip(zip, bytes.data(), static_cast<unsigned>(bytes.size())) == ZIP_OK;
   }
   is_sound = zipClose(zip, nullptr) == ZIP_OK && is_sound;
   require(is_sound, "cannot pack a zip file");
   return std::move(sink.file);
+}
+
+}  // namespace
+
+std::string make_zip(const std::map<std::string, std::string>& members) {
+  return pack(members, true);
+}
+
+std::string make_stored_zip(const std::map<std::string, std::string>& members) {
+  return pack(members, false);
 }
 
 }  // namespace pare

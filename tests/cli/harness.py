@@ -18,7 +18,7 @@ SANITIZERS = os.environ.get("PARE_SANITIZERS", "")
 ANY_LOSS = ("--max-drop", 100)
 LEGACY_COMMANDS = ["toco", "tflite_convert", "freeze_graph"]
 COMMANDS = ["compress", "convert", "freeze", "prune", "quantize", "sparsify", "densify", "run"]
-COMMANDS += ["verify", "eval", "bench", "inspect", *LEGACY_COMMANDS]
+COMMANDS += ["verify", "eval", "bench", "inspect", "metadata", *LEGACY_COMMANDS]
 
 
 def pare(*arguments, code=0, **options):

@@ -6,9 +6,9 @@
 #include "tools/commands/recipe_file.h"
 #include "training/data/class_folders.h"
 #include "training/data/image_formats.h"
-#include "training/data/image_set.h"
 #include "training/data/labels.h"
 #include "training/data/npy.h"
+#include "training/data/sample_files.h"
 #include "training/data/tasks/coco.h"
 
 namespace pare::fuzz {
@@ -46,7 +46,7 @@ void read_photo_zip(const Buffer& file) {
     member.contents();
     member.name += ".png";
   }
-  const ImageSet images = ImageSet::in_zip("photos.zip", members);
+  const SampleFiles images = SampleFiles::in_zip("photos.zip", members);
   find_class_folders(images.paths().files);
   FileIndex(images.paths()).find(members[0].name);
 }

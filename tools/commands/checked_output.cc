@@ -5,6 +5,8 @@
 #include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
+#include "tools/commands/model_output.h"
+#include "training/data/task_library.h"
 
 namespace pare {
 namespace {
@@ -25,7 +27,10 @@ CheckedOutput::CheckedOutput(const Model& model, const Check& check, std::string
     : check_(check), path_(std::move(path)) {
   const Buffer file = write_tflite(model);
   bytes_ = file.size();
-  if (check.passed()) write_file(path_, {file.text()});
+  if (check.passed()) {
+    write_model(path_, file);
+    warn_of_task_library(model);
+  }
   const std::string rejected = path_ + ".rejected";
   if (is_stream(path_) || is_same_file(rejected, source)) return;
   std::error_code ignored;
@@ -41,8 +46,10 @@ CheckedOutput::CheckedOutput(const Model& model, const Check& check, std::string
 ExitCode CheckedOutput::conclude(const std::string& remedy) const {
   if (check_.passed()) return ExitCode::kDone;
   const std::string acceptance =
-      rejected_path_.empty() ? "give a larger --max-drop; 100 accepts any"
-                             : fmt::format("rename {}, where the result is kept", rejected_path_);
+      rejected_path_.empty()
+          ? "give a larger --max-drop; 100 accepts any"
+          : fmt::format("{} {}, where the result is kept",
+                        header_beside(path_) ? "run `pare convert` on" : "rename", rejected_path_);
   log_warning("{} was not written: {}. {}. To accept the loss, {}", path_, *check_.failure,
               check_.lacks_samples ? "Give more samples with --data" : remedy, acceptance);
   return ExitCode::kCheckFailed;

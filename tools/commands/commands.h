@@ -19,6 +19,7 @@ std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_inspect_command();
+std::unique_ptr<Command> make_metadata_command();
 std::unique_ptr<Command> make_freeze_graph_command();
 // `name` is "toco" or "tflite_convert", which take the same flags.
 std::unique_ptr<Command> make_toco_command(const std::string& name);

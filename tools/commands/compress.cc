@@ -10,12 +10,14 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/end_types.h"
+#include "tools/commands/model_output.h"
 #include "tools/commands/recipe.h"
 #include "tools/commands/recipe_file.h"
 #include "tools/commands/target_flag.h"
 #include "tools/html/compress_page.h"
 #include "tools/report/delegation_report.h"
 #include "tools/report/scores.h"
+#include "training/data/task_library.h"
 
 namespace pare {
 namespace {
@@ -182,7 +184,8 @@ class Compress final : public Command {
     if (target && target->delegate) DelegationReport(join_signatures(result.model), *target).warn();
     if (has_weights_in_blocks(result.model))
       log_warning("its weights in blocks need LiteRT 2.1 or later");
-    write_file(output_path_, {write_tflite(result.model).text()});
+    write_model(output_path_, write_tflite(result.model));
+    warn_of_task_library(result.model);
     if (!recipe_path_.empty()) write_file(recipe_path_, {recipe_for(result.chosen->settings)});
     if (!result.ran_out_of_time) result.progress.remove();
   }

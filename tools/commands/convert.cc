@@ -1,13 +1,13 @@
 #include "converter/pipeline/pipeline.h"
 #include "graph/signatures.h"
 #include "graph/tflite/writer.h"
-#include "runtime/base/file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 #include "runtime/model/reader.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/data_flags.h"
+#include "tools/commands/model_output.h"
 #include "tools/report/model_summary.h"
 #include "tools/verify/comparison.h"
 
@@ -56,7 +56,7 @@ class Convert final : public Command {
     const std::optional<Comparison> comparison =
         verify_ ? std::optional(compare_signatures(read_tflite(file), samples)) : std::nullopt;
     const bool passed = !comparison || comparison->problems.empty();
-    if (passed) write_file(output_path_, {file.text()});
+    if (passed) write_model(output_path_, file);
     if (!passed) log_warning("nothing was written, since {}", join(comparison->problems, "; "));
     if (json_) {
       json.update(ends_to_json(model.main()));

@@ -32,17 +32,39 @@ ClassOrder parse_class_order(const std::string& text) {
   return text == "numeric" ? ClassOrder::kNumeric : ClassOrder::kSorted;
 }
 
+template <typename Target, typename Parse>
+void add(Flags& flags, const char* name, const char* shown_as, Target& target, Parse parse,
+         const char* help) {
+  const auto store = [&target, parse](const std::string& text) { target = parse(text); };
+  flags.add_parsed(name, store, help).shown_as(shown_as);
+}
+
 }  // namespace
 
+void declare_preprocessing(Flags& flags, Preprocessing& settings) {
+  // Below this, the rate was surely meant in kHz. Above it, no recorder goes.
+  constexpr int kLowestRate = 100;
+  constexpr int kHighestRate = 1'000'000;
+  add(flags, "--range", "LO,HI", settings.range, parse_range,
+      "What pixel values 0 and 255 become, as in --range=-1,1");
+  add(flags, "--mean", "M[,M,M]", settings.mean, parse_floats,
+      "Subtracted from pixels, after --range");
+  add(flags, "--std", "S[,S,S]", settings.std, parse_floats, "Divides pixels, after --mean");
+  flags.add("--bgr", settings.bgr, "The model takes blue, green, red");
+  add(flags, "--crop", "SHARE|none", settings.crop, parse_crop,
+      "The share of the shorter side that the central crop keeps (default 1); none stretches");
+  flags
+      .add("--sample-rate", settings.sample_rate,
+           "The rate of the sound that the model was trained on")
+      .shown_as("HZ")
+      .within(kLowestRate, kHighestRate);
+}
+
 void declare_data(Flags& flags, DataOptions& options, const std::string& purpose) {
-  const auto add = [&](const char* name, const char* shown_as, auto& target, auto parse,
-                       const char* help) {
-    const auto store = [&target, parse](const std::string& text) { target = parse(text); };
-    flags.add_parsed(name, store, help).shown_as(shown_as);
-  };
-  Preprocessing& pixels = options.preprocessing;
   flags.group("Data");
-  flags.add("--data", options.data, purpose + ": a folder or zip of images, or .npy, .npz or IDX")
+  flags
+      .add("--data", options.data,
+           purpose + ": a folder or zip of images or WAV files, or .npy, .npz or IDX")
       .shown_as("PATH");
   flags
       .add("--labels", options.labels,
@@ -63,15 +85,9 @@ void declare_data(Flags& flags, DataOptions& options, const std::string& purpose
       .shown_as("NAME|N");
   flags.add("--label-offset", options.label_offset, "Added to labels; 1 skips a background class")
       .shown_as("N");
-  add("--class-order", "numeric|sorted", options.class_order, parse_class_order,
+  add(flags, "--class-order", "numeric|sorted", options.class_order, parse_class_order,
       "Subfolders are classes, in this order; Keras sorts 10 before 2");
-  add("--range", "LO,HI", pixels.range, parse_range,
-      "What pixel values 0 and 255 become, as in --range=-1,1");
-  add("--mean", "M[,M,M]", pixels.mean, parse_floats, "Subtracted from pixels, after --range");
-  add("--std", "S[,S,S]", pixels.std, parse_floats, "Divides pixels, after --mean");
-  flags.add("--bgr", pixels.bgr, "The model takes blue, green, red");
-  add("--crop", "SHARE|none", pixels.crop, parse_crop,
-      "The share of the shorter side that the central crop keeps (default 1); none stretches");
+  declare_preprocessing(flags, options.preprocessing);
   flags.group("Options");
 }
 

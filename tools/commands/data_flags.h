@@ -9,6 +9,9 @@ namespace pare {
 // in the help what the samples are for.
 void declare_data(Flags& flags, DataOptions& options, const std::string& purpose);
 
+// Only the flags that say how photos and recordings become inputs.
+void declare_preprocessing(Flags& flags, Preprocessing& settings);
+
 // Fails if a flag about labels is given without --data.
 void require_data_for_labels(const DataOptions& options);
 

@@ -6,6 +6,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
+#include "tools/commands/model_output.h"
 
 namespace pare {
 namespace {
@@ -34,12 +35,6 @@ fs::path resolved(fs::path path) {
   for (int links = 0; links < kMostLinks && fs::is_symlink(path, ignored); ++links)
     path = path.parent_path() / fs::read_symlink(path, ignored);
   return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-}
-
-bool has_at(const std::string& path, size_t offset, std::string_view expected) {
-  std::string start(offset + expected.size(), '\0');
-  if (is_file(path)) std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start.ends_with(expected);
 }
 
 bool holds(const std::string& path, Product product) {
@@ -90,6 +85,8 @@ const std::string* input_of(const std::string& file, const std::vector<std::stri
 // Those that the output would write or remove.
 std::vector<std::string> files_of(const CommandFiles::Output& output) {
   if (output.product == Product::kArrays) return numbered_arrays(output.path, "out");
+  if (const auto header = header_beside(output.path); header && output.product == Product::kTflite)
+    return {output.path, *header};
   if (output.product != Product::kLayer) return {output.path};
   std::vector<std::string> files = numbered_arrays(output.path, "out");
   std::ranges::copy(numbered_arrays(output.path, "in"), std::back_inserter(files));
@@ -98,6 +95,12 @@ std::vector<std::string> files_of(const CommandFiles::Output& output) {
 }
 
 }  // namespace
+
+bool has_at(const std::string& path, size_t offset, std::string_view expected) {
+  std::string start(offset + expected.size(), '\0');
+  if (is_file(path)) std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.ends_with(expected);
+}
 
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
@@ -121,6 +124,9 @@ void CommandFiles::require_safe() const {
   for (const Output& output : outputs) {
     const bool is_folder = output.product == Product::kArrays || output.product == Product::kLayer;
     if (!is_folder) require_writable(output.path);
+    if (output.product == Product::kTflite) require_model_path(output.path);
+    require(output.product != Product::kGraphDef || !header_beside(output.path),
+            "{}: only a .tflite model becomes a C array. Use `pare convert`", output.path);
     for (const std::string& file : files_of(output)) {
       for (const Output& other : outputs) {
         require(other.flag == output.flag || is_stream(file) || !is_same_file(file, other.path),

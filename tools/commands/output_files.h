@@ -43,6 +43,9 @@ struct CommandFiles {
 // The files PREFIX0.npy, PREFIX1.npy, ... in a folder, in no order.
 std::vector<std::string> numbered_arrays(const std::string& folder, const std::string& prefix);
 
+// Whether it is a regular file with these bytes at that place.
+bool has_at(const std::string& path, size_t offset, std::string_view expected);
+
 // Whether the paths lead to one file, which need not exist yet.
 bool is_same_file(const std::string& a, const std::string& b);
 

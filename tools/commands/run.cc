@@ -4,10 +4,13 @@
 #include "runtime/base/file.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
+#include "tools/commands/data_flags.h"
+#include "tools/report/best_classes.h"
 #include "tools/report/output.h"
 #include "tools/report/placement.h"
 #include "training/data/feed.h"
 #include "training/data/npy.h"
+#include "training/data/waveform_adapter.h"
 
 namespace pare {
 namespace {
@@ -54,15 +57,30 @@ std::vector<Array> stream(Interpreter& interpreter, const std::vector<std::vecto
 class Run final : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.example("pare run model.tflite in0.npy -o results");
+    flags.example("pare run model.tflite in0.npy -o results\n  pare run model.tflite photo.jpg");
     declare_model(flags, model_path_);
-    flags.add("INPUTS", input_paths_, "One .npy file for each of the model's inputs, in order")
+    flags
+        .add("INPUTS", input_paths_,
+             "An .npy, image or WAV file for each of the model's inputs, in order")
         .shown_as("");
-    declare_output(flags, folder_, "The folder for out0.npy, out1.npy, ...", Product::kArrays);
-    flags.add("--sequence", sequence_,
-              "Each input's first axis counts calls, which carry their state on");
+    flags
+        .add("-o", folder_,
+             "The folder for out0.npy, out1.npy, ... Without it, the best classes are printed")
+        .shown_as("PATH")
+        .writes(Product::kArrays);
+    flags.add("--top", most_classes_, "How many classes to print")
+        .shown_as("N")
+        .within(1, INT32_MAX)
+        .only_if({[this] { return folder_.empty(); }, "with -o"});
+    flags
+        .add("--sequence", sequence_,
+             "Each input's first axis counts calls, which carry their state on")
+        .only_if(
+            {[this] { return !folder_.empty(); }, "without -o", Condition::Otherwise::kRefuse});
     backend_.declare(flags);
     declare_json(flags, json_);
+    flags.group("For photos and WAV files");
+    declare_preprocessing(flags, given_);
     declare_source_to_run(flags, source_, {&model_path_});
   }
 
@@ -100,9 +118,9 @@ class Run final : public Command {
             input_paths_.size() == 1 ? "1 was" : fmt::format("{} were", input_paths_.size()));
     std::vector<std::vector<Array>> calls;
     for (size_t i = 0; i < input_paths_.size(); ++i) {
-      const Array stored = load_npy(input_paths_[i]);
       const Tensor& input = graph.tensors[graph.inputs[i]];
       with_context(input_paths_[i], [&] {
+        const Array stored = read_input(model, i);
         require_within_grid(stored, input);
         const std::vector<Array> parts = sequence_ ? unstacked(stored) : std::vector{stored};
         require(i == 0 || parts.size() == calls.size(),
@@ -113,6 +131,7 @@ class Run final : public Command {
           calls[call].push_back(fit_to_input(parts[call], input));
       });
     }
+    require_flags_used();
     require(!calls.empty() || !sequence_,
             "{}: --sequence needs an input to count the calls. Leave it out", model_path_);
     if (calls.empty()) calls.emplace_back();
@@ -120,12 +139,53 @@ class Run final : public Command {
         model_path_, [&] { return make_interpreter(model, backend_.choice, shapes_of(calls[0])); });
     const Placement placement = Placement::of(interpreter, backend_.choice.name);
     if (!placement.report(backend_.strict)) return ExitCode::kCheckFailed;
-    save(graph,
-         with_context(
-             model_path_,
-             [&] { return sequence_ ? stream(interpreter, calls) : interpreter.run(calls[0]); }),
-         placement);
+    const std::vector<Array> outputs = with_context(model_path_, [&] {
+      return sequence_ ? stream(interpreter, calls) : interpreter.run(calls[0]);
+    });
+    folder_.empty() ? print_classes(model, outputs, placement) : save(graph, outputs, placement);
     return ExitCode::kDone;
+  }
+
+  // A photo or a recording is prepared as one of --data is.
+  Array read_input(const Model& model, size_t index) {
+    const Buffer file = map_file(input_paths_[index]);
+    if (!is_image(file) && !is_wav(file)) {
+      require(NpyFile::is_npy(file) || input_paths_[index].ends_with(".npy") ||
+                  input_paths_[index].ends_with(".npz"),
+              "this is not an .npy, JPEG, PNG, BMP or WAV file. Save it as one of these");
+      return NpyFile(file).all();
+    }
+    require(!sequence_, "--sequence takes only .npy files. Leave it out");
+    const InputAdapter adapter(model.main().tensors[model.main().inputs[index]],
+                               given_.completed_from(model, index));
+    adapter.preprocessing().validate();
+    if (is_wav(file)) {
+      has_sound_ = true;
+      const Sound sound = decode_wav(file);
+      return WaveformAdapter(model, index, adapter, sound).from_sound(sound);
+    }
+    has_photo_ = true;
+    has_colours_ |= adapter.takes_colours();
+    if (adapter.takes_pictures()) adapter.require_pixel_scale();
+    return adapter.from_image(decode_image(file));
+  }
+
+  void require_flags_used() const {
+    require(has_photo_ || !(given_.scales_pixels() || given_.crop),
+            "none of the inputs is a photo. Leave out --range, --mean, --std and --crop");
+    require(has_colours_ || !given_.bgr, "none of the inputs is a colour photo. Leave out --bgr");
+    require(has_sound_ || !given_.sample_rate,
+            "none of the inputs is a WAV file. Leave out --sample-rate");
+  }
+
+  void print_classes(const Model& model, const std::vector<Array>& outputs,
+                     const Placement& placement) const {
+    const BestClasses best = with_context(model_path_, [&] {
+      return BestClasses(model, outputs, most_classes_, has_photo_ || has_sound_);
+    });
+    Json json = {{"classes", best.to_json()}};
+    placement.add_to(json);
+    json_ ? print_json(json) : best.print();
   }
 
   void save(const Subgraph& graph, const std::vector<Array>& outputs, const Placement& placement) {
@@ -154,6 +214,12 @@ class Run final : public Command {
   std::vector<std::string> written_;
   SourceOptions source_;
   BackendFlags backend_;
+  Preprocessing given_;
+  int most_classes_ = 5;
+  // What the inputs have turned out to be.
+  bool has_photo_ = false;
+  bool has_colours_ = false;
+  bool has_sound_ = false;
   bool sequence_ = false;
   bool json_ = false;
 };

@@ -6,6 +6,7 @@
 #include "runtime/base/log.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
+#include "tools/commands/model_output.h"
 #include "tools/report/output.h"
 
 namespace pare {
@@ -36,7 +37,9 @@ class Storage final : public Command {
     Model model = load_model(model_path_, source_);
     const size_t before = with_context(model_path_, [&] { return write_tflite(model).size(); });
     with_context(model_path_, [&] { store_(model); });
-    const size_t after = save_tflite(model, output_path_);
+    const Buffer file = write_tflite(model);
+    write_model(output_path_, file);
+    const size_t after = file.size();
     const size_t sparse = sparse_tensors(model);
     if (store_ == store_sparse_for_stock && sparse == 0)
       log_info("no tensor has enough zeros to gain from sparse storage. `pare prune` makes zeros");

@@ -5,6 +5,7 @@
 
 #include "converter/pipeline/pipeline.h"
 #include "graph/edit.h"
+#include "graph/metadata/ends.h"
 #include "graph/ops.h"
 #include "graph/signatures.h"
 #include "graph/tflite/writer.h"
@@ -14,6 +15,7 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/legacy_flags.h"
+#include "tools/commands/model_output.h"
 #include "tools/report/graphviz.h"
 #include "tools/report/output.h"
 
@@ -74,6 +76,7 @@ std::vector<LegacyFlag> toco_flags() {
 
 // Lets a float model take quantized inputs.
 void dequantize_inputs(Model& model, DataType type, const std::map<size_t, Grid>& grids) {
+  const Model source = model;
   const std::vector<TensorId> ids = model.main().inputs;
   edit(model, 0, [&](Builder& builder) {
     Wires inputs;
@@ -86,6 +89,7 @@ void dequantize_inputs(Model& model, DataType type, const std::map<size_t, Grid>
     }
     builder.set_inputs(inputs);
   });
+  mend_value_bounds(model, source);
 }
 
 class Toco final : public LegacyCommand {
@@ -115,7 +119,8 @@ class Toco final : public LegacyCommand {
     }
     const Buffer bytes =
         format == "TFLITE" ? write_tflite(model) : Buffer::adopt(to_graphviz(model));
-    write_file(text("output_file"), {bytes.text()});
+    format == "TFLITE" ? write_model(text("output_file"), bytes)
+                       : write_file(text("output_file"), {bytes.text()});
     print_line(fmt::format("wrote {}: {}", text("output_file"), format_bytes(bytes.size())));
     return ExitCode::kDone;
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/base/text.h"
-#include "training/data/image_set.h"
+#include "training/data/sample_files.h"
 
 namespace pare {
 namespace {
@@ -62,7 +62,7 @@ MappedArray open_array(const Buffer& file, const InputAdapter& adapter) {
 bool is_npz(const std::vector<ZipMember>& members) {
   const auto is_array = [](const std::string& name) { return name.ends_with(".npy"); };
   return std::ranges::any_of(members, is_array, &ZipMember::name) &&
-         std::ranges::none_of(members, has_image_extension, &ZipMember::name);
+         std::ranges::none_of(members, has_sample_extension, &ZipMember::name);
 }
 
 std::vector<MappedArray> open_npz(const std::vector<ZipMember>& members, const Model& model,

@@ -8,8 +8,8 @@
 #include "runtime/base/text.h"
 #include "training/data/class_folders.h"
 #include "training/data/headings.h"
-#include "training/data/image_set.h"
 #include "training/data/plain_text.h"
+#include "training/data/sample_files.h"
 
 namespace pare {
 namespace {
@@ -149,7 +149,7 @@ Columns candidates_in(const LabelTable& table) {
         table.file_column ? place < table.file_column : place + 1 < width || column.counts_rows();
     if (leads && (heading == Heading::kRowNumber || heading == Heading::kFile)) continue;
     if (heading == Heading::kClass ||
-        !(column.mostly(is_missing) || column.mostly(has_image_extension) ||
+        !(column.mostly(is_missing) || column.mostly(has_sample_extension) ||
           (column.mostly(is_word) && column.mostly(is_split))))
       columns.push_back(column);
   }

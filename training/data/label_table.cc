@@ -6,8 +6,8 @@
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
 #include "training/data/headings.h"
-#include "training/data/image_set.h"
 #include "training/data/plain_text.h"
+#include "training/data/sample_files.h"
 
 namespace pare {
 namespace {
@@ -31,10 +31,12 @@ std::vector<T> spread_over(const std::vector<T>& all) {
   return some;
 }
 
-bool has_image_name(const Cells& cells) { return std::ranges::any_of(cells, has_image_extension); }
+bool has_sample_name(const Cells& cells) {
+  return std::ranges::any_of(cells, has_sample_extension);
+}
 
 bool has_known_heading(const Cells& cells, const LabelColumns& columns) {
-  return !has_image_name(cells) && std::ranges::any_of(cells, [&](std::string_view cell) {
+  return !has_sample_name(cells) && std::ranges::any_of(cells, [&](std::string_view cell) {
     const Heading meaning = meaning_of_heading(cell);
     const bool is_flagged = !cell.empty() && !is_number(cell) &&
                             (normalized(cell) == normalized(columns.file) ||
@@ -49,7 +51,7 @@ void add_rows(LabelTable& table, const std::vector<Line>& lines, size_t start) {
   for (const Line& line : std::span(lines).subspan(start)) {
     Row row{line.number, cells_of(line.text, table.separator)};
     if (line.is_comment || row.cells.empty() || row.cells == table.header.cells) continue;
-    if (row.cells[0].starts_with('#') && !has_image_extension(row.cells[0])) continue;
+    if (row.cells[0].starts_with('#') && !has_sample_extension(row.cells[0])) continue;
     width = std::max(width, row.cells.size());
     table.rows.push_back(std::move(row));
     require(width * table.rows.size() <= kMostCells,
@@ -100,7 +102,7 @@ class ImageTableReader {
   // How many cells the file name in this column takes up. An unquoted name may hold separators.
   size_t name_length(const Cells& cells, size_t column) const {
     for (size_t last = column; last < std::min(cells.size(), column + kMostCellsInName); ++last) {
-      if (!has_image_extension(cells[last])) continue;
+      if (!has_sample_extension(cells[last])) continue;
       const size_t length = last + 1 - column;
       const bool is_whole = length == 1 ||
                             index_.find(joined(std::span(cells).subspan(column, length))) ||
@@ -111,7 +113,7 @@ class ImageTableReader {
   }
 
   bool names_an_image(const Cells& cells) const {
-    return has_image_name(cells) || std::ranges::any_of(cells, [&](std::string_view cell) {
+    return has_sample_name(cells) || std::ranges::any_of(cells, [&](std::string_view cell) {
              return index_.find(cell).has_value();
            });
   }
@@ -139,7 +141,7 @@ class ImageTableReader {
     const auto cells_at = [&](size_t i) { return cells_of(lines_[i].text, table_.separator); };
     // Where files are named in full, a number in a title is not the name of 0.png.
     const bool in_full = std::ranges::any_of(spread_over(lines_), [&](const Line& line) {
-      return !line.is_comment && has_image_name(cells_of(line.text, table_.separator));
+      return !line.is_comment && has_sample_name(cells_of(line.text, table_.separator));
     });
     size_t after_header = 0;
     size_t first = 0;
@@ -149,7 +151,7 @@ class ImageTableReader {
         table_.header = {lines_[first].number, cells};
         after_header = first + 1;
       } else if (!lines_[first].is_comment && cells.size() > 1 &&
-                 (in_full ? has_image_name(cells) : names_an_image(cells))) {
+                 (in_full ? has_sample_name(cells) : names_an_image(cells))) {
         break;
       }
     }
@@ -168,7 +170,7 @@ class ImageTableReader {
   bool is_header(const Cells& cells) const {
     if (table_.separator != kBlanks || !columns_.file.empty() || !columns_.label.empty())
       return has_known_heading(cells, columns_);
-    return !has_image_name(cells) && meaning_of_heading(cells[0]) == Heading::kFile;
+    return !has_sample_name(cells) && meaning_of_heading(cells[0]) == Heading::kFile;
   }
 
   size_t choose_file_column() const {
@@ -182,10 +184,10 @@ class ImageTableReader {
         if (column >= row.cells.size()) continue;
         const std::string_view name =
             joined(std::span(row.cells).subspan(column, name_length(row.cells, column)));
-        if (has_image_extension(row.cells[column])) ++in_full;
+        if (has_sample_extension(row.cells[column])) ++in_full;
         const std::optional<FileIndex::Match> match = index_.find(name);
         if (match) files.insert(match->file);
-        if (match && has_image_extension(name)) is_found_in_full = true;
+        if (match && has_sample_extension(name)) is_found_in_full = true;
       }
       const Heading heading = table_.header.cells.empty()
                                   ? Heading::kUnknown

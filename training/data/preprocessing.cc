@@ -4,6 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "training/data/described_inputs.h"
+
 namespace pare {
 namespace {
 
@@ -20,6 +22,7 @@ Preprocessing parse_stored(std::string_view text) try {
   settings.std = stored.value("std", settings.std);
   settings.bgr = stored.value("bgr", false);
   if (stored.contains("crop")) settings.crop = stored["crop"].get<float>();
+  if (stored.contains("sample_rate")) settings.sample_rate = stored["sample_rate"].get<int>();
   return settings;
 } catch (const nlohmann::json::exception&) {
   fail("the model's metadata '{}' is damaged. Make the model again", kMetadataName);
@@ -62,25 +65,33 @@ void Preprocessing::validate() const {
   require(std::isfinite(high - low), "--range, --mean and --std give values beyond float32");
 }
 
-Preprocessing Preprocessing::completed_from(const Model& model) const {
-  const Buffer* metadata = model.find_metadata(kMetadataName);
-  if (metadata == nullptr) return *this;
-  const Preprocessing stored = parse_stored(metadata->text());
+Preprocessing Preprocessing::completed_from(const Model& model, std::optional<size_t> input) const {
+  const Buffer* own = model.find_metadata(kMetadataName);
+  const Preprocessing stored =
+      with_described(own ? parse_stored(own->text()) : Preprocessing(), model, input);
   Preprocessing completed = repeats_scaling(*this, stored) ? stored : *this;
   if (completed.scales_pixels()) require_whole_formula(completed, stored);
   completed.bgr = bgr || stored.bgr;
   completed.crop = crop ? crop : stored.crop;
+  completed.sample_rate = sample_rate ? sample_rate : stored.sample_rate;
   return completed;
 }
 
 void Preprocessing::store_in(Model& model) const {
+  describe_inputs(model, *this);
+  // What the model says without an entry of Pare's needs none.
+  if (with_described({}, model, std::nullopt) == *this || *this == Preprocessing()) {
+    std::erase_if(model.metadata,
+                  [](const Metadata& entry) { return entry.name == kMetadataName; });
+    return;
+  }
   nlohmann::json stored;
   if (range) stored["range"] = *range;
   if (!mean.empty()) stored["mean"] = mean;
   if (!std.empty()) stored["std"] = std;
   if (bgr) stored["bgr"] = true;
   if (crop) stored["crop"] = *crop;
-  if (stored.empty()) return;
+  if (sample_rate) stored["sample_rate"] = *sample_rate;
   stored["version"] = kFormatVersion;
   model.set_metadata(kMetadataName, Buffer::adopt(stored.dump()));
 }

@@ -17,13 +17,30 @@ bool lies_within(const Array& values, ValueRange range) {
   });
 }
 
+// Of a few files from all over the set.
+template <typename Measure>
+auto median_of(const SampleFiles& files, const Measure& measure) {
+  constexpr size_t kFilesMeasured = 9;
+  std::vector<decltype(measure(0))> sizes;
+  for (size_t i = 0; i < kFilesMeasured; ++i) {
+    const size_t index = i * files.size() / kFilesMeasured;
+    sizes.push_back(with_context(files.name(index), [&] { return measure(index); }));
+  }
+  std::ranges::sort(sizes);
+  return sizes[kFilesMeasured / 2];
+}
+
+bool takes_waveform(const InputAdapter& adapter) {
+  return WaveformLayout::of(adapter.input()).has_value();
+}
+
 }  // namespace
 
 SampleSource::SampleSource(std::string path, const Preprocessing& given, const Model& model)
     : path_(std::move(path)) {
   make_adapters(given, model);
   with_context(path_, [&] { open(model); });
-  prepare_scaling();
+  prepare_scaling(model);
 }
 
 SampleSource SampleSource::for_model(const Model& model, const Preprocessing& given) const {
@@ -31,65 +48,67 @@ SampleSource SampleSource::for_model(const Model& model, const Preprocessing& gi
   if (arrays_.size() > 1) return {path_, given, model};
   SampleSource other = *this;
   other.make_adapters(given, model);
-  other.prepare_scaling();
+  other.prepare_scaling(model);
   return other;
 }
 
 SampleSource SampleSource::of_one_size() const {
-  constexpr size_t kPhotosMeasured = 9;
-  if (!images_ || !adapters_[0].takes_any_size()) return *this;
-  std::vector<Image> sizes;
-  for (size_t i = 0; i < kPhotosMeasured; ++i) {
-    const size_t index = i * size() / kPhotosMeasured;
-    const Image image = with_context(name(index), [&] { return images_->read(index); });
-    sizes.push_back({image.height, image.width});
-  }
-  std::ranges::sort(sizes, {}, [](const Image& image) {
-    return std::pair(int64_t{image.height} * image.width, image.height);
-  });
   SampleSource resized = *this;
-  resized.adapters_[0] = adapters_[0].with_size_of(sizes[kPhotosMeasured / 2]);
+  if (waveform_ && waveform_->takes_any_length()) {
+    resized.waveform_->set_length(
+        median_of(*files_, [&](size_t index) { return files_->sound(index).frames(); }));
+  } else if (has_images() && adapters_[0].takes_any_size()) {
+    const auto [pixels, height, width] = median_of(*files_, [&](size_t index) {
+      const Image image = files_->image(index);
+      return std::tuple(int64_t{image.height} * image.width, image.height, image.width);
+    });
+    resized.adapters_[0] = adapters_[0].with_size_of({height, width});
+  }
   return resized;
 }
 
 void SampleSource::make_adapters(const Preprocessing& given, const Model& model) {
-  const Preprocessing preprocessing = given.completed_from(model);
-  preprocessing.validate();
   const Subgraph& graph = model.main();
   require(!graph.inputs.empty(), "the model has no inputs, so it takes no data");
   adapters_.clear();
-  for (const TensorId id : graph.inputs) adapters_.emplace_back(graph.tensors[id], preprocessing);
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    adapters_.emplace_back(graph.tensors[graph.inputs[i]], given.completed_from(model, i));
+    adapters_.back().preprocessing().validate();
+  }
 }
 
 void SampleSource::open(const Model& model) {
+  const bool may_be_sound = takes_waveform(adapters_[0]);
   if (std::error_code ignored; std::filesystem::is_directory(path_, ignored)) {
-    images_ = std::make_shared<ImageSet>(ImageSet::in_folder(path_));
+    files_ = std::make_shared<SampleFiles>(SampleFiles::in_folder(path_, may_be_sound));
     return;
   }
   const Buffer file = map_file(path_);
-  if (is_image(file)) {
-    images_ = std::make_shared<ImageSet>(ImageSet::of_one(path_));
+  if (is_image(file) || is_wav(file)) {
+    files_ = std::make_shared<SampleFiles>(SampleFiles::of_one(path_, is_wav(file)));
   } else if (!is_zip(file)) {
     if (adapters_.size() == 1) arrays_ = {open_array(file, adapters_[0])};
   } else if (const std::vector<ZipMember> members = list_zip(file); is_npz(members)) {
     arrays_ = open_npz(members, model, adapters_);
   } else {
-    images_ = std::make_shared<ImageSet>(ImageSet::in_zip(path_, members));
+    files_ = std::make_shared<SampleFiles>(SampleFiles::in_zip(path_, members, may_be_sound));
   }
 }
 
-void SampleSource::prepare_scaling() {
+void SampleSource::prepare_scaling(const Model& model) {
   with_context(path_, [&] {
-    require((images_ ? 1 : arrays_.size()) == adapters_.size(),
+    require((files_ ? 1 : arrays_.size()) == adapters_.size(),
             "the model has {} inputs. Give an .npz file with one array for each, by input name",
             adapters_.size());
-    if (images_) adapters_[0].require_pixel_scale();
+    if (has_images()) adapters_[0].require_pixel_scale();
     gains_.clear();
     for (size_t i = 0; i < arrays_.size(); ++i) {
       gains_.push_back(pixel_gain(arrays_[i].rows, adapters_[i]));
       if (gains_[i]) adapters_[i].require_pixel_scale();
     }
   });
+  if (files_ && files_->are_sounds())
+    with_context(name(0), [&] { waveform_.emplace(model, 0, adapters_[0], files_->sound(0)); });
   inputs(0);  // a mismatch with the model shows before any long work
 }
 
@@ -97,7 +116,7 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
   const Preprocessing stored = Preprocessing().completed_from(model);
   const bool sets_bgr = given.bgr && !stored.bgr;
   const bool sets_crop = given.crop && given.crop != stored.crop;
-  bool are_pictures = images_ != nullptr;
+  bool are_pictures = has_images();
   bool are_scaled = are_pictures;
   bool are_cropped = are_pictures;
   for (size_t i = 0; i < arrays_.size(); ++i) {
@@ -108,6 +127,9 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
   }
   require(are_pictures || !(sets_bgr || sets_crop),
           "{}: the samples are not pictures. Leave out {}", path_, sets_bgr ? "--bgr" : "--crop");
+  require(!given.sample_rate || given.sample_rate == stored.sample_rate ||
+              (!has_images() && std::ranges::any_of(adapters_, takes_waveform)),
+          "{}: the samples are not sound. Leave out --sample-rate", path_);
   require(!sets_bgr || std::ranges::any_of(adapters_, &InputAdapter::takes_colours),
           "the model takes grey pictures. Leave out --bgr");
   require(are_pictures || are_scaled || !given.scales_pixels() || stored.scales_pixels(),
@@ -130,14 +152,15 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
 }
 
 std::string SampleSource::name(size_t index) const {
-  return images_ ? images_->name(index) : fmt::format("{}, sample {}", path_, index);
+  return files_ ? files_->name(index) : fmt::format("{}, sample {}", path_, index);
 }
 
 std::vector<Array> SampleSource::inputs(size_t index) const {
   const auto context = [&] { return name(index); };
   return with_context(context, [&] {
     std::vector<Array> values;
-    if (images_) values.push_back(adapters_[0].from_image(images_->read(index)));
+    if (waveform_) values.push_back(waveform_->from_sound(files_->sound(index)));
+    if (has_images()) values.push_back(adapters_[0].from_image(files_->image(index)));
     for (size_t i = 0; i < arrays_.size(); ++i) {
       const Array row = arrays_[i].rows.row(static_cast<int64_t>(index));
       const std::optional<float> gain = gains_[i];

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "training/data/array_files.h"
-#include "training/data/image_set.h"
+#include "training/data/sample_files.h"
+#include "training/data/waveform_adapter.h"
 
 namespace pare {
 
@@ -13,12 +14,12 @@ class SampleSource {
 
   // The same samples, in the same order, for another model.
   SampleSource for_model(const Model& model, const Preprocessing& given) const;
-  // With every photo at a typical one's size, if the model takes any.
+  // With every photo or clip at a typical one's size, if the model takes any.
   SampleSource of_one_size() const;
 
-  size_t size() const { return images_ ? images_->size() : arrays_[0].rows.shape()[0]; }
+  size_t size() const { return files_ ? files_->size() : arrays_[0].rows.shape()[0]; }
   // Null if the samples are rows of arrays.
-  const ImageSet* images() const { return images_.get(); }
+  const SampleFiles* files() const { return files_.get(); }
   std::string name(size_t index) const;
   std::vector<Array> inputs(size_t index) const;
 
@@ -28,12 +29,15 @@ class SampleSource {
  private:
   void make_adapters(const Preprocessing& given, const Model& model);
   void open(const Model& model);
-  void prepare_scaling();
+  void prepare_scaling(const Model& model);
+  bool has_images() const { return files_ && !files_->are_sounds(); }
 
   std::string path_;
   std::vector<InputAdapter> adapters_;
-  // Either images, or one array per input.
-  std::shared_ptr<const ImageSet> images_;
+  // Set if the files are sounds.
+  std::optional<WaveformAdapter> waveform_;
+  // Either files, or one array per input.
+  std::shared_ptr<const SampleFiles> files_;
   std::vector<MappedArray> arrays_;
   // For each array, as `pixel_gain` gives them.
   std::vector<std::optional<float>> gains_;

@@ -61,7 +61,7 @@ Samples Samples::open(const DataOptions& options, const Model& model) {
 }
 
 void Samples::read_labels(const DataOptions& options, const Model& model) {
-  const ImageSet* images = source_->images();
+  const SampleFiles* images = source_->files();
   with_context(options.labels, [&] {
     if (has_annotation_file(options, model)) {
       annotations_ = std::make_shared<Annotations>(open_annotations(options, *source_, model));
@@ -79,7 +79,7 @@ void Samples::label_by_folder(const DataOptions& options, const Model& model) {
   require(options.columns.file.empty() && options.columns.label.empty(),
           "--file-column and --label-column need --labels, the file that has the columns");
   std::optional<LabelMatcher::FolderLabels> found;
-  if (const ImageSet* images = source_->images()) {
+  if (const SampleFiles* images = source_->files()) {
     LabelMatcher matcher(model, options, [&](size_t index) { return source_->inputs(index); });
     found = matcher.match_folders(images->paths().files);
   }
@@ -98,7 +98,7 @@ void Samples::label_by_folder(const DataOptions& options, const Model& model) {
     if (!std::ranges::binary_search(found->files, index)) strays.push_back(name(index));
   }
   if (!strays.empty())
-    log_warning("these images are in no class's folder, so they are left out: {}",
+    log_warning("these files are in no class's folder, so they are left out: {}",
                 join(strays, ", ", 3));
   labels_ = std::make_shared<std::vector<int32_t>>(std::move(labels));
   indices_ = std::move(found->files);

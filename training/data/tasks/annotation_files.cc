@@ -21,10 +21,10 @@ bool is_folder(const std::string& path) {
   return fs::is_directory(path, ignored);
 }
 
-const ImageSet& images_of(const SampleSource& source) {
-  require(source.images() != nullptr,
+const SampleFiles& images_of(const SampleSource& source) {
+  require(source.files() != nullptr && !source.files()->are_sounds(),
           "it names images, so --data must be a folder or zip of images");
-  return *source.images();
+  return *source.files();
 }
 
 // How a model's classes follow from the file's category ids.
@@ -83,9 +83,9 @@ Annotations open_boxes(const DataOptions& options, const SampleSource& source, c
 }
 
 // For each image, the path of the file in `folder` that has its name, whatever its extension.
-std::vector<std::string> namesakes(const ImageSet& images, const std::string& folder) {
+std::vector<std::string> namesakes(const SampleFiles& images, const std::string& folder) {
   require(is_folder(folder), "it must be a folder, with a PNG file for each image");
-  const ImageSet others = ImageSet::in_folder(folder);
+  const SampleFiles others = SampleFiles::in_folder(folder);
   const FileIndex index(others.paths());
   std::vector<std::string> paths;
   for (const std::string& name : images.paths().files) {
