@@ -36,6 +36,9 @@ VALUES = {
     "--temperature": "5", "--type": "dynamic", "--verify": "", "--metric": "cosine",
     "--minutes": "1", "--save-weights": "weights.npz", "--structured": "",
     "--teacher": "other.tflite", "--validation": "samples.npy", "--validation-labels": "labels.npy",
+    "--author": "A", "--class-names": "names.txt", "--description": "D", "--license": "L",
+    "--model-version": "2", "--name": "N", "--names-for": "0", "--replace": "", "--to-rgb": "",
+    "--sample-rate": "8000", "--top": "2",
 }  # fmt: skip
 # Each line with the flags that it uses, although they change nothing for this model.
 LINES = {
@@ -43,6 +46,7 @@ LINES = {
     "sparsify model.tflite -o out": set(),
     "run model.tflite x.npy -o results": {"--strict"},
     "inspect model.tflite": set(),
+    "metadata model.tflite -o out": {"--replace"},
     "prune model.tflite -o out --sparsity 0.1": {"--budget", "--allocation"},
     "quantize model.tflite -o out --type float16": {"--all-layers", "--seed"},
     "quantize model.tflite -o out --type dynamic --data samples.npy": {"--all-layers"},
@@ -64,6 +68,7 @@ def project(tmp_path_factory):
         g.save(folder / f"{name}.tflite", y)
     np.save(folder / "samples.npy", random.normal(size=(100, 32)).astype("f4"))
     np.save(folder / "labels.npy", random.integers(0, 32, 100))
+    (folder / "names.txt").write_text("name\n" * 32)
     for name in ("x", "in0", "out0"):
         np.save(folder / f"{name}.npy", random.normal(size=(1, 32)).astype("f4"))
     return folder

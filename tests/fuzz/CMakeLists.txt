@@ -1,7 +1,7 @@
 # The recipes' parsers are compiled again here, so that fuzzing need not build all commands.
 find_package(tomlplusplus REQUIRED)
 pare_module(pare_fuzz_targets
-  SOURCES data_targets.cc keras_targets.cc model_targets.cc
+  SOURCES app_targets.cc data_targets.cc keras_targets.cc model_targets.cc
           ${PROJECT_SOURCE_DIR}/tools/commands/recipe_file.cc
           ${PROJECT_SOURCE_DIR}/quantizer/node_recipe.cc
   LINKS pare_backends pare_data pare_pipeline pare_tflite tomlplusplus::tomlplusplus)

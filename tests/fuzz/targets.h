@@ -20,11 +20,13 @@ struct Target {
 std::vector<Target> model_targets();
 std::vector<Target> keras_targets();
 std::vector<Target> data_targets();
+std::vector<Target> app_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> targets = model_targets();
   for (Target& target : keras_targets()) targets.push_back(std::move(target));
   for (Target& target : data_targets()) targets.push_back(std::move(target));
+  for (Target& target : app_targets()) targets.push_back(std::move(target));
   return targets;
 }
 
