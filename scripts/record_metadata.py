@@ -82,7 +82,9 @@ def step(kind: str, **fields: Any) -> Any:
 
 def with_every_field(model: bytes) -> bytes:
     """Adds what the writer for classifiers leaves out."""
-    root = md.ModelMetadataT.InitFromObj(md.ModelMetadata.GetRootAsModelMetadata(entry_of(model), 0))
+    root = md.ModelMetadataT.InitFromObj(
+        md.ModelMetadata.GetRootAsModelMetadata(entry_of(model), 0)
+    )
     root.version, root.author, root.license = "v7", "An author", "A licence"
     root.associatedFiles = [attached("readme.txt", "Read me.\n", 1, version="2")]
     graph = root.subgraphMetadata[0]

@@ -75,7 +75,9 @@ def test_only_a_header_of_pares_is_replaced(model, tmp_path):
     assert (tmp_path / "mine.h").read_text() == "int mine;\n"
     (tmp_path / "folder.h").mkdir()
     assert "folder.h" in refused("convert", model, "-o", "folder.cc")
-    assert "both" in refused("quantize", model, "-o", "a.cc", "--type", "dynamic", "--report", "a.h")
+    assert "both" in refused(
+        "quantize", model, "-o", "a.cc", "--type", "dynamic", "--report", "a.h"
+    )
     assert "pare convert" in refused("freeze", FASHION / "model.ckpt.meta", "-o", "a.cc")
     for _ in range(2):
         pare("convert", model, "-o", "a.cc")

@@ -235,7 +235,9 @@ def test_names_go_to_the_output_that_has_as_many_classes(tmp_path, out):
     assert "--names-for" in refused("metadata", model, "-o", out, "--class-names", "two.txt")
     pare("metadata", model, "-o", out, "--class-names", "two.txt", "--names-for", 2)
     pare("metadata", out, "-o", out, "--class-names", "names.txt")
-    files = [[attached(out)[f["name"]] for f in end.get("files", [])] for end in ends(out, tmp_path)[1]]
+    files = [
+        [attached(out)[f["name"]] for f in end.get("files", [])] for end in ends(out, tmp_path)[1]
+    ]
     assert files == [[], ["red\ngreen\nblue\n"], ["yes\nno\n"]]
 
 

@@ -13,8 +13,15 @@ from several_graphs import Program
 RATE = 400
 # Every format holds these exactly.
 CLIP = np.random.default_rng(0).integers(-128, 128, RATE) / 128
-PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
+PCM, FLOAT, ADPCM, EXTENSIBLE = 1, 3, 17, 0xFFFE
 STATED = ["--sample-rate", RATE]
+# libsndfile 1.2 never gets to the end of these.
+ENDLESS_CHUNKS = bytes.fromhex(
+    "4c49535400000000494e464f4953ffbdffffffffffffffffff3affffffffffffffffffffffffffffffffffff"
+    "ffffffff5249464600000000000000045400000057415645666d74201000000007000100e803000061747400"
+    "010008004c495354260100ffffffffff00014900010101ffffffffffffffffffffffff52ffffff01ff01ffff"
+    "ffffffffffffff01ffffff49000057415645666d74ffffffffffff74ffffffff"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +30,12 @@ def project(tmp_path, monkeypatch):
 
 
 def chunk(name, data, size=None):
-    return name + struct.pack("<I", len(data) if size is None else size) + data + b"\0" * (len(data) % 2)
+    return (
+        name
+        + struct.pack("<I", len(data) if size is None else size)
+        + data
+        + b"\0" * (len(data) % 2)
+    )
 
 
 def wav(values=CLIP, rate=RATE, bits=16, form=PCM, before=b"", after=b"", size=None):
@@ -38,7 +50,9 @@ def wav(values=CLIP, rate=RATE, bits=16, form=PCM, before=b"", after=b"", size=N
     frame = channels * bits // 8
     header = struct.pack("<HHIIHH", form, channels, rate, rate * frame, frame, bits)
     if form == EXTENSIBLE:
-        header += struct.pack("<HHI", 22, bits, 0) + bytes.fromhex("0100000000001000800000aa00389b71")
+        header += struct.pack("<HHI", 22, bits, 0) + bytes.fromhex(
+            "0100000000001000800000aa00389b71"
+        )
     body = b"WAVE" + before + chunk(b"fmt ", header) + before + chunk(b"data", data, size) + after
     return chunk(b"RIFF", body, size)
 
@@ -77,9 +91,12 @@ def listener():
         *({"bits": bits} for bits in (8, 16, 24, 32)),
         *({"bits": bits, "form": FLOAT} for bits in (32, 64)),
         {"bits": 24, "form": EXTENSIBLE},
-        {"before": chunk(b"JUNK", b"odd"), "after": chunk(b"LIST", b"INFO" + chunk(b"ISFT", b"ab\0"))},
+        {
+            "before": chunk(b"JUNK", b"odd"),
+            "after": chunk(b"LIST", b"INFO" + chunk(b"ISFT", b"ab\0")),
+        },
         {"size": 0xFFFFFFFF},
-        {"values": np.stack([CLIP / 2 + 0.25, CLIP * 1.5 - 0.25], 1), "bits": 32, "form": FLOAT},
+        {"before": chunk(b"note", b"unpadded!")[:-1]},
     ],
     ids=lambda settings: "-".join(settings),
 )
@@ -93,13 +110,15 @@ def test_files_as_programs_save_them(settings):
     ("data", "cause"),
     [
         (wav()[:30], "damaged or cut short"),
-        (wav()[:500], "cut short, with 228 of its 400"),
+        (wav()[:500], "cut short, with 456 of its 800"),
+        (wav(form=ADPCM), "compressed"),
+        (wav()[:36] + ENDLESS_CHUNKS, "damaged"),
         (wav(CLIP[:0]), "no sound"),
         (wav(CLIP * 32768, bits=32, form=FLOAT), "-1 to 1"),
         (wav(CLIP * np.nan, bits=32, form=FLOAT), "nan"),
         (wav(rate=800), "800 Hz, and the model's is 400 Hz"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_bad_file_is_named_with_its_cause(data, cause):
     message = refused("run", echo(), saved(data), "-o", "results", *STATED)
@@ -165,7 +184,9 @@ def test_recordings_calibrate_and_score(out):
     saved(b"", "clips/0/song.mp3")
     model = listener()
     words = ["--type", "int8", "--input-type", "float", "--output-type", "float", *ANY_LOSS]
-    assert "song.mp3" in pare("quantize", model, "-o", out, "--data", "clips", *words, *STATED).stderr
+    assert (
+        "song.mp3" in pare("quantize", model, "-o", out, "--data", "clips", *words, *STATED).stderr
+    )
     x = [np.float32([clips["clips/1/15.WAV"]])]
     np.testing.assert_allclose(run_stock(out, x), run_stock(model, x), atol=0.01)
     assert pare_json("eval", out, "--data", "clips")["top1"] == 1

@@ -37,7 +37,8 @@ class Verify final : public Command {
     flags.only_if(runs_other_side,
                   [&] { declare_data(flags, request_.data, "Inputs to compare on"); });
     const Condition has_data{[this] { return !request_.data.data.empty(); }, "without --data"};
-    for (const char* name : {"--bgr", "--crop"}) flags.named(name).only_if(has_data);
+    for (const char* name : {"--bgr", "--crop", "--sample-rate"})
+      flags.named(name).only_if(has_data);
     const Condition runs_inputs{[this] { return has_two_sides() || request_.min_top1; },
                                 "when nothing is compared and no --min-top1 is given"};
     for (const char* name : {"--data", "--metric", "--samples", "--seed", "--range", "--mean",

@@ -116,6 +116,7 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
   const Preprocessing stored = Preprocessing().completed_from(model);
   const bool sets_bgr = given.bgr && !stored.bgr;
   const bool sets_crop = given.crop && given.crop != stored.crop;
+  const bool sets_rate = given.sample_rate && given.sample_rate != stored.sample_rate;
   bool are_pictures = has_images();
   bool are_scaled = are_pictures;
   bool are_cropped = are_pictures;
@@ -127,8 +128,7 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
   }
   require(are_pictures || !(sets_bgr || sets_crop),
           "{}: the samples are not pictures. Leave out {}", path_, sets_bgr ? "--bgr" : "--crop");
-  require(!given.sample_rate || given.sample_rate == stored.sample_rate ||
-              (!has_images() && std::ranges::any_of(adapters_, takes_waveform)),
+  require(!sets_rate || (!has_images() && std::ranges::any_of(adapters_, takes_waveform)),
           "{}: the samples are not sound. Leave out --sample-rate", path_);
   require(!sets_bgr || std::ranges::any_of(adapters_, &InputAdapter::takes_colours),
           "the model takes grey pictures. Leave out --bgr");
@@ -141,6 +141,8 @@ void SampleSource::check_flags(const Preprocessing& given, const Model& model) c
     log_warning("{}: the samples are scaled already, so --bgr is not applied to them", path_);
   if (sets_crop && !are_cropped)
     log_warning("{}: the samples have the input's size, so --crop is not applied to them", path_);
+  if (sets_rate && !waveform_)
+    log_info("{}: an array does not tell its rate, so --sample-rate is not checked", path_);
   if (!given.scales_pixels() || are_scaled) return;
   if (lies_within(inputs(0)[0], adapters_[0].preprocessing().extremes())) {
     log_info("{}: the samples are scaled already, so they are used as they are", path_);

@@ -9,12 +9,14 @@
 #include <mutex>
 
 #include "runtime/base/error.h"
+#include "training/data/bytes.h"
 
 namespace pare {
 namespace {
 
 // Over an hour of 16 kHz mono, and 256 MiB as floats.
 constexpr sf_count_t kMostValues = 1 << 26;
+constexpr const char* kTooLong = "it has over {} samples in all its channels. Cut it into clips";
 
 // Lets libsndfile read a buffer as it would a file.
 struct Reader {
@@ -40,40 +42,82 @@ struct Reader {
   }
 };
 
-int bytes_per_value(int format) {
-  switch (format & SF_FORMAT_SUBMASK) {
-    case SF_FORMAT_PCM_U8:
-    case SF_FORMAT_ULAW:
-    case SF_FORMAT_ALAW:
-      return 1;
-    case SF_FORMAT_PCM_16:
-      return 2;
-    case SF_FORMAT_PCM_24:
-      return 3;
-    case SF_FORMAT_PCM_32:
-    case SF_FORMAT_FLOAT:
-      return 4;
-    case SF_FORMAT_DOUBLE:
-      return 8;
-    default:
-      fail("this WAV file is compressed. Save it as PCM");
+// The chunks that hold the sound. libsndfile gets no others, since a damaged one can keep it in a
+// loop, and it takes a file that was cut short without a word.
+class Chunks {
+ public:
+  explicit Chunks(const Buffer& file)
+      : file_(file),
+        order_(file.text().starts_with("RIFX") ? std::endian::big : std::endian::little) {
+    for (size_t at = kFirstChunkAt; format_.is_null() || data_.is_null();) {
+      require(at + kChunkHeaderBytes <= file.size(),
+              "this WAV file is damaged or cut short, before its sound. Copy or save it again");
+      at = read_chunk(at);
+    }
   }
-}
 
-// libsndfile takes what there is of a file that was cut short, so ask what its header promised.
-void require_whole(SNDFILE* file, const SF_INFO& info) {
-  // A program that writes to a pipe cannot know the size, and puts about 2 or 4 GiB.
-  constexpr unsigned kLowestPlaceholder = 0x7FFF0000;
-  const sf_count_t frame_bytes = sf_count_t{bytes_per_value(info.format)} * info.channels;
-  SF_CHUNK_INFO chunk = {.id = "data", .id_size = 4};
-  const SF_CHUNK_ITERATOR* found = sf_get_chunk_iterator(file, &chunk);
-  if (found == nullptr || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR ||
-      chunk.datalen >= kLowestPlaceholder)
-    return;
-  require(chunk.datalen / frame_bytes <= info.frames,
-          "this WAV file is cut short, with {} of its {} samples. Copy or save it again",
-          info.frames, chunk.datalen / frame_bytes);
-}
+  // Integers, floats, A-law, mu-law, and the extensible header that wraps these.
+  bool is_plain() const {
+    constexpr auto kPlainCodes = std::to_array<uint16_t>({1, 3, 6, 7, 0xFFFE});
+    return std::ranges::count(kPlainCodes, read_field<uint16_t>(format_, 0, order_)) > 0;
+  }
+
+  std::string as_file() const {
+    require(data_.size() <= kMostValues * sizeof(double), kTooLong, kMostValues);
+    return chunk(order_ == std::endian::big ? "RIFX" : "RIFF",
+                 "WAVE" + chunk("fmt ", format_.text()) + chunk("data", data_.text()));
+  }
+
+ private:
+  static constexpr size_t kFirstChunkAt = 12;
+  static constexpr size_t kNameBytes = 4;
+  static constexpr size_t kChunkHeaderBytes = 8;
+
+  std::string_view name_at(size_t at) const {
+    return file_.text().substr(std::min(at, file_.size()), kNameBytes);
+  }
+
+  // Gives the place of the next one.
+  size_t read_chunk(size_t at) {
+    constexpr size_t kShortestFormat = 16;
+    const size_t start = at + kChunkHeaderBytes;
+    const size_t rest = file_.size() - start;
+    uint64_t size = read_field<uint32_t>(file_, at + kNameBytes, order_);
+    if (name_at(at) == "data") {
+      size = size_of_data(size, rest);
+      require(size <= rest,
+              "this WAV file is cut short, with {} of its {} bytes of sound. Copy or save it again",
+              rest, size);
+      data_ = file_.slice(start, size);
+    } else if (name_at(at) == "fmt " && size >= kShortestFormat && size <= rest) {
+      format_ = file_.slice(start, size);
+    }
+    // A chunk of odd size is padded, but some programs forget that.
+    const size_t end = start + size;
+    return name_at(end) == "data" || name_at(end) == "fmt " ? end : end + size % 2;
+  }
+
+  uint64_t size_of_data(uint64_t stated, size_t rest) const {
+    // A program that writes to a pipe cannot know the size, and puts about 2 or 4 GiB.
+    constexpr uint64_t kLowestPlaceholder = 0x7FFF0000;
+    // RF64 has it in its first chunk, after the size of the file.
+    constexpr size_t kLongSizeAt = kFirstChunkAt + kChunkHeaderBytes + sizeof(uint64_t);
+    if (stated < kLowestPlaceholder) return stated;
+    return name_at(kFirstChunkAt) == "ds64" ? read_field<uint64_t>(file_, kLongSizeAt) : rest;
+  }
+
+  std::string chunk(std::string name, std::string_view contents) const {
+    auto size = std::bit_cast<std::array<char, 4>>(static_cast<uint32_t>(contents.size()));
+    if (order_ != std::endian::native) std::ranges::reverse(size);
+    name.append(size.data(), size.size()).append(contents).append(contents.size() % 2, '\0');
+    return name;
+  }
+
+  Buffer file_;
+  std::endian order_;
+  Buffer format_;
+  Buffer data_;
+};
 
 void require_full_scale_of_one(const std::vector<float>& values) {
   // A mix may overshoot, but floats that hold 16-bit numbers are thousands of times as large.
@@ -95,7 +139,10 @@ bool is_wav(const Buffer& file) {
 
 Sound decode_wav(const Buffer& file) {
   require(is_wav(file), "this is not a WAV file. Save it as one, in PCM");
-  Reader reader{file.text()};
+  const Chunks chunks(file);
+  require(chunks.is_plain(), "this WAV file is compressed. Save it as PCM");
+  const std::string plain = chunks.as_file();
+  Reader reader{plain};
   SF_VIRTUAL_IO calls{Reader::length, Reader::seek, Reader::read, nullptr, Reader::tell};
   SF_INFO info{};
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> sound(nullptr, sf_close);
@@ -105,13 +152,10 @@ Sound decode_wav(const Buffer& file) {
     const std::lock_guard lock(mutex);
     sound.reset(sf_open_virtual(&calls, SFM_READ, &info, &reader));
     if (!sound)
-      fail("this WAV file is damaged or cut short ({}). Copy or save it again",
-           sf_strerror(nullptr));
+      fail("this WAV file has a damaged header ({}). Copy or save it again", sf_strerror(nullptr));
   }
-  require_whole(sound.get(), info);
-  require(info.frames > 0, "this WAV file holds no sound. Record or save it again");
-  require(info.frames <= kMostValues / info.channels,
-          "it has over {} samples in all its channels. Cut it into clips", kMostValues);
+  require(info.frames > 0, "this WAV file holds no sound, or was never closed. Save it again");
+  require(info.frames <= kMostValues / info.channels, kTooLong, kMostValues);
   std::vector<float> values(info.frames * info.channels);
   require(sf_readf_float(sound.get(), values.data(), info.frames) == info.frames,
           "this WAV file is cut short. Copy or save it again");
