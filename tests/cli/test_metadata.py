@@ -81,17 +81,29 @@ def in_order(model, *flags):
 TASK_SCORES = pytest.approx([TASK["scores"][name] for name in ("red", "green", "blue")], abs=1e-5)
 
 
-def test_run_answers_as_the_task_library_does():
+def test_run_answers_as_the_task_library_does(tmp_path):
+    (tmp_path / "out0.npy").touch()
     assert scores_of(THEIRS) == pytest.approx(TASK["scores"], abs=1e-5)
     lines = pare("run", THEIRS, "photo.png", "--top", 2).stdout.splitlines()
     assert [line.split()[-1] for line in lines] == ["name", "red", "green"]
     assert list(scores_of(THEIRS, "--range=0,1")) == ["blue", "green", "red"]
+    assert (tmp_path / "out0.npy").exists()
 
 
 def test_eval_scales_by_the_metadata():
     np.save("labels.npy", ((np.load("pixels.npy") - MEAN) / STD).mean((1, 2)).argmax(1))
     words = ["eval", THEIRS, "--data", "pixels.npy", "--labels", "labels.npy"]
     assert pare_json(*words)["top1"] == 1 > pare_json(*words, "--range=0,1")["top1"]
+
+
+def test_folders_and_labels_find_their_classes_by_name(tmp_path):
+    """In sorted order, blue would be class 0."""
+    for name, colour in (("Blue", (0, 0, 255)), ("red", (255, 0, 0))):
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        Image.new("RGB", (8, 8), colour).save(f"photos/{name}/{name}.png")
+    assert pare_json("eval", THEIRS, "--data", "photos")["top1"] == 1
+    (tmp_path / "labels.csv").write_text("file,label\nBlue.png,green\nred.png,red\n")
+    assert pare_json("eval", THEIRS, "--data", "photos", "--labels", "labels.csv")["top1"] == 0.5
 
 
 def test_what_is_written_is_what_tflite_support_writes(tmp_path, out):

@@ -7,8 +7,10 @@
 
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
+#include "training/data/described_outputs.h"
 #include "training/data/drawing.h"
 #include "training/data/metrics.h"
+#include "training/data/plain_text.h"
 
 namespace pare {
 namespace {
@@ -56,6 +58,7 @@ std::vector<int32_t> LabelMatcher::match_file(const Labels& labels) {
   require(!options_.class_order ||
               (options_.class_order == ClassOrder::kSorted && !labels.class_names.empty()),
           "--class-order is for folders, and 'sorted' for class names too. Leave it out");
+  if (std::optional<Reading> reading = by_stored_names(labels)) return *reading;
   if (const std::optional<int> offset = find_offset(labels)) {
     return labels.class_names.empty() ? shifted(labels.indices, *offset)
                                       : choose_order_of_names(labels, *offset);
@@ -72,6 +75,31 @@ std::vector<int32_t> LabelMatcher::match_file(const Labels& labels) {
       "it gives classes {} to {}, but the model's classes run from 0{}. Check the labels, "
       "--label-column and --label-offset",
       lowest + offset, highest + offset, classes_ ? fmt::format(" to {}", *classes_ - 1) : "");
+}
+
+// Nothing unless each of the labels' names is that of just one class in the model's metadata.
+std::optional<LabelMatcher::Reading> LabelMatcher::by_stored_names(const Labels& labels) const {
+  // One folder alone is more likely a wrapper, although "train" is a class too.
+  if (labels.class_names.size() < 2 || options_.class_order || options_.label_offset)
+    return std::nullopt;
+  const std::vector<std::string> stored = class_names_of(model_, 0);
+  if (classes_ != std::ssize(stored)) return std::nullopt;
+  const auto key_of = [](std::string_view name) { return normalized(replaced(name, "_", " ")); };
+  std::map<std::string, std::set<int32_t>> classes;
+  for (int32_t index = 0; const std::string& name : stored) {
+    classes[key_of(name)].insert(index);
+    // As in "tench, Tinca tinca".
+    classes[key_of(name.substr(0, name.find(',')))].insert(index++);
+  }
+  std::vector<int32_t> indices;
+  for (const std::string& name : labels.class_names) {
+    const std::set<int32_t>& found = classes[key_of(name)];
+    if (found.size() != 1) return std::nullopt;
+    indices.push_back(*found.begin());
+  }
+  Reading reading;
+  for (const int32_t place : labels.indices) reading.push_back(indices[place]);
+  return reading;
 }
 
 // One-hot columns are in the model's order, or else their headings are, once sorted.
@@ -209,6 +237,7 @@ std::vector<LabelMatcher::Reading> LabelMatcher::readings_of(const ClassFolders&
 }
 
 std::optional<LabelMatcher::Reading> LabelMatcher::choose_reading(const ClassFolders& folders) {
+  if (std::optional<Reading> reading = by_stored_names(folders.by_name)) return reading;
   const std::vector<Reading> readings = readings_of(folders);
   if (readings.empty()) return std::nullopt;
   if (options_.class_order) return readings[0];

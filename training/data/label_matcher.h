@@ -34,6 +34,7 @@ class LabelMatcher {
   // A class for each of `samples_`.
   using Reading = std::vector<int32_t>;
 
+  std::optional<Reading> by_stored_names(const Labels& labels) const;
   bool fits(const Labels& labels, int offset) const;
   std::optional<int> find_offset(const Labels& labels);
   std::optional<int> offset_for_background(const Labels& labels);
