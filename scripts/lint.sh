@@ -13,7 +13,7 @@ build/venv/bin/mypy
 
 # A configuration of its own, since clang-tidy reads neither GCC's flags nor its precompiled headers.
 cmake --preset lint --fresh --log-level=WARNING >/dev/null
-cmake --build build/lint --target schema/graph.pb.cc schema/ops_generated.h >/dev/null
+cmake --build build/lint --target schema/{graph.pb.cc,ops_generated.h,metadata_generated.h} >/dev/null
 # Those headers save two fifths of the time. As targets, they would wait for XNNPACK to be built.
 (cd build/lint && ninja -t targets all | grep -o '^[^:]*\.pch' | xargs ninja -t commands -s | sh -e)
 log=build/lint/clang-tidy.log

@@ -28,6 +28,8 @@ bool is_zip(const Buffer& file);
 std::vector<ZipMember> list_zip(const Buffer& file);
 // The reverse, from each member's name and bytes.
 std::string make_zip(const std::map<std::string, std::string>& members);
+// The same, but the members are not compressed.
+std::string make_stored_zip(const std::map<std::string, std::string>& members);
 
 // Unpacks a file from its start, and no further than it is asked to. So a small file that unpacks
 // to something huge, or to something else than was hoped for, can be refused early.
