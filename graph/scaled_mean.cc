@@ -8,10 +8,13 @@ Wire as_scaled_mean(Wire sum) {
   const Wire x = sum.in(0);
   if (!sum.in(1).is_constant() || x.rank() == 0) return {};
   Shape summed(x.rank(), 1);
-  for (const int32_t axis : ints_of(sum.in(1)))
-    summed[normalize_axis(axis, x.rank())] = x.dim(axis);
+  Ints axes = ints_of(sum.in(1));
+  for (int32_t& axis : axes) {
+    axis = normalize_axis(axis, x.rank());
+    summed[axis] = x.dim(axis);
+  }
   if (!is_static(summed)) return {};
-  return emit(Op::MEAN, sum.operands(), sum.producer()->options) *
+  return emit(Op::MEAN, {x, ints(x, axes)}, sum.producer()->options) *
          static_cast<double>(element_count(summed));
 }
 

@@ -151,6 +151,16 @@ Wires to_slices(Wire y) {
   return parts;
 }
 
+// The stock delegate misreads a negative axis of MEAN.
+Wires to_positive_axes(Wire y) {
+  if (!y.in(1).is_constant() || y.in(0).rank() == 0) return {};
+  const Ints given = ints_of(y.in(1));
+  Ints axes;
+  for (const int32_t axis : given) axes.push_back(normalize_axis(axis, y.in(0).rank()));
+  if (axes == given) return {};
+  return {reemit(y, {y.in(0), ints(y, axes)}, y.producer()->options)};
+}
+
 // A filter of [n, height, width, depth] with zeros between its taps, and `extra_rows` below.
 Wire spread_filter(Wire filter, int32_t down, int32_t across, int32_t extra_rows) {
   const Array values = filter.values();
@@ -234,6 +244,7 @@ std::vector<Rewrite> stock_hexagon_rewrites() {
       {"to_two_rectifiers", to_two_rectifiers, Op::LEAKY_RELU},
       {"to_two_rectifiers", to_two_rectifiers, Op::PRELU},
       {"to_scaled_mean", on_one_output<as_scaled_mean>, Op::SUM},
+      {"to_positive_axes", to_positive_axes, Op::MEAN},
       {"to_undilated", to_undilated, Op::CONV_2D},
       {"to_stock_depthwise", to_stock_depthwise, Op::DEPTHWISE_CONV_2D},
   };

@@ -224,6 +224,14 @@ std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
       std::ranges::max(second.values().as<int32_t>()) > kLargestResize) {
     cautions.push_back({fmt::format("older releases take sizes only up to {}", kLargestResize)});
   }
+  // The delegate pads shapes to four axes, and moves each axis on by as many, even a negative one.
+  if (node.op == Op::MEAN && graph.tensors[node.inputs[0]].shape.size() < 4 &&
+      std::ranges::any_of(second.values().to_vector<int32_t>(),
+                          [](int32_t axis) { return axis < 0; })) {
+    cautions.push_back({.text = "below rank 4 the delegate takes a negative axis for another one. "
+                                "Quantize the float model with --target stock-hexagon",
+                        .changes_results = true});
+  }
   if (changes_results(graph, node)) {
     cautions.push_back(
         {.text = fmt::format(

@@ -101,6 +101,15 @@ TEST_CASE("only the stock target loses the ops that Pare's delegate has") {
   CHECK(ops_after(kStock, make) == "RELU MUL MUL SUB RELU MUL MUL SUB MEAN MUL ADD SUB MUL");
 }
 
+TEST_CASE("for the stock target, the axes of a mean count from the front") {
+  const Op op = GENERATE(Op::MEAN, Op::SUM);
+  const Model model = rewritten(kStock, [&](Wire x) -> Wires {
+    return {emit(op, {reshape(x, {2, 72, 3}), ints(x, {0, -1})})};
+  });
+  const Node& mean = *std::ranges::find(model.main().nodes, Op::MEAN, &Node::op);
+  CHECK(model.main().tensors[mean.inputs[1]].values().to_vector<int32_t>() == Ints{0, 2});
+}
+
 TEST_CASE("for the stock target, filters are spread and made two rows high") {
   const Padding padding = GENERATE(Padding::SAME, Padding::VALID);
   const int stride = GENERATE(1, 2, 3);

@@ -78,6 +78,18 @@ TEST_CASE("the stock delegate's limits on types, ranks and versions") {
   CHECK_THAT(rule_of(dense), contains("per tensor"));
 }
 
+TEST_CASE("the stock delegate misreads a negative axis of MEAN below rank 4") {
+  const auto qualifies = [](const Shape& shape, int32_t axis) {
+    const Model model = as_8bit([&](Wire x) {
+      return emit(Op::MEAN, {reshape(unary(Op::TANH, x), shape), ints(x, {axis})});
+    });
+    return DelegationReport(model, target_named("stock-hexagon")).qualifies();
+  };
+  CHECK(!qualifies({1, 256, 4}, -1));
+  CHECK(qualifies({1, 256, 4}, 2));
+  CHECK(qualifies({1, 16, 16, 4}, -1));
+}
+
 TEST_CASE("the stock delegate keeps its four largest partitions, of two nodes or more") {
   const Model model = as_8bit([](Wire x) {
     for (const int length : {3, 1, 2, 4, 5, 3}) {
