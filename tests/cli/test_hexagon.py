@@ -100,6 +100,8 @@ def test_a_skel_has_the_layout_and_imports_that_the_dsp_loader_takes(architectur
     assert all(offset % 4096 == 0 and address % 4096 == 0 for _, offset, address, *_ in loads)
     needed, text_relocations, gnu_hash = 1, 22, 0x6FFFFEF5
     assert not {needed, text_relocations, gnu_hash} & elf.tags.keys()
+    hexagon_version = 0x70000001
+    assert elf.tags[hexagon_version] == 3
     assert elf.relocation_types() <= {33, 34, 35}  # GLOB_DAT, JMP_SLOT and RELATIVE
     exported, weak_import = (1, True), (2, False)
     assert elf.symbols() == {
@@ -156,9 +158,9 @@ def test_output_names_the_emulator(model, tmp_path, architecture):
     assert f"Hexagon {architecture} emulator" in done.stderr
 
 
-def on_mock_device(model, results, code=0, **settings):
+def on_mock_device(model, results, code=0, libraries=MOCK_DEVICE, **settings):
     emulator = FILES / "libpare_fastrpc_emulator.so"
-    options = environment(LD_LIBRARY_PATH=MOCK_DEVICE, MOCK_EMULATOR=emulator, **settings)
+    options = environment(LD_LIBRARY_PATH=libraries, MOCK_EMULATOR=emulator, **settings)
     return pare(*run_command(model, results), code=code, **options).stderr
 
 
@@ -175,9 +177,43 @@ def test_a_device_gets_its_skel_and_one_call(model, tmp_path, answer, skel):
 
 
 def test_devices_that_cannot_say_or_are_too_old(model, tmp_path):
-    assert "Set PARE_HEXAGON_ARCH" in on_mock_device(model, tmp_path, code=2)
-    assert "libpare_v60_skel" in on_mock_device(model, tmp_path, PARE_HEXAGON_ARCH="v60")
+    log = on_mock_device(model, tmp_path)
+    assert "libpare_v60_skel" in log and "unknown architecture" in log
+    assert "libpare_v65_skel" in on_mock_device(model, tmp_path, PARE_HEXAGON_ARCH="v65")
     assert "older than" in on_mock_device(model, tmp_path, code=2, MOCK_ARCHITECTURE="55")
+
+
+def test_a_device_may_have_only_the_versioned_library(model, tmp_path):
+    shutil.copy(MOCK_DEVICE / "libcdsprpc.so", tmp_path / "libcdsprpc.so.1")
+    log = on_mock_device(model, tmp_path, libraries=tmp_path, MOCK_ARCHITECTURE="66")
+    assert "Hexagon v66 device" in log and "mock: invoke" in log
+
+
+@pytest.mark.parametrize("name", ["libcdsprpc.so", "libcdsprpc.so.1"])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:20], "too short"),
+        (lambda data: data.replace(b"libc.so.6", b"libq.so.6"), "libq.so.6"),
+        (lambda data: data[:18] + struct.pack("<H", 164) + data[20:], "for this CPU"),
+    ],
+    ids=["cut short", "lacks a dependency", "for another CPU"],
+)
+def test_a_device_library_that_fails_is_an_error(model, tmp_path, name, damage, message):
+    (tmp_path / name).write_bytes(damage((MOCK_DEVICE / "libcdsprpc.so").read_bytes()))
+    log = on_mock_device(model, tmp_path / "out", code=2, libraries=tmp_path)
+    assert "does not load" in log and message in log
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("variable", ["DSP_LIBRARY_PATH", "ADSP_LIBRARY_PATH"])
+def test_the_users_search_path_comes_first(model, tmp_path, variable):
+    """As for a skel that they have signed. This one is cut short, which shows that it was read."""
+    settings = {variable: tmp_path, "MOCK_ARCHITECTURE": "66"}
+    on_mock_device(model, tmp_path, **settings)
+    name = "libpare_v66_skel.so"
+    (tmp_path / name).write_bytes((FILES / name).read_bytes()[:5000])
+    assert "did not load" in on_mock_device(model, tmp_path, code=2, **settings)
 
 
 def test_the_files_are_found_beside_a_moved_tool(model, tmp_path):

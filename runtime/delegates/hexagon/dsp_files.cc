@@ -56,7 +56,9 @@ std::string find_dsp_files() {
 void add_to_search_path(const std::string& folder) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  for (const char* variable : fastrpc::kSearchPathVariables) {
+  if (const char* older = std::getenv(fastrpc::kOlderSearchPath))
+    setenv(fastrpc::kSearchPath, older, /*replace=*/0);
+  for (const char* variable : {fastrpc::kSearchPath, fastrpc::kOlderSearchPath}) {
     const char* given = std::getenv(variable);
     std::vector<std::string> folders = split(given ? given : "", ';');
     if (std::ranges::count(folders, folder) > 0) continue;

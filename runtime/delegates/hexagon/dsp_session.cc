@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/delegates/hexagon/architecture.h"
+#include "runtime/delegates/hexagon/device_library.h"
 #include "runtime/delegates/hexagon/dsp_files.h"
 
 namespace pare::hexagon {
@@ -13,14 +14,12 @@ using fastrpc::CapabilityQuery;
 
 // It is never unloaded, since FastRPC has threads of its own.
 struct DspSession::Library {
-  static constexpr const char* kDeviceFile = "libcdsprpc.so";
-
   static void* load(const std::string& folder) {
-    if (void* device = dlopen(kDeviceFile, RTLD_NOW)) return device;
+    if (void* device = load_device_library()) return device;
     void* emulator = dlopen((folder + "/libpare_fastrpc_emulator.so").c_str(), RTLD_NOW);
     if (!emulator) {
       fail("there is no {} for a DSP, and the emulator cannot be loaded: {}. Install Pare again",
-           kDeviceFile, dlerror());
+           kDeviceLibrary, dlerror());
     }
     return emulator;
   }
@@ -37,7 +36,7 @@ struct DspSession::Library {
   Symbol need(const char* name) const {
     const Symbol symbol = find(name);
     require(symbol.address != nullptr, "{} lacks {}, so this device's FastRPC is too old",
-            kDeviceFile, name);
+            kDeviceLibrary, name);
     return symbol;
   }
 
@@ -80,20 +79,18 @@ DspSession::DspSession() {
 
 DspSession::~DspSession() { library_->close(handle_); }
 
-uint32_t DspSession::query_architecture() const {
-  std::optional<uint32_t> answer = library_->query(CapabilityQuery::kArchitecture);
-  if (answer.value_or(0) == 0) answer = architecture_from_environment();
-  require(answer.has_value(),
-          "the DSP does not say which architecture it has. Set PARE_HEXAGON_ARCH to v60, v62, v65 "
-          "or v66");
-  return *answer & 0xFF;
+std::optional<uint32_t> DspSession::query_architecture() const {
+  const uint32_t answer = library_->query(CapabilityQuery::kArchitecture).value_or(0);
+  return answer != 0 ? answer & 0xFF : architecture_from_environment();
 }
 
 void DspSession::open_skel(const std::string& folder) {
-  const auto too_new = std::ranges::upper_bound(kArchitectures, architecture_);
+  // Every DSP with HVX runs the code of the oldest.
+  const uint32_t architecture = architecture_.value_or(kArchitectures.front());
+  const auto too_new = std::ranges::upper_bound(kArchitectures, architecture);
   require(too_new != kArchitectures.begin(),
           "this DSP is a Hexagon {}, older than any with HVX. Choose another backend",
-          architecture_name(architecture_));
+          architecture_name(architecture));
   const std::string skel = fmt::format("libpare_{}_skel.so", architecture_name(*(too_new - 1)));
 
   if (library_->configure && library_->query(CapabilityQuery::kUnsignedCode) != 0U) {
@@ -114,8 +111,11 @@ void DspSession::open_skel(const std::string& folder) {
 bool DspSession::is_emulated() const { return library_->counts != nullptr; }
 
 std::string DspSession::description() const {
-  return fmt::format("Hexagon {} {}", architecture_name(architecture_),
-                     is_emulated() ? "emulator (qemu-hexagon)" : "device (libcdsprpc.so)");
+  const std::string kind =
+      is_emulated() ? "emulator (qemu-hexagon)" : fmt::format("device ({})", kDeviceLibrary);
+  if (architecture_) return fmt::format("Hexagon {} {}", architecture_name(*architecture_), kind);
+  return fmt::format("Hexagon {} of unknown architecture, with {} code", kind,
+                     architecture_name(kArchitectures.front()));
 }
 
 SharedBuffer DspSession::allocate(size_t bytes) const {

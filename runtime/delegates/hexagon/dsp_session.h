@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "runtime/delegates/hexagon/emulator/emulator.h"
@@ -37,11 +38,12 @@ class DspSession {
  private:
   struct Library;
 
-  uint32_t query_architecture() const;
+  std::optional<uint32_t> query_architecture() const;
   void open_skel(const std::string& folder);
 
   std::unique_ptr<const Library> library_;
-  uint32_t architecture_ = 0;
+  // Absent where neither the firmware nor the user says.
+  std::optional<uint32_t> architecture_;
   uint64_t handle_ = 0;
 };
 

@@ -67,8 +67,10 @@ struct UnsignedCodeRequest {
 inline constexpr int kSystemHeap = 25;
 inline constexpr uint32_t kCached = 1;
 
-// Folders, separated by semicolons, in which skels are looked for.
-inline constexpr const char* kSearchPathVariables[] = {"DSP_LIBRARY_PATH", "ADSP_LIBRARY_PATH"};
+// Folders, separated by semicolons, in which skels are looked for. Once the first is set, FastRPC
+// ignores the older one, which is all that its old releases read.
+inline constexpr const char* kSearchPath = "DSP_LIBRARY_PATH";
+inline constexpr const char* kOlderSearchPath = "ADSP_LIBRARY_PATH";
 
 extern "C" {
 #pragma GCC visibility push(default)

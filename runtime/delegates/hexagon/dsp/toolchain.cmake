@@ -55,7 +55,8 @@ endfunction()
 # Further arguments go to the compiler.
 function(pare_hexagon_skel paths folder architecture)
   set(name libpare_${architecture}_skel.so)
-  set(sources check.cc elementwise.cc layers.cc movement.cc pooling.cc rows.cc skel.cc)
+  set(sources abi_version.cc check.cc elementwise.cc layers.cc movement.cc pooling.cc rows.cc
+              skel.cc)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   pare_hexagon_binary(${folder}/${name} ${architecture}
     SOURCES ${sources}

@@ -45,14 +45,12 @@ std::string find_launcher() {
 }
 
 std::string find_skel(const std::string& name) {
-  for (const char* variable : fastrpc::kSearchPathVariables) {
-    const char* folders = std::getenv(variable);
-    for (const std::string& folder : split(folders ? folders : "", ';')) {
-      std::string path = folder + "/" + name;
-      if (access(path.c_str(), R_OK) == 0) return path;
-    }
+  const char* folders = std::getenv(fastrpc::kSearchPath);
+  for (const std::string& folder : split(folders ? folders : "", ';')) {
+    std::string path = folder + "/" + name;
+    if (access(path.c_str(), R_OK) == 0) return path;
   }
-  fail("{} is in no folder of DSP_LIBRARY_PATH. Install Pare again", name);
+  fail("{} is in no folder of {}. Install Pare again", name, fastrpc::kSearchPath);
 }
 
 class Session {
