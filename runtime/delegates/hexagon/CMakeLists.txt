@@ -4,7 +4,7 @@ pare_module(pare_hexagon
   SOURCES device_library.cc dsp_files.cc dsp_session.cc hexagon_delegate.cc
           lowering/elementwise.cc lowering/layers.cc lowering/matrix.cc lowering/movement.cc
           lowering/nodes.cc lowering/pooling.cc lowering/program.cc lowering/rows.cc
-          lowering/sweeps.cc
+          lowering/sparse_matrix.cc lowering/sweeps.cc
   LINKS pare_interpreter ${CMAKE_DL_LIBS}
   HEADERS_FROM pare_model)
 

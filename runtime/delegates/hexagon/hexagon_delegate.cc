@@ -31,7 +31,7 @@ class HexagonPartition final : public CompiledPartition {
   }
 
   void describe(std::span<NodeReport> reports) const override {
-    for (NodeReport& report : reports) report.kernel = kernel_name(graph_, report.node);
+    for (size_t i = 0; i < reports.size(); ++i) reports[i].kernel = program_.node_kernels[i];
   }
 
   // One call for each node. The emulator's times mean nothing, so it gives counts instead.

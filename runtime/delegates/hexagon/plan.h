@@ -8,10 +8,11 @@
 namespace pare::hexagon {
 
 // Changes whenever anything in this file does.
-inline constexpr uint32_t kPlanVersion = 2;
+inline constexpr uint32_t kPlanVersion = 3;
 
 inline constexpr int32_t kVectorBytes = 128;
-inline constexpr int32_t kWordLanes = kVectorBytes / 4;
+inline constexpr int32_t kWordBytes = 4;
+inline constexpr int32_t kWordLanes = kVectorBytes / kWordBytes;
 
 // The buffers of a call, each whole vectors long and aligned to one. Only the last two are written.
 enum Space : uint32_t { kPlan, kInputs, kOutputs, kScratch, kSpaceCount };
@@ -64,6 +65,13 @@ struct OutputRange {
   int32_t max;
 };
 
+// In a step of kSparseMatrix, each lane picks any four inputs of one run of this many.
+inline constexpr int32_t kSparseRun = 32;
+inline constexpr int32_t kRunsPerVector = kVectorBytes / kSparseRun;
+// That kernel works on up to this many points at once, and keeps each run of them in its workspace.
+inline constexpr int32_t kSparseTile = 16;
+inline constexpr int32_t kSparseRunBytes = kSparseTile * kSparseRun;
+
 // kMatrix: each offset names an aligned word of input, and has one vector of uint8 weights for each
 // 32 outputs, with four weights in a lane.
 // kPixelMatrix: the same, but each offset names a vector of input, which vrdelta and then vdelta
@@ -71,6 +79,10 @@ struct OutputRange {
 // kWidePixelMatrix: the same with four vectors of weights, and lanes as in kDepthwise.
 // kDepthwise: each offset names a vector of input, and has two vectors of int16 weights, for its
 // even and its odd bytes. Lane i of accumulator j is output 4 * i + j.
+// kSparseMatrix: `length` has no limit. Each offset names a vector of input, whose runs go to the
+// workspace, which is the second input. For each 32 outputs, `routes` has a number of steps, and
+// then each step's run, as an offset into the workspace. A step has two vectors: the places of the
+// inputs in the run, and their int8 weights, which have no zero point.
 struct LayerParameters {
   Table offsets;
   Table weights;
@@ -148,6 +160,7 @@ enum class Opcode : uint32_t {
   kMatrix,
   kPixelMatrix,
   kWidePixelMatrix,
+  kSparseMatrix,
   kDepthwise,
   kMaxPool,
   kAveragePool,
@@ -190,5 +203,19 @@ static_assert(sizeof(Instruction) == 136 && sizeof(BinaryParameters) == sizeof(I
 
 // The vectors of accumulators that kMatrix needs for `length` outputs.
 constexpr int32_t vectors_for(int32_t length) { return (length + kWordLanes - 1) / kWordLanes; }
+
+// The points that kSparseMatrix takes next, with `left` of a row's `columns` to go: one, or whole
+// vectors of runs. More than are left overlap those before.
+constexpr int32_t sparse_tile_for(int32_t left, int32_t columns) {
+  for (int32_t points = kSparseTile; points >= kRunsPerVector; points /= 2) {
+    if (left > 1 && left > points - kRunsPerVector && points <= columns) return points;
+  }
+  return 1;
+}
+
+// The bytes in which kSparseMatrix keeps the runs of this many offsets.
+constexpr int64_t workspace_for(int64_t offsets) {
+  return offsets * kRunsPerVector * kSparseRunBytes;
+}
 
 }  // namespace pare::hexagon

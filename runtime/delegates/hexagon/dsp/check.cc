@@ -8,6 +8,22 @@ constexpr int32_t kLargestCount = 1 << 29;
 
 constexpr bool is_count(int32_t count) { return count > 0 && count <= kLargestCount; }
 
+constexpr uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
+
+// What matters of some offsets.
+struct Spread {
+  uint32_t farthest = 0;
+  uint32_t all_bits = 0;
+
+  void add(const uint32_t* offsets, uint32_t count) {
+    for (uint32_t i = 0; i < count; ++i) {
+      farthest = larger(farthest, offsets[i]);
+      all_bits |= offsets[i];
+    }
+  }
+  bool is_aligned(uint32_t alignment) const { return (all_bits & (alignment - 1)) == 0; }
+};
+
 class Checker {
  public:
   Checker(const Instruction& instruction, const Spaces& spaces)
@@ -41,6 +57,8 @@ class Checker {
         return has_routes() && length() <= kWordLanes && layer_passes(1, 1, 1, 1);
       case Opcode::kWidePixelMatrix:
         return has_routes() && layer_passes(4, 4, 1, 1);
+      case Opcode::kSparseMatrix:
+        return sparse_layer_passes();
       case Opcode::kDepthwise:
         return layer_passes(4, 2, 1, length());
       case Opcode::kMaxPool:
@@ -79,6 +97,33 @@ class Checker {
            holds(layer.scales, accumulators * sizeof(LaneScales), kVectorBytes);
   }
 
+  bool sparse_layer_passes() const {
+    const LayerParameters& layer = with_.layer;
+    const Operand& workspace = instruction_.inputs[1];
+    const int64_t workspace_bytes = workspace_for(layer.offsets.bytes / sizeof(int32_t));
+    const uint32_t vectors = vectors_for(length());
+    const uint32_t words = layer.routes.bytes / sizeof(uint32_t);
+    // The kernel rounds the workspace's start up, into the vector that `fits` keeps spare.
+    if (!reads_at(layer.offsets, 1, 1) || workspace.space != kScratch ||
+        !fits(workspace, workspace_bytes) || words < vectors ||
+        !holds(layer.routes, words * sizeof(uint32_t), alignof(uint32_t)) ||
+        !holds(layer.weights, uint64_t{words - vectors} * 2 * kVectorBytes, kVectorBytes) ||
+        !holds(layer.scales, uint64_t{vectors} * sizeof(LaneScales), kVectorBytes)) {
+      return false;
+    }
+    const uint32_t* next = words_of(layer.routes);
+    uint32_t steps_left = words - vectors;
+    Spread runs;
+    for (uint32_t vector = 0; vector < vectors; ++vector) {
+      const uint32_t steps = *next++;
+      if (steps == 0 || steps > steps_left) return false;
+      runs.add(next, steps);
+      next += steps;
+      steps_left -= steps;
+    }
+    return runs.is_aligned(kSparseRunBytes) && runs.farthest < workspace_bytes;
+  }
+
   bool has_routes() const { return holds(with_.layer.routes, 2 * kVectorBytes, kVectorBytes); }
 
   bool resize_passes() const {
@@ -101,14 +146,9 @@ class Checker {
   bool reads_at(Table offsets, uint32_t alignment, int32_t reach) const {
     const uint32_t count = offsets.bytes / sizeof(uint32_t);
     if (count == 0 || !holds(offsets, count * sizeof(uint32_t), alignof(uint32_t))) return false;
-    const uint32_t* entries = words_of(offsets);
-    uint32_t farthest = 0;
-    uint32_t all_bits = 0;
-    for (uint32_t i = 0; i < count; ++i) {
-      farthest = larger(farthest, entries[i]);
-      all_bits |= entries[i];
-    }
-    return (all_bits & (alignment - 1)) == 0 && reads(int64_t{farthest} + reach);
+    Spread spread;
+    spread.add(words_of(offsets), count);
+    return spread.is_aligned(alignment) && reads(int64_t{spread.farthest} + reach);
   }
 
   bool reads(int64_t reach) const { return fits(instruction_.inputs[0], reach); }
@@ -135,8 +175,6 @@ class Checker {
   const uint32_t* words_of(Table table) const {
     return static_cast<const uint32_t*>(spaces_[kPlan].data) + table.offset / sizeof(uint32_t);
   }
-
-  static uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
 
   static bool is_word_aligned(const Operand& operand) {
     return (operand.offset | operand.steps[0] | operand.steps[1] | operand.steps[2]) % 4 == 0;

@@ -57,6 +57,7 @@ void run_resize_bilinear(const Job& job);
 
 void run_matrix(const Job& job);
 void run_pixel_matrix(const Job& job);
+void run_sparse_matrix(const Job& job);
 void run_depthwise(const Job& job);
 
 void run_max_pool(const Job& job);

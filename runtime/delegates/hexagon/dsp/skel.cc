@@ -26,6 +26,8 @@ void run_plane(const Job& job) {
     case Opcode::kPixelMatrix:
     case Opcode::kWidePixelMatrix:
       return run_pixel_matrix(job);
+    case Opcode::kSparseMatrix:
+      return run_sparse_matrix(job);
     case Opcode::kDepthwise:
       return run_depthwise(job);
     case Opcode::kMaxPool:

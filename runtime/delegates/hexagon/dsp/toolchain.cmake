@@ -56,7 +56,7 @@ endfunction()
 function(pare_hexagon_skel paths folder architecture)
   set(name libpare_${architecture}_skel.so)
   set(sources abi_version.cc check.cc elementwise.cc layers.cc movement.cc pooling.cc rows.cc
-              skel.cc)
+              skel.cc sparse.cc)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   pare_hexagon_binary(${folder}/${name} ${architecture}
     SOURCES ${sources}

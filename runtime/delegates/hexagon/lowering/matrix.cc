@@ -11,12 +11,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/delegates/hexagon/lowering/layer.h"
+#include "runtime/delegates/hexagon/lowering/sparse_matrix.h"
 
 namespace pare::hexagon {
 namespace {
-
-constexpr int32_t kWordBytes = 4;
 
 // Units that lie side by side in a row of output.
 struct Strip {
@@ -81,34 +79,35 @@ std::array<uint8_t, 2 * kVectorBytes> routes_for(int32_t pixels, int64_t pixel_s
 
 class MatrixLayout {
  public:
-  // For the rows of output from `first_row` on that share its taps.
-  MatrixLayout(const LayerConstants& layer, const MatrixShape& shape, const PaddedImages& images,
-               int32_t first_row)
-      : layer_(layer),
-        shape_(shape),
-        images_(images),
-        first_row_(first_row),
-        rows_((shape.rows.outputs() - first_row - 1) / shape.rows.period() + 1),
-        row_taps_(shape.rows.taps(first_row)),
-        group_in_(shape.in_channels / shape.groups),
-        group_out_(shape.out_channels / shape.groups) {}
+  explicit MatrixLayout(const MatrixRows& rows)
+      : rows_(rows), layer_(rows.layer), shape_(rows.shape) {
+    for (const Block& block : cheapest_blocks()) blocks_.push_back(pack(block));
+  }
+
+  double packets() const {
+    double packets = 0;
+    for (const Packed& packed : blocks_) packets += packets_for(packed.block, packed.words.size());
+    return packets;
+  }
 
   void add_to(ProgramBuilder& program) const {
-    for (const Block& block : cheapest_blocks()) add_block(program, block);
+    for (const Packed& packed : blocks_) add_block(program, packed);
   }
 
  private:
-  int64_t input_step(int32_t pixels) const {
-    return int64_t{pixels} / shape_.columns.period() * shape_.columns.advance() *
-           shape_.in_channels;
-  }
+  struct Packed {
+    Block block;
+    std::vector<int32_t> words;
+    std::vector<uint8_t> weights;
+    LayerBlock constants;
+  };
 
   bool suits(Style style, int32_t pixels) const {
     if (style.kernel == Opcode::kMatrix)
-      return shape_.columns.outputs() / pixels <= 1 || input_step(pixels) % kWordBytes == 0;
+      return shape_.columns.outputs() / pixels <= 1 || rows_.input_step(pixels) % kWordBytes == 0;
     return shape_.columns.period() == 1 && int64_t{pixels} * shape_.out_channels <= style.width &&
            shape_.out_channels % vectors_for(style.width) == 0 &&
-           input_step(pixels - 1) + kWordBytes <= kVectorBytes;
+           rows_.input_step(pixels - 1) + kWordBytes <= kVectorBytes;
   }
 
   std::vector<Block> blocks_for(Style style, int32_t pixels) const {
@@ -138,7 +137,7 @@ class MatrixLayout {
         if (!suits(style, pixels)) continue;
         std::vector<Block> blocks = blocks_for(style, pixels);
         double packets = 0;
-        for (const Block& block : blocks) packets += packets_for(block);
+        for (const Block& block : blocks) packets += packets_for(block, words_of(block).size());
         if (packets >= least) continue;
         least = packets;
         best = std::move(blocks);
@@ -148,11 +147,11 @@ class MatrixLayout {
   }
 
   // An estimate, from the kernel's compiled loops.
-  double packets_for(const Block& block) const {
+  double packets_for(const Block& block, size_t word_count) const {
     constexpr double kPerInstruction = 300;
-    const auto words = static_cast<double>(words_of(block).size());
+    const auto words = static_cast<double>(word_count);
     const int32_t vectors = block.vectors();
-    const bool is_tiled = std::max({block.strip.count, rows_, shape_.batch}) >= 4;
+    const bool is_tiled = std::max({block.strip.count, rows_.count(), shape_.batch}) >= 4;
     const bool is_whole_unit = block.length == block.strip.pixels * shape_.out_channels;
     const bool fills_stores = block.length == kVectorBytes ||
                               (is_whole_unit && block.length % kWordLanes == 0 && vectors < 3);
@@ -160,18 +159,8 @@ class MatrixLayout {
                             : is_tiled            ? std::max(1.25, (vectors + 1) / 2.0)
                                                   : std::max(2, vectors);
     const double per_unit = words * per_word + 3.5 * vectors + (fills_stores ? 4 : 7);
-    return kPerInstruction + 2 * words + per_unit * block.strip.count * rows_ * shape_.batch;
-  }
-
-  // Calls visit(offset of the pixel that a tap reads, the tap's index in the filter).
-  template <typename Visit>
-  void for_each_tap(int32_t pixel, const Visit& visit) const {
-    for (const FilterAxis::Tap& column : shape_.columns.taps(pixel)) {
-      for (const FilterAxis::Tap& row : row_taps_) {
-        visit(images_.offset(row.position, column.position),
-              int64_t{row.index} * shape_.columns.window.size + column.index);
-      }
-    }
+    return kPerInstruction + 2 * words +
+           per_unit * block.strip.count * rows_.count() * shape_.batch;
   }
 
   // The offsets of the words that the block's first unit reads, in order.
@@ -180,14 +169,16 @@ class MatrixLayout {
     const int64_t end = block.routes_pixels() ? channels : block.begin + block.length;
     std::vector<int32_t> words;
     for (int64_t pixel = block.begin / channels; pixel * channels < end; ++pixel) {
-      const int64_t first_group = std::max<int64_t>(block.begin - pixel * channels, 0) / group_out_;
-      const int64_t last_group = (std::min(end - pixel * channels, channels) - 1) / group_out_;
-      for_each_tap(block.strip.first_pixel + static_cast<int32_t>(pixel), [&](int64_t at, int64_t) {
-        for (int64_t word = (at + first_group * group_in_) / kWordBytes * kWordBytes;
-             word < at + (last_group + 1) * group_in_; word += kWordBytes) {
-          words.push_back(static_cast<int32_t>(word));
-        }
-      });
+      const int64_t first =
+          shape_.first_input(std::max<int64_t>(block.begin - pixel * channels, 0));
+      const int64_t last = shape_.first_input(std::min(end - pixel * channels, channels) - 1);
+      rows_.for_each_tap(block.strip.first_pixel + static_cast<int32_t>(pixel),
+                         [&](int64_t at, int64_t) {
+                           for (int64_t word = (at + first) / kWordBytes * kWordBytes;
+                                word < at + last + shape_.group_inputs(); word += kWordBytes) {
+                             words.push_back(static_cast<int32_t>(word));
+                           }
+                         });
     }
     std::ranges::sort(words);
     words.erase(std::unique(words.begin(), words.end()), words.end());
@@ -196,8 +187,8 @@ class MatrixLayout {
     return words;
   }
 
-  LayerParameters pack(ProgramBuilder& program, const Block& block) const {
-    const int64_t taps = int64_t{shape_.rows.window.size} * shape_.columns.window.size;
+  Packed pack(const Block& block) const {
+    const uint64_t inputs = shape_.group_inputs();
     const int64_t step_bytes = int64_t{block.vectors()} * kVectorBytes;
     std::vector<int32_t> words = words_of(block);
     std::vector<uint8_t> weights(words.size() * step_bytes, layer_.weight_zero_point);
@@ -209,15 +200,13 @@ class MatrixLayout {
       const int32_t accumulator = block.accumulator_of(output);
       const int32_t lane = block.lane_of(output);
       int64_t sum = 0;
-      for_each_tap(block.strip.first_pixel + pixel, [&](int64_t at, int64_t tap) {
-        const uint8_t* run =
-            &layer_.weights[shape_.is_tap_major ? tap * shape_.out_channels + channel
-                                                : (channel * taps + tap) * group_in_];
-        const int64_t start = at + channel / group_out_ * group_in_;
+      rows_.for_each_tap(block.strip.first_pixel + pixel, [&](int64_t at, int64_t tap) {
+        const uint8_t* run = rows_.weights(channel, tap);
+        const int64_t start = at + shape_.first_input(channel);
         const auto step = std::ranges::upper_bound(words, start) - words.begin() - 1;
         uint8_t* target =
             &weights[step * step_bytes + accumulator * kVectorBytes + lane * kWordBytes];
-        for (uint64_t i = 0, byte = start % kWordBytes; std::cmp_less(i, group_in_); ++i, ++byte) {
+        for (uint64_t i = 0, byte = start % kWordBytes; i < inputs; ++i, ++byte) {
           target[byte / kWordBytes * step_bytes + byte % kWordBytes] = run[i];
           sum += run[i] - layer_.weight_zero_point;
         }
@@ -225,13 +214,7 @@ class MatrixLayout {
       constants.set_lane(accumulator, lane, channel, sum);
     }
     drop_pruned_steps(words, weights, step_bytes);
-    const Table offsets = program.add_table(words);
-    LayerParameters parameters = constants.finish(program, offsets, program.add_table(weights));
-    if (block.routes_pixels()) {
-      parameters.routes = program.add_table(
-          routes_for(block.strip.pixels, input_step(1), shape_.out_channels / block.vectors()));
-    }
-    return parameters;
+    return {block, std::move(words), std::move(weights), std::move(constants)};
   }
 
   void drop_pruned_steps(std::vector<int32_t>& words, std::vector<uint8_t>& weights,
@@ -248,30 +231,27 @@ class MatrixLayout {
     weights.resize(kept * step_bytes);
   }
 
-  void add_block(ProgramBuilder& program, const Block& block) const {
-    const int64_t channels = shape_.out_channels;
-    const int64_t row = shape_.columns.outputs() * channels;
-    const View output{
-        layer_.output + (first_row_ * row + block.strip.first_pixel * channels + block.begin),
-        {shape_.rows.outputs() * row, shape_.rows.period() * row, block.strip.pixels * channels}};
-    const View input{images_.place,
-                     {images_.image_step, shape_.rows.advance() * images_.row_step,
-                      input_step(block.strip.pixels)}};
+  void add_block(ProgramBuilder& program, const Packed& packed) const {
+    const auto& [block, words, weights, constants] = packed;
+    const Table offsets = program.add_table(words);
+    LayerParameters parameters = constants.finish(program, offsets, program.add_table(weights));
+    if (block.routes_pixels()) {
+      parameters.routes = program.add_table(routes_for(block.strip.pixels, rows_.input_step(1),
+                                                       shape_.out_channels / block.vectors()));
+    }
+    View output = rows_.output(block.strip.first_pixel, block.strip.pixels);
+    output.place.offset += block.begin;
     sweep(program, {block.kernel,
-                    {shape_.batch, rows_, block.strip.count},
+                    {shape_.batch, rows_.count(), block.strip.count},
                     block.length,
-                    {output, input},
-                    {.layer = pack(program, block)}});
+                    {output, rows_.input(block.strip.pixels)},
+                    {.layer = parameters}});
   }
 
+  const MatrixRows& rows_;
   const LayerConstants& layer_;
   const MatrixShape& shape_;
-  const PaddedImages& images_;
-  int32_t first_row_;
-  int32_t rows_;
-  std::vector<FilterAxis::Tap> row_taps_;
-  int64_t group_in_;
-  int64_t group_out_;
+  std::vector<Packed> blocks_;
 };
 
 }  // namespace
@@ -295,14 +275,45 @@ std::vector<FilterAxis::Tap> FilterAxis::taps(int32_t output) const {
   return taps;
 }
 
+int64_t MatrixRows::input_step(int32_t pixels) const {
+  return int64_t{pixels} / shape.columns.period() * shape.columns.advance() * shape.in_channels;
+}
+
+View MatrixRows::input(int32_t pixels) const {
+  return {images.place,
+          {images.image_step, shape.rows.advance() * images.row_step, input_step(pixels)}};
+}
+
+View MatrixRows::output(int32_t first_pixel, int32_t pixels) const {
+  const int64_t channels = shape.out_channels;
+  const int64_t row = shape.columns.outputs() * channels;
+  return {layer.output + (first * row + first_pixel * channels),
+          {shape.rows.outputs() * row, shape.rows.period() * row, pixels * channels}};
+}
+
+const uint8_t* MatrixRows::weights(int64_t channel, int64_t tap) const {
+  const int64_t all_taps = int64_t{shape.rows.window.size} * shape.columns.window.size;
+  return &layer.weights[shape.is_tap_major ? tap * shape.out_channels + channel
+                                           : (channel * all_taps + tap) * shape.group_inputs()];
+}
+
 void add_matrix_layer(ProgramBuilder& program, const LayerConstants& layer,
                       const MatrixShape& shape) {
   const PaddedImages images =
       PaddedImages::of(program, layer.input,
                        {shape.batch, shape.rows.extent(), shape.columns.extent(), shape.in_channels,
                         layer.input_zero_point, 1, kWordBytes});
-  for (int32_t row = 0; row < std::min(shape.rows.period(), shape.rows.outputs()); ++row)
-    MatrixLayout(layer, shape, images, row).add_to(program);
+  program.name_kernel("hvx matrix");
+  for (int32_t row = 0; row < std::min(shape.rows.period(), shape.rows.outputs()); ++row) {
+    const MatrixRows rows{layer, shape, images, row};
+    const MatrixLayout dense(rows);
+    if (const SparseLayout sparse(rows); sparse.packets() < dense.packets()) {
+      program.name_kernel("hvx sparse matrix");
+      sparse.add_to(program);
+    } else {
+      dense.add_to(program);
+    }
+  }
 }
 
 }  // namespace pare::hexagon

@@ -128,19 +128,14 @@ Refusal refusal_for(const GraphView& graph, NodeId node) {
   return std::nullopt;
 }
 
-std::string kernel_name(const GraphView& graph, NodeId node) {
-  const OpContext& context = graph.context(node);
-  const bool multiplies_depth =
-      context.node->op == Op::DEPTHWISE_CONV_2D && context.in().dim(3) != context.out().dim(3);
-  return std::string(find_rule(multiplies_depth ? Node{Op::CONV_2D} : *context.node)->kernel);
-}
-
 Program compile_program(const GraphView& graph, const Partition& partition) {
   ProgramBuilder program(graph, partition);
   for (const NodeId id : partition.nodes) {
     const OpContext& context = graph.context(id);
+    const Rule& rule = *find_rule(*context.node);
+    program.name_kernel(rule.kernel);
     with_context([&] { return graph.subgraph().describe(*context.node); },
-                 [&] { find_rule(*context.node)->lower(program, context); });
+                 [&] { rule.lower(program, context); });
     program.end_node();
   }
   return std::move(program).finish();

@@ -8,8 +8,7 @@ namespace pare::hexagon {
 // The rule that a node with static shapes breaks, if any.
 Refusal refusal_for(const GraphView& graph, NodeId node);
 
-// These are for nodes that break no rule.
-std::string kernel_name(const GraphView& graph, NodeId node);
+// For nodes that break no rule.
 Program compile_program(const GraphView& graph, const Partition& partition);
 
 }  // namespace pare::hexagon

@@ -88,6 +88,11 @@ void ProgramBuilder::add_instruction(const Sweep& sweep) {
   instructions_.push_back(instruction);
 }
 
+void ProgramBuilder::end_node() {
+  node_ends_.push_back(instructions_.size());
+  program_.node_kernels.push_back(kernel_);
+}
+
 void ProgramBuilder::lay_out_scratch() {
   std::vector<Lifetime> lifetimes;
   for (const Block& block : blocks_) {

@@ -31,6 +31,8 @@ struct Program {
   Table instructions{};
   // The instructions of each node. A node that only renames its input has none.
   std::vector<Table> node_instructions;
+  // For reports.
+  std::vector<std::string_view> node_kernels;
   // For each of the partition's inputs and outputs, where it lies in its space.
   std::vector<size_t> input_offsets;
   std::vector<size_t> output_offsets;
@@ -78,8 +80,10 @@ class ProgramBuilder {
   }
   // The grid must have kGridAxes axes, which are kept as they are.
   void add_instruction(const Sweep& sweep);
+  // For the node that is being added. The last name counts.
+  void name_kernel(std::string_view name) { kernel_ = name; }
   // Credits the instructions so far to the next node.
-  void end_node() { node_ends_.push_back(instructions_.size()); }
+  void end_node();
 
   Program finish() &&;
 
@@ -104,6 +108,7 @@ class ProgramBuilder {
   std::vector<Instruction> instructions_;
   std::vector<std::vector<int>> operand_blocks_;
   std::vector<size_t> node_ends_;
+  std::string_view kernel_;
 };
 
 }  // namespace pare::hexagon

@@ -44,6 +44,12 @@ TensorId add_layer(RandomCase& c, Op op, std::vector<TensorId> operands, const S
     for (int i = 0; i < channels; ++i)
       values[c.between(0, static_cast<int>(values.size()) - 1)] ^= 1;
     c.tensor(weights).data = Array::vector(values).cast(c.type).data;
+  } else if (c.zeros > 0) {
+    Ints values = c.tensor(weights).values().to_vector<int32_t>();
+    for (int32_t& value : values) {
+      if (static_cast<float>(c.between(0, 999)) < 1000 * c.zeros) value = grid.zero_point();
+    }
+    c.tensor(weights).data = Array::vector(values).cast(c.type).data;
   }
   operands.insert(operands.begin() + 1, weights);
   Ints bias(channels);
@@ -57,17 +63,19 @@ TensorId image(RandomCase& c, const Sliding& rows, const Sliding& columns, int c
   return c.input({c.pick({1, 1, 2}), rows.input, columns.input, channels}, c.grid());
 }
 
+void add_convolution(RandomCase& c) {
+  const Sliding rows = sliding(c, 3);
+  const Sliding columns = sliding(c, 3);
+  const int groups = c.pick({1, 1, 1, 1, 2, 3});
+  const int depth = c.pick({1, 2, 3, 3, 4, 7, 8, 16, 33});
+  add_layer(c, Op::CONV_2D, {image(c, rows, columns, groups * depth)},
+            {groups * c.channels(), rows.size, columns.size, depth}, 0,
+            Options::make(fb::CreateConv2DOptions, c.padding(), columns.stride, rows.stride,
+                          c.activation(), columns.dilation, rows.dilation, 0));
+}
+
 TEST_CASE("convolutions: plain, dilated and grouped") {
-  require_exact(150, [](RandomCase& c) {
-    const Sliding rows = sliding(c, 3);
-    const Sliding columns = sliding(c, 3);
-    const int groups = c.pick({1, 1, 1, 1, 2, 3});
-    const int depth = c.pick({1, 2, 3, 3, 4, 7, 8, 16, 33});
-    add_layer(c, Op::CONV_2D, {image(c, rows, columns, groups * depth)},
-              {groups * c.channels(), rows.size, columns.size, depth}, 0,
-              Options::make(fb::CreateConv2DOptions, c.padding(), columns.stride, rows.stride,
-                            c.activation(), columns.dilation, rows.dilation, 0));
-  });
+  CHECK(require_exact(150, add_convolution)["hvx matrix"] > 75);
 }
 
 TEST_CASE("convolutions of wide images with few channels") {
@@ -84,23 +92,24 @@ TEST_CASE("convolutions of wide images with few channels") {
   });
 }
 
+void add_pointwise(RandomCase& c) {
+  const int depth = c.channels();
+  const TensorId x = c.input({c.between(1, 2), c.between(1, 9), c.between(1, 9), depth}, c.grid());
+  if (c.coin()) {
+    add_layer(c, Op::CONV_2D, {x}, {c.channels(), 1, 1, depth}, 0,
+              Options::make(fb::CreateConv2DOptions, c.padding(), 1, 1, c.activation(), 1, 1, 0));
+    return;
+  }
+  const bool flattens = c.coin();
+  add_layer(c, Op::FULLY_CONNECTED, {x},
+            {c.channels(), flattens ? to_dimension(element_count(c.tensor(x).shape, 1, 4)) : depth},
+            0,
+            Options::make(fb::CreateFullyConnectedOptions, c.activation(), 0, !flattens && c.coin(),
+                          false, 0));
+}
+
 TEST_CASE("pointwise convolutions and dense layers") {
-  require_exact(100, [](RandomCase& c) {
-    const int depth = c.channels();
-    const TensorId x =
-        c.input({c.between(1, 2), c.between(1, 9), c.between(1, 9), depth}, c.grid());
-    if (c.coin()) {
-      add_layer(c, Op::CONV_2D, {x}, {c.channels(), 1, 1, depth}, 0,
-                Options::make(fb::CreateConv2DOptions, c.padding(), 1, 1, c.activation(), 1, 1, 0));
-      return;
-    }
-    const bool flattens = c.coin();
-    add_layer(
-        c, Op::FULLY_CONNECTED, {x},
-        {c.channels(), flattens ? to_dimension(element_count(c.tensor(x).shape, 1, 4)) : depth}, 0,
-        Options::make(fb::CreateFullyConnectedOptions, c.activation(), 0, !flattens && c.coin(),
-                      false, 0));
-  });
+  CHECK(require_exact(100, add_pointwise)["hvx matrix"] > 50);
 }
 
 TEST_CASE("depthwise convolutions") {
@@ -116,23 +125,50 @@ TEST_CASE("depthwise convolutions") {
   });
 }
 
+void add_transposed(RandomCase& c) {
+  const Sliding rows = sliding(c, 1);
+  const Sliding columns = sliding(c, 1);
+  const Padding padding = c.padding();
+  const auto narrow = [&](const Sliding& axis) {
+    return Window::of(padding, axis.input, axis.size, axis.stride, 1).output;
+  };
+  const Shape output = {c.between(1, 2), rows.input, columns.input, c.channels()};
+  const int depth = c.pick({1, 3, 4, 10, 32});
+  add_layer(c, Op::TRANSPOSE_CONV,
+            {c.ints(output), c.input({output[0], narrow(rows), narrow(columns), depth}, c.grid())},
+            {output[3], rows.size, columns.size, depth}, 0,
+            Options::make(fb::CreateTransposeConvOptions, padding, columns.stride, rows.stride,
+                          c.activation(), 0));
+}
+
 TEST_CASE("transposed convolutions") {
-  require_exact(80, [](RandomCase& c) {
-    const Sliding rows = sliding(c, 1);
-    const Sliding columns = sliding(c, 1);
-    const Padding padding = c.padding();
-    const auto narrow = [&](const Sliding& axis) {
-      return Window::of(padding, axis.input, axis.size, axis.stride, 1).output;
-    };
-    const Shape output = {c.between(1, 2), rows.input, columns.input, c.channels()};
-    const int depth = c.pick({1, 3, 4, 10, 32});
+  CHECK(require_exact(80, add_transposed)["hvx matrix"] > 40);
+}
+
+// The weights' zero points are anywhere, so many weights are too far from them for one step.
+TEST_CASE("pruned layers of each kind") {
+  for (const auto add : {add_convolution, add_pointwise, add_transposed}) {
+    auto kernels = require_exact(60, [&](RandomCase& c) {
+      c.zeros = c.pick({0.8F, 0.95F, 0.98F});
+      add(c);
+    });
+    CHECK(kernels["hvx sparse matrix"] >= 3);
+  }
+}
+
+TEST_CASE("sparse layers in rows of any length") {
+  constexpr int kLongestRow = 40;
+  int columns = 0;
+  auto kernels = require_exact(kLongestRow, [&](RandomCase& c) {
+    c.zeros = 0.98F;
+    const int depth = c.pick({64, 96, 130});
+    const int stride = c.between(1, 2);
     add_layer(
-        c, Op::TRANSPOSE_CONV,
-        {c.ints(output), c.input({output[0], narrow(rows), narrow(columns), depth}, c.grid())},
-        {output[3], rows.size, columns.size, depth}, 0,
-        Options::make(fb::CreateTransposeConvOptions, padding, columns.stride, rows.stride,
-                      c.activation(), 0));
+        c, Op::CONV_2D, {c.input({1, c.between(1, 2), ++columns * stride, depth}, c.grid())},
+        {c.pick({31, 32, 64, 96, 128, 160}), 1, 3, depth}, 0,
+        Options::make(fb::CreateConv2DOptions, Padding::SAME, stride, 1, c.activation(), 1, 1, 0));
   });
+  CHECK(kernels["hvx sparse matrix"] > kLongestRow * 3 / 4);
 }
 
 TEST_CASE("requantizing at the limits of int32 and of the multiplier") {

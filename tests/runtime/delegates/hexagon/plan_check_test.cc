@@ -12,6 +12,8 @@ using namespace hexagon;  // NOLINT(google-build-using-namespace)
 constexpr uint32_t kSpaceBytes = 4096;
 // The plan is all zeros, which are valid offsets, taps and weights.
 constexpr Table kOneOffset = {1024, 4};
+// But for the number of steps that starts this.
+constexpr Table kOneRoute = {3968, 8};
 
 class Dsp {
  public:
@@ -20,6 +22,7 @@ class Dsp {
       space = session.allocate(kSpaceBytes);
       std::memset(space.memory.get(), 0, kSpaceBytes);
     }
+    set_word(kOneRoute.offset, 1);
   }
 
   // The reason for a refusal, or "ran".
@@ -56,6 +59,10 @@ Instruction valid(Opcode opcode) {
     with.layer = {kOneOffset, {2048, 128}, {2048, sizeof(LaneScales)}, {2048, 256}};
   if (opcode == Opcode::kWidePixelMatrix)
     with.layer = {kOneOffset, {2048, 512}, {2048, 4 * sizeof(LaneScales)}, {2048, 256}};
+  if (opcode == Opcode::kSparseMatrix) {
+    with.layer = {kOneOffset, {2048, 256}, {2048, sizeof(LaneScales)}, kOneRoute};
+    instruction.inputs[1] = {kScratch, 64};
+  }
   if (opcode == Opcode::kDepthwise)
     with.layer = {kOneOffset, {2048, 256}, {2048, 4 * sizeof(LaneScales)}};
   if (opcode >= Opcode::kMaxPool && opcode <= Opcode::kSumPool) with.pool = {kOneOffset, 1};
@@ -128,13 +135,36 @@ TEST_CASE("tables are checked for size, alignment and contents") {
 
   for (const int32_t offset : {-4, static_cast<int32_t>(kSpaceBytes)}) {
     dsp.set_word(kOneOffset.offset, offset);
-    for (const Opcode opcode :
-         {Opcode::kMatrix, Opcode::kDepthwise, Opcode::kSumPool, Opcode::kResizeNearest}) {
+    for (const Opcode opcode : {Opcode::kMatrix, Opcode::kSparseMatrix, Opcode::kDepthwise,
+                                Opcode::kSumPool, Opcode::kResizeNearest}) {
       CHECK(dsp.run({valid(opcode)}) == "unsafe");
     }
   }
   dsp.set_word(kOneOffset.offset, 2);
   CHECK(dsp.run({valid(Opcode::kMatrix)}) == "unsafe");
+}
+
+TEST_CASE("the sparse kernel stays within its workspace and its steps") {
+  choose_strict_skel();
+  Dsp dsp;
+  require_refused(
+      dsp, Opcode::kSparseMatrix,
+      {[](Instruction& i) { i.inputs[1].space = kPlan; },
+       [](Instruction& i) { i.inputs[1].offset = kSpaceBytes - workspace_for(1) - 127; },
+       [](Instruction& i) { i.with.layer.offsets.bytes = 8; },
+       [](Instruction& i) { i.length = 33; }, [](Instruction& i) { i.with.layer.routes = {}; },
+       [](Instruction& i) { i.with.layer.routes.bytes = 12; },
+       [](Instruction& i) { i.with.layer.weights.bytes = 128; },
+       [](Instruction& i) { i.with.layer.scales.offset += 64; }});
+  const auto with_route = [&](int32_t steps, int32_t run) {
+    dsp.set_word(kOneRoute.offset, steps);
+    dsp.set_word(kOneRoute.offset + 4, run);
+    return dsp.run({valid(Opcode::kSparseMatrix)});
+  };
+  CHECK(with_route(1, 3 * kSparseRunBytes) == "ran");
+  for (const int32_t run : {4 * kSparseRunBytes, -kSparseRunBytes, kVectorBytes})
+    CHECK(with_route(1, run) == "unsafe");
+  for (const int32_t steps : {0, 2, -1}) CHECK(with_route(steps, 0) == "unsafe");
 }
 
 TEST_CASE("nothing of a bad request runs") {

@@ -88,8 +88,9 @@ TensorId RandomCase::node(Op op, std::vector<TensorId> inputs, Quantization grid
   return graph().outputs[0];
 }
 
-void require_exact(int count, const std::function<void(RandomCase&)>& make) {
+std::map<std::string, int> require_exact(int count, const std::function<void(RandomCase&)>& make) {
   int varied = 0;
+  std::map<std::string, int> kernels;
   for (int seed = 0; seed < count; ++seed) {
     RandomCase example(seed);
     make(example);
@@ -101,8 +102,10 @@ void require_exact(int count, const std::function<void(RandomCase&)>& make) {
     for (const std::shared_ptr<Delegate>& skel : every_skel()) {
       INFO(skel->device());
       Interpreter interpreter(model, {{skel}});
-      for (const NodeReport& report : interpreter.placement())
+      for (const NodeReport& report : interpreter.placement()) {
         REQUIRE(report.backend + join(report.refusals) == "hexagon");
+        if (skel == every_skel().front()) ++kernels[report.kernel];
+      }
       REQUIRE(interpreter.placement().size() == model->main().nodes.size());
       const std::vector<Array> got = interpreter.run(example.inputs);
       if (!std::ranges::equal(got, expected, same_bytes)) require_close(got, expected, 0);
@@ -110,6 +113,7 @@ void require_exact(int count, const std::function<void(RandomCase&)>& make) {
   }
   // Outputs that are all saturated would agree whatever the kernels did.
   REQUIRE(varied > count / 2);
+  return kernels;
 }
 
 }  // namespace pare::testing

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <random>
 
 #include "tests/support/graphs.h"
@@ -52,6 +53,8 @@ class RandomCase {
 
   Model model{.subgraphs = {Subgraph()}};
   std::vector<Array> inputs;
+  // Of the weights of layers, the share that is pruned.
+  float zeros = 0;
 
  private:
   Array bytes(const Shape& shape);
@@ -64,6 +67,7 @@ class RandomCase {
 };
 
 // Builds `count` cases. Each must run wholly on every skel, and equal the reference in every byte.
-void require_exact(int count, const std::function<void(RandomCase&)>& make);
+// Returns how many nodes each kernel has run.
+std::map<std::string, int> require_exact(int count, const std::function<void(RandomCase&)>& make);
 
 }  // namespace pare::testing
