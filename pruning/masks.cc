@@ -88,6 +88,52 @@ std::vector<Block> weakest_of_groups(const Matrix& scores, const PatchLayer& lay
   return weakest;
 }
 
+// For each weight, its index once its run is sorted, the best first. Equal scores keep their order.
+std::vector<int32_t> sorted_places(const Matrix& scores, const PatchLayer& layer,
+                                   int32_t run_size) {
+  std::vector<int32_t> places(scores.values.size());
+  for_each_block(layer, 1, run_size, [&](const Block& block) {
+    const float* run = &scores.values[block.first];
+    for (int32_t i = 0; i < block.columns; ++i) {
+      int32_t place = block.first;
+      for (int32_t j = 0; j < i; ++j) place += run[j] >= run[i] ? 1 : 0;
+      for (int32_t j = i + 1; j < block.columns; ++j) place += run[j] > run[i] ? 1 : 0;
+      places[block.first + i] = place;
+    }
+  });
+  return places;
+}
+
+Mask drop_weakest(const Matrix& scores, const PatchLayer& layer, const Pattern& pattern,
+                  int64_t zeros) {
+  std::vector<Block> blocks = pattern.group > 0 ? weakest_of_groups(scores, layer, pattern)
+                                                : scored_blocks(scores, layer, pattern);
+  const int64_t block_size = int64_t{pattern.block_rows} * pattern.block_columns;
+  Mask mask(scores.values.size(), 1);
+  // Small blocks at the edges can leave a round short.
+  for (auto next = blocks.begin(); zeros > 0 && next != blocks.end();) {
+    const auto end = next + std::min((zeros + block_size - 1) / block_size, blocks.end() - next);
+    std::nth_element(next, end - 1, blocks.end());
+    for (; next != end; ++next) {
+      for (int64_t i = 0; i < next->rows; ++i)
+        std::fill_n(&mask[next->first + i * scores.columns], next->columns, 0);
+      zeros -= next->size();
+    }
+  }
+  return mask;
+}
+
+Mask drop_weakest_of_runs(const Matrix& scores, const PatchLayer& layer, const Pattern& pattern,
+                          int64_t zeros) {
+  const std::vector<int32_t> places = sorted_places(scores, layer, pattern.sorted_run);
+  Matrix sorted(scores.rows, scores.columns);
+  for (size_t i = 0; i < places.size(); ++i) sorted.values[places[i]] = scores.values[i];
+  const Mask kept = drop_weakest(sorted, layer, pattern, zeros);
+  Mask mask(places.size());
+  for (size_t i = 0; i < places.size(); ++i) mask[i] = kept[places[i]];
+  return mask;
+}
+
 }  // namespace
 
 Pattern Pattern::parse_block(const std::string& text) {
@@ -103,6 +149,7 @@ Pattern Pattern::parse_groups(const std::string& text) {
 }
 
 std::string Pattern::to_string() const {
+  if (sorted_run > 0) return fmt::format("balanced {}x{}", block_rows, sorted_run);
   return group > 0 ? fmt::format("{}:{}", group_zeros, group)
                    : fmt::format("{}x{}", block_rows, block_columns);
 }
@@ -115,20 +162,9 @@ Mask select_mask(Matrix scores, const PatchLayer& layer, const Pattern& pattern,
   constexpr float kDroppedScore = -1e-30F;
   for (size_t i = 0; i < earlier.size(); ++i)
     scores.values[i] = earlier[i] != 0 ? scores.values[i] : kDroppedScore;
-  std::vector<Block> blocks = pattern.group > 0 ? weakest_of_groups(scores, layer, pattern)
-                                                : scored_blocks(scores, layer, pattern);
-  const int64_t block_size = int64_t{pattern.block_rows} * pattern.block_columns;
-  Mask mask = earlier.empty() ? Mask(scores.values.size(), 1) : earlier;
-  // Small blocks at the edges can leave a round short.
-  for (auto next = blocks.begin(); zeros > 0 && next != blocks.end();) {
-    const auto end = next + std::min((zeros + block_size - 1) / block_size, blocks.end() - next);
-    std::nth_element(next, end - 1, blocks.end());
-    for (; next != end; ++next) {
-      for (int64_t i = 0; i < next->rows; ++i)
-        std::fill_n(&mask[next->first + i * scores.columns], next->columns, 0);
-      zeros -= next->size();
-    }
-  }
+  Mask mask =
+      (pattern.sorted_run > 0 ? drop_weakest_of_runs : drop_weakest)(scores, layer, pattern, zeros);
+  for (size_t i = 0; i < earlier.size(); ++i) mask[i] &= earlier[i];
   return mask;
 }
 

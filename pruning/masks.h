@@ -16,6 +16,9 @@ struct Pattern {
   // If `group` is set, each run of that many input channels has `group_zeros` zeros instead.
   int32_t group_zeros = 0;
   int32_t group = 0;
+  // If set, blocks form after each output has sorted each run of this many input channels by score.
+  // A block's outputs then keep equally many weights of a run, but each its own best.
+  int32_t sorted_run = 0;
 
   // "4x1"
   static Pattern parse_block(const std::string& text);

@@ -58,7 +58,7 @@ double seconds_to_check(const PruningSetup& setup) {
 }
 
 Result run(const PruningSetup& setup, const Pruner& pruner, double sparsity, Deadline deadline) {
-  PruneReport report{.pattern = setup.options.pattern, .rewrites = setup.rewrites};
+  PruneReport report{.pattern = setup.options.pattern_in_use(), .rewrites = setup.rewrites};
   Model pruned = pruner.prune(sparsity, deadline, report);
   if (setup.options.restores_variables) {
     std::vector<std::string> names;
@@ -119,10 +119,17 @@ Result prune_as_asked(const PruningSetup& setup) {
 void warn_unless_sparse(const Subgraph& graph, const Target& target) {
   const SparseVerdict verdict = target.sparse_kernels->judge(graph);
   if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
-  log_warning("stock LiteRT will run this model dense. {}", verdict.broken[0].describe(graph));
+  log_warning("{} will run this model dense. {}", target.sparse_kernels->runner,
+              verdict.broken[0].describe(graph));
 }
 
 }  // namespace
+
+Pattern PruneOptions::pattern_in_use() const {
+  if (!target || !target->sparse_kernels || !target->sparse_kernels->tiles) return pattern;
+  const auto [outputs, inputs, step] = *target->sparse_kernels->tiles;
+  return {.block_rows = outputs, .block_columns = step, .sorted_run = inputs};
+}
 
 double PruneReport::sparsity(Budget budget) const {
   if (structure && budget == Budget::kMultiplies)

@@ -27,6 +27,7 @@ struct PruneOptions {
   // If absent, it follows from the pattern's groups, from given `limits` or from
   // `layer_sparsities`.
   std::optional<double> sparsity;
+  // Unless the target has one of its own.
   Pattern pattern;
   // Name patterns, as `select_layers` takes them.
   std::vector<std::string> layers;
@@ -55,6 +56,7 @@ struct PruneOptions {
   // Whether the report is to have the variables.
   bool restores_variables = false;
 
+  Pattern pattern_in_use() const;
   bool may_train() const { return training.steps > 0 || trains_until_deadline; }
   // Whether the sparsity is to be the highest that is within the limits.
   bool searches() const {

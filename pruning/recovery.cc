@@ -92,7 +92,7 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
   const uint64_t identity = fingerprint(
       options_.is_rate_given ? fmt::format("{}", training_.rate) : "", dense_fingerprint_);
   GradualPruning pruning{
-      std::move(task.goals), options_.pattern, schedule, task.starts_pruned, {}, identity};
+      std::move(task.goals), options_.pattern_in_use(), schedule, task.starts_pruned, {}, identity};
   for (LayerGoal& goal : pruning.goals) goal.layer = student.find({goal.layer})[0];
 
   // A classifier that is trained on few samples forgets the classes that they lack.

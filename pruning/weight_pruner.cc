@@ -32,6 +32,7 @@ class WeightPruner final : public Pruner {
   WeightPruner(const PruningSetup& setup, Deadline deadline)
       : setup_(setup),
         options_(setup.options),
+        pattern_(options_.pattern_in_use()),
         layers_(layers_to_prune(setup.dense, options_, setup.usual)) {
     for (const PrunableLayer& layer : layers_) budgets_.push_back(budget_of(layer));
     if (setup.recovery) measure(deadline);
@@ -47,7 +48,7 @@ class WeightPruner final : public Pruner {
     } else {
       for (size_t i = 0; i < layers_.size(); ++i) {
         with_context(layers_[i].name,
-                     [&] { prune_by_magnitude(model, layers_[i], options_.pattern, zeros[i]); });
+                     [&] { prune_by_magnitude(model, layers_[i], pattern_, zeros[i]); });
       }
     }
     for (const PrunableLayer& layer : layers_) {
@@ -87,11 +88,11 @@ class WeightPruner final : public Pruner {
 
   void measure(Deadline deadline) {
     const bool allocates =
-        options_.allocation != Allocation::kUniform && options_.pattern.group == 0 &&
+        options_.allocation != Allocation::kUniform && pattern_.group == 0 &&
         std::ranges::count(budgets_, std::optional<double>(), &LayerBudget::pinned) > 1;
     if (!allocates && !refits()) return;
-    one_shot_.emplace(setup_.dense, layers_, options_.pattern, setup_.recovery->samples(),
-                      *setup_.pace, options_.training.seed, options_.training.threads,
+    one_shot_.emplace(setup_.dense, layers_, pattern_, setup_.recovery->samples(), *setup_.pace,
+                      options_.training.seed, options_.training.threads,
                       deadline.share(kImportanceShare));
     if (!allocates) return;
     const std::vector<Sensitivity> curves = one_shot_->sensitivities(deadline);
@@ -101,10 +102,9 @@ class WeightPruner final : public Pruner {
   }
 
   std::vector<int64_t> zeros_for(double sparsity) const {
-    if (options_.pattern.group == 0) return allocate_zeros(budgets_, sparsity);
+    if (pattern_.group == 0) return allocate_zeros(budgets_, sparsity);
     std::vector<int64_t> zeros;
-    for (const PrunableLayer& layer : layers_)
-      zeros.push_back(most_zeros(layer.layer, options_.pattern));
+    for (const PrunableLayer& layer : layers_) zeros.push_back(most_zeros(layer.layer, pattern_));
     return zeros;
   }
 
@@ -133,6 +133,7 @@ class WeightPruner final : public Pruner {
 
   const PruningSetup& setup_;
   const PruneOptions& options_;
+  Pattern pattern_;
   std::vector<PrunableLayer> layers_;
   std::vector<LayerBudget> budgets_;
   std::optional<OneShot> one_shot_;

@@ -9,6 +9,7 @@ import shutil
 from recording import (  # noqa: F401 (they add cases)
     control_flow,
     integer_files,
+    mobile_networks,
     ops,
     patterns,
     pitfalls,

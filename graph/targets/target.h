@@ -80,6 +80,14 @@ struct SparsePreparation {
   std::vector<std::string> changes;
 };
 
+// A pattern of zeros: in each tile of so many output and input channels, all outputs keep equally
+// many weights, a multiple of `step`. Which ones they keep is free.
+struct BalancedTiles {
+  int32_t outputs;
+  int32_t inputs;
+  int32_t step;
+};
+
 // For a runtime whose sparse kernels take only some graphs. `prune` aims at those.
 struct SparseKernelRules {
   SparseVerdict (*judge)(const Subgraph& graph);
@@ -87,6 +95,10 @@ struct SparseKernelRules {
   // `may_move_windows` and there is no other way. Tensors keep their names, but ids change. Fails
   // with the broken rules if no part of the graph can qualify.
   SparsePreparation (*prepare)(Model& model, bool may_move_windows);
+  // As warnings word it.
+  std::string_view runner = "stock LiteRT";
+  // Absent if any zeros will do.
+  std::optional<BalancedTiles> tiles = std::nullopt;
 };
 
 // `inspect` reports on `delegate` or, without one, on `sparse_kernels`.

@@ -155,9 +155,8 @@ def hub_module() -> Entry:
     return {"model": "saved", "flags": []}
 
 
-def detector() -> Entry:
-    """As the TF2 Object Detection API exports one. Outputs are those of TensorFlow's converter."""
-    m = Maker("detector")
+def detection_op(boxes: Any, scores: Any, anchors: Any) -> Any:
+    """As the TF2 Object Detection API exports it, for two classes and a background."""
     counts = {"max_detections": 5, "max_classes_per_detection": 1, "num_classes": 2}
     reals = {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
     reals |= {"y_scale": 10, "x_scale": 9, "h_scale": 5, "w_scale": 4}
@@ -170,9 +169,15 @@ def detector() -> Entry:
         lambda boxes, scores, anchors: [tf.constant(0.0) for _ in range(4)],
         experimental_implements=mark,
     )
+    return dummy(boxes, scores, tf.constant(anchors))[::-1]
+
+
+def detector() -> Entry:
+    """Outputs are those of TensorFlow's converter."""
+    m = Maker("detector")
     anchors, x = m.values(12, 4, low=0.1, high=0.6), m.values(1, 12, 7)
     detect = tf.function(
-        lambda x: dummy(x[..., :4], tf.sigmoid(x[..., 4:]), tf.constant(anchors))[::-1],
+        lambda x: detection_op(x[..., :4], tf.sigmoid(x[..., 4:]), anchors),
         [tf.TensorSpec(x.shape, name="x")],
     )
     tf.saved_model.save(tf.Module(), "saved", detect)

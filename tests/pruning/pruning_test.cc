@@ -27,6 +27,13 @@ TEST_CASE("blocks start at the corner, also where they do not divide the size") 
   CHECK(mask_of(3, {1, 9, 1, 0, 3, 2}, {2, 1}, 3) == Mask{0, 1, 0, 1, 1, 0});
 }
 
+TEST_CASE("in a balanced tile, outputs keep equally many weights, and each its own best") {
+  const Pattern pattern{.block_rows = 2, .block_columns = 2, .sorted_run = 4};
+  const std::vector<float> scores = {9, 1, 8, 2, 1, 1, 0, 3, 3, 7, 4, 4};
+  CHECK(mask_of(2, scores, pattern, 4) == Mask{1, 0, 1, 0, 1, 1, 0, 1, 0, 1, 1, 1});
+  CHECK(mask_of(2, scores, pattern, 5) == Mask{1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0});
+}
+
 TEST_CASE("2:4 keeps the two largest of each group, and all of a last group of two") {
   CHECK(mask_of(1, {4, 1, 3, 2, 7, 7, 7, 7, 0.1F, 0.2F}, Pattern::parse_groups("2:4"), 4) ==
         Mask{1, 0, 1, 0, 1, 1, 0, 0, 1, 1});

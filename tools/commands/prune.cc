@@ -67,6 +67,8 @@ class Prune final : public Command {
 
   ExitCode run() override {
     require(!blocks_ || !groups_, "--block and --pattern exclude each other. Give one of them");
+    require((!blocks_ && !groups_) || options_.pattern_in_use().is_unstructured(),
+            "this --target has a pattern of its own. Leave out --block and --pattern");
     options_.pattern = blocks_.value_or(groups_.value_or(Pattern()));
     options_.training.seed = seed_;
     if (minutes_) options_.deadline = Deadline::in_seconds(60 * *minutes_);
@@ -179,8 +181,9 @@ class Prune final : public Command {
                               "with --pattern, which sets each layer's sparsity"};
     flags.named("--allocation").only_if(allocates);
     flags.named("--budget").only_if(allocates);
-    declare_target(flags, options_.target, targets_with(&Target::sparse_kernels),
-                   "Rewrite the graph for XNNPACK's sparse kernels, and prune for them");
+    declare_target(
+        flags, options_.target, targets_with(&Target::sparse_kernels),
+        "Prune for the sparse kernels of this runtime, in the pattern and form that they need");
   }
 
   void declare_schedule(Flags& flags) {

@@ -2,6 +2,7 @@
 #include "graph/targets/target.h"
 
 #include "graph/targets/hexagon/rewrites.h"
+#include "graph/targets/hexagon/sparse_kernels.h"
 #include "runtime/delegates/hexagon/lowering/nodes.h"
 
 namespace pare {
@@ -15,16 +16,18 @@ Refusal refusal_for(const JudgedNode& node) {
 }  // namespace
 
 Target hexagon_target() {
-  return {.name = "hexagon",
-          .delegate = DelegateRules{.family = "Hexagon",
-                                    .device = "DSP",
-                                    .refusal_for = refusal_for,
-                                    .folds_constants = true},
-          .quantizing = QuantizingRules{
-              .usual_type = DataType::kUInt8,
-              .rewrites = hexagon_rewrites(),
-              // It would take them, but then the file would suit this delegate alone.
-              .per_channel_dense = false}};
+  return {
+      .name = "hexagon",
+      .delegate = DelegateRules{.family = "Hexagon",
+                                .device = "DSP",
+                                .refusal_for = refusal_for,
+                                .folds_constants = true},
+      .quantizing =
+          QuantizingRules{.usual_type = DataType::kUInt8,
+                          .rewrites = hexagon_rewrites(),
+                          // It would take them, but then the file would suit this delegate alone.
+                          .per_channel_dense = false},
+      .sparse_kernels = hexagon_sparse_kernels()};
 }
 
 }  // namespace pare
