@@ -9,7 +9,7 @@ namespace {
 // A vector holds a run of inputs, or 32 outputs, for this many points.
 constexpr int kQuad = kRunsPerVector;
 
-// Pairs the first half of `a` with that of `b`, then their second halves, and so on.
+// Each part is half a vector of `a`, and then the same half of `b`.
 Wide pair_halves(VectorPair a, VectorPair b) {
   const VectorPair low = Q6_W_vshuff_VVR(Q6_V_lo_W(b), Q6_V_lo_W(a), -kVectorBytes / 2);
   const VectorPair high = Q6_W_vshuff_VVR(Q6_V_hi_W(b), Q6_V_hi_W(a), -kVectorBytes / 2);
@@ -41,6 +41,10 @@ Vector pick(Vector picks, Vector tables, int table) {
 template <int kPoints>
 class Tile {
  public:
+  static constexpr int kQuads = (kPoints + kQuad - 1) / kQuad;
+  // For each quad of points, four parts of 32 outputs each.
+  using Results = Wide[kQuads];
+
   explicit Tile(const Job& job)
       : offsets_(job.entries<int32_t>(job.with.layer.offsets)),
         offset_count_(job.with.layer.offsets.bytes / sizeof(int32_t)),
@@ -55,12 +59,12 @@ class Tile {
         rounds_once_(job.with.layer.rounds_once != 0),
         narrower_(job.with.layer.range) {}
 
-  void run(uint8_t* output, const uint8_t* input) const {
+  // `bytes` is room to work in.
+  void run(uint8_t* output, const uint8_t* input, Results& bytes) const {
     fill_tables(input);
     Stream stream{routes_, weights_, scales_};
     for (int32_t left = length_; left > 0; left -= kVectorBytes, output += kVectorBytes) {
       const int32_t length = left < kVectorBytes ? left : kVectorBytes;
-      Wide bytes[kQuads];
 #pragma nounroll
       for (int32_t v = 0; v * kWordLanes < length; ++v) {
         Vector sums[kPoints];
@@ -72,8 +76,6 @@ class Tile {
   }
 
  private:
-  static constexpr int kQuads = (kPoints + kQuad - 1) / kQuad;
-
   // The constants that come next.
   struct Stream {
     const int32_t* routes;
@@ -81,6 +83,7 @@ class Tile {
     const Vector* scales;
   };
 
+  // A lone point fills its whole quad.
   static constexpr int at(int quad, int point) { return (quad * kQuad + point) % kPoints; }
 
   static Vector* aligned_up(const uint8_t* start) {
@@ -123,8 +126,7 @@ class Tile {
   }
 
   // Each branch goes all the way to bytes, so that the packing overlaps its multiplies.
-  void narrow(Stream& stream, const Vector (&sums)[kPoints], Wide (&bytes)[kQuads],
-              int32_t part) const {
+  void narrow(Stream& stream, const Vector (&sums)[kPoints], Results& bytes, int32_t part) const {
     const Vector mantissa = stream.scales[1];
     const Vector down = stream.scales[2];
     const auto scale_all = [&](const auto& to_half_steps, bool amplifies) {
@@ -142,7 +144,7 @@ class Tile {
     stream.scales += sizeof(LaneScales) / kVectorBytes;
   }
 
-  void write(uint8_t* output, const Wide (&bytes)[kQuads], int32_t length) const {
+  void write(uint8_t* output, const Results& bytes, int32_t length) const {
     const auto each_point = [&](const auto& put) {
 #pragma unroll
       for (int q = 0; q < kQuads; ++q) {
@@ -187,9 +189,10 @@ class Tile {
 template <int kPoints>
 __attribute__((noinline)) void run_tiles(const Job job, int32_t first, int32_t count) {
   const Tile<kPoints> tile(job);
+  typename Tile<kPoints>::Results bytes = {};
   for (int32_t row = 0; row < job.rows; ++row) {
     for (int32_t i = 0, column = first; i < count; ++i, column += kPoints)
-      tile.run(job.output.at(row, column), job.input.at(row, column));
+      tile.run(job.output.at(row, column), job.input.at(row, column), bytes);
   }
 }
 

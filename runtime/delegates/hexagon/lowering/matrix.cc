@@ -307,7 +307,7 @@ void add_matrix_layer(ProgramBuilder& program, const LayerConstants& layer,
   for (int32_t row = 0; row < std::min(shape.rows.period(), shape.rows.outputs()); ++row) {
     const MatrixRows rows{layer, shape, images, row};
     const MatrixLayout dense(rows);
-    if (const SparseLayout sparse(rows); sparse.packets() < dense.packets()) {
+    if (const SparseLayout sparse(rows); shape.groups == 1 && sparse.packets() < dense.packets()) {
       program.name_kernel("hvx sparse matrix");
       sparse.add_to(program);
     } else {

@@ -53,15 +53,14 @@ SparseLayout::Phase SparseLayout::phase_from(int32_t column) const {
 // its zero point for int8 comes in parts.
 template <typename Visit>
 void SparseLayout::for_each_weight(const Phase& phase, int32_t channel, const Visit& visit) const {
-  const int64_t first_input = shape_.first_input(channel);
-  const int32_t inputs = shape_.group_inputs();
+  const int32_t inputs = shape_.in_channels;
   const int32_t zero_point = rows_.layer.weight_zero_point;
   for (const auto& [tap, first_run] : phase.taps) {
     const uint8_t* weights = rows_.weights(channel, tap);
-    for (int64_t i = 0; i < inputs; ++i) {
+    for (int32_t i = 0; i < inputs; ++i) {
       for (int32_t rest = weights[i] - zero_point; rest != 0;) {
         const int32_t part = std::clamp<int32_t>(rest, INT8_MIN, INT8_MAX);
-        visit(first_run + (first_input + i) / kSparseRun, (first_input + i) % kSparseRun, part);
+        visit(first_run + i / kSparseRun, i % kSparseRun, part);
         rest -= part;
       }
     }
@@ -141,7 +140,9 @@ LayerParameters SparseLayout::pack(ProgramBuilder& program, const Phase& phase) 
 void SparseLayout::add_to(ProgramBuilder& program) const {
   const int32_t period = shape_.columns.period();
   for (const Phase& phase : phases_) {
-    const View workspace{program.temporary(workspace_for(std::ssize(phase.offsets))), {0, 0, 0}};
+    // The kernel rounds its start up to a whole vector.
+    const View workspace{program.temporary(workspace_for(std::ssize(phase.offsets)) + kVectorBytes),
+                         {0, 0, 0}};
     sweep(program, {Opcode::kSparseMatrix,
                     {shape_.batch, rows_.count(), phase.count},
                     shape_.out_channels,

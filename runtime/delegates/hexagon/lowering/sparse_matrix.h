@@ -4,8 +4,8 @@
 
 namespace pare::hexagon {
 
-// Lays out a layer for the sparse kernel. For each 32 outputs and each run of 32 input channels,
-// that takes one step for every four weights of the output that has the most there.
+// Lays out a layer of one group for the sparse kernel. For each 32 outputs and each run of 32 input
+// channels, that takes one step for every four weights of the output that has the most there.
 class SparseLayout {
  public:
   explicit SparseLayout(const MatrixRows& rows);

@@ -63,11 +63,16 @@ TensorId image(RandomCase& c, const Sliding& rows, const Sliding& columns, int c
   return c.input({c.pick({1, 1, 2}), rows.input, columns.input, channels}, c.grid());
 }
 
+// Pruned layers get many channels, as with few the dense kernels are cheaper.
+int depth_for(RandomCase& c, int usual) {
+  return c.zeros > 0 ? c.pick({32, 33, 48, 64, 130}) : usual;
+}
+
 void add_convolution(RandomCase& c) {
   const Sliding rows = sliding(c, 3);
   const Sliding columns = sliding(c, 3);
   const int groups = c.pick({1, 1, 1, 1, 2, 3});
-  const int depth = c.pick({1, 2, 3, 3, 4, 7, 8, 16, 33});
+  const int depth = depth_for(c, c.pick({1, 2, 3, 3, 4, 7, 8, 16, 33}));
   add_layer(c, Op::CONV_2D, {image(c, rows, columns, groups * depth)},
             {groups * c.channels(), rows.size, columns.size, depth}, 0,
             Options::make(fb::CreateConv2DOptions, c.padding(), columns.stride, rows.stride,
@@ -93,7 +98,7 @@ TEST_CASE("convolutions of wide images with few channels") {
 }
 
 void add_pointwise(RandomCase& c) {
-  const int depth = c.channels();
+  const int depth = depth_for(c, c.channels());
   const TensorId x = c.input({c.between(1, 2), c.between(1, 9), c.between(1, 9), depth}, c.grid());
   if (c.coin()) {
     add_layer(c, Op::CONV_2D, {x}, {c.channels(), 1, 1, depth}, 0,
@@ -133,7 +138,7 @@ void add_transposed(RandomCase& c) {
     return Window::of(padding, axis.input, axis.size, axis.stride, 1).output;
   };
   const Shape output = {c.between(1, 2), rows.input, columns.input, c.channels()};
-  const int depth = c.pick({1, 3, 4, 10, 32});
+  const int depth = depth_for(c, c.pick({1, 3, 4, 10, 32}));
   add_layer(c, Op::TRANSPOSE_CONV,
             {c.ints(output), c.input({output[0], narrow(rows), narrow(columns), depth}, c.grid())},
             {output[3], rows.size, columns.size, depth}, 0,
@@ -148,11 +153,11 @@ TEST_CASE("transposed convolutions") {
 // The weights' zero points are anywhere, so many weights are too far from them for one step.
 TEST_CASE("pruned layers of each kind") {
   for (const auto add : {add_convolution, add_pointwise, add_transposed}) {
-    auto kernels = require_exact(60, [&](RandomCase& c) {
+    auto kernels = require_exact(50, [&](RandomCase& c) {
       c.zeros = c.pick({0.8F, 0.95F, 0.98F});
       add(c);
     });
-    CHECK(kernels["hvx sparse matrix"] >= 3);
+    CHECK(kernels["hvx sparse matrix"] >= 8);
   }
 }
 
@@ -162,10 +167,17 @@ TEST_CASE("sparse layers in rows of any length") {
   auto kernels = require_exact(kLongestRow, [&](RandomCase& c) {
     c.zeros = 0.98F;
     const int depth = c.pick({64, 96, 130});
+    const int outputs = c.pick({31, 32, 64, 96, 128, 160});
+    // Dense layers round in another way.
+    if (++columns % 3 == 0) {
+      add_layer(c, Op::FULLY_CONNECTED, {c.input({columns, 3 * depth}, c.grid())},
+                {outputs, 3 * depth}, 0, {});
+      return;
+    }
     const int stride = c.between(1, 2);
     add_layer(
-        c, Op::CONV_2D, {c.input({1, c.between(1, 2), ++columns * stride, depth}, c.grid())},
-        {c.pick({31, 32, 64, 96, 128, 160}), 1, 3, depth}, 0,
+        c, Op::CONV_2D, {c.input({1, c.between(1, 2), columns * stride, depth}, c.grid())},
+        {outputs, 1, 3, depth}, 0,
         Options::make(fb::CreateConv2DOptions, Padding::SAME, stride, 1, c.activation(), 1, 1, 0));
   });
   CHECK(kernels["hvx sparse matrix"] > kLongestRow * 3 / 4);
