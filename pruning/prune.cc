@@ -116,6 +116,10 @@ Result prune_as_asked(const PruningSetup& setup) {
   return checked(setup, run(setup, *pruner, sparsity, deadline));
 }
 
+std::optional<BalancedTiles> tiles_of(const Target* target) {
+  return target && target->sparse_kernels ? target->sparse_kernels->tiles : std::nullopt;
+}
+
 void warn_unless_sparse(const Subgraph& graph, const Target& target) {
   const SparseVerdict verdict = target.sparse_kernels->judge(graph);
   if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
@@ -126,9 +130,13 @@ void warn_unless_sparse(const Subgraph& graph, const Target& target) {
 }  // namespace
 
 Pattern PruneOptions::pattern_in_use() const {
-  if (!target || !target->sparse_kernels || !target->sparse_kernels->tiles) return pattern;
-  const auto [outputs, inputs, step] = *target->sparse_kernels->tiles;
-  return {.block_rows = outputs, .block_columns = step, .sorted_run = inputs};
+  const std::optional<BalancedTiles> tiles = tiles_of(target);
+  if (!tiles) return pattern;
+  return {.block_rows = tiles->outputs, .block_columns = tiles->step, .sorted_run = tiles->inputs};
+}
+
+Budget PruneOptions::budget_in_use() const {
+  return budget.value_or(tiles_of(target) ? Budget::kMultiplies : Budget::kWeights);
 }
 
 double PruneReport::sparsity(Budget budget) const {

@@ -36,7 +36,8 @@ struct PruneOptions {
   std::vector<LayerSparsity> layer_sparsities;
   // By default by sensitivity if there is data.
   std::optional<Allocation> allocation;
-  Budget budget = Budget::kWeights;
+  // By default weights, but multiplies for a target with a pattern, which is chosen for speed.
+  std::optional<Budget> budget;
   // If set, the graph is rewritten for its sparse kernels, and the layers that gain are pruned.
   const Target* target = nullptr;
   DropLimits limits;
@@ -57,6 +58,7 @@ struct PruneOptions {
   bool restores_variables = false;
 
   Pattern pattern_in_use() const;
+  Budget budget_in_use() const;
   bool may_train() const { return training.steps > 0 || trains_until_deadline; }
   // Whether the sparsity is to be the highest that is within the limits.
   bool searches() const {

@@ -68,7 +68,7 @@ class WeightPruner final : public Pruner {
 
   LayerBudget budget_of(const PrunableLayer& layer) const {
     LayerBudget budget{.weights = layer.size(), .zeros = zeros_in(setup_.dense, layer)};
-    if (options_.budget == Budget::kMultiplies)
+    if (options_.budget_in_use() == Budget::kMultiplies)
       budget.unit = static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
     for (const auto& [pattern, sparsity] : options_.layer_sparsities) {
       if (layer.matches(pattern)) budget.pinned = sparsity;

@@ -24,6 +24,8 @@ class Case:
     side: int = 224
     kind: str = "uint8"
     sparsity: float = 0
+    # Whether the zeros are in the pattern that the DSP wants.
+    is_aimed: bool = True
     budget: int | None = None
 
 
@@ -31,9 +33,15 @@ class Case:
 ANY_LOSS = "--max-drop=100"
 CASES = [
     Case("MobileNet v1 1.0 224, uint8", "mobilenet_v1", budget=9_000_000),
-    Case("MobileNet v1 1.0 224, uint8, 80% sparse", "mobilenet_v1", sparsity=0.8),
+    # Two thirds of the dense model's packets.
+    Case("The same, 80% pruned for the DSP", "mobilenet_v1", sparsity=0.8, budget=2_730_000),
+    Case("The same, 80% unstructured", "mobilenet_v1", sparsity=0.8, is_aimed=False),
     Case("MobileNet v1 1.0 224, int8", "mobilenet_v1", kind="int8"),
     Case("MobileNet v2 1.0 224, uint8", "mobilenet_v2"),
+    Case("The same, 80% pruned for the DSP", "mobilenet_v2", sparsity=0.8),
+    Case("MobileNet v3 small 224, uint8", "mobilenet_v3_small"),
+    Case("U-Net 128, uint8", "unet", side=128),
+    Case("The same, 80% pruned for the DSP", "unet", side=128, sparsity=0.8),
     Case("InceptionV3 299, uint8", "inception_v3", side=299),
 ]
 
@@ -59,7 +67,8 @@ class Benchmark:
         np.save(self.scratch / "image.npy", images[:1].astype(np.float32))
         model = self.scratch / "model.tflite"
         if case.sparsity:
-            self.pare("prune", source, "-o", model, "--sparsity", case.sparsity, ANY_LOSS)
+            aim = ["--target", "hexagon"] if case.is_aimed else []
+            self.pare("prune", source, "-o", model, "--sparsity", case.sparsity, *aim, ANY_LOSS)
             source = model
         flags = ["--target", "hexagon", "--type", case.kind, "--data", self.scratch / "images.npy"]
         self.pare("quantize", source, "-o", model, *flags, "--plain", ANY_LOSS)

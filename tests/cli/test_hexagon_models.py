@@ -109,6 +109,17 @@ def test_the_refit_and_fine_tuning_keep_the_pattern(small, out, tmp_path, steps)
         assert_balanced(weights)
 
 
+def test_the_sparsity_is_a_share_of_multiplies_unless_weights_are_asked_for(out, tmp_path):
+    net = Net((16, 16))
+    x = net.pointwise(net.depthwise(net.pointwise(net.stem(), 128), stride=2), 128)
+    model = net.save(tmp_path / "m.tflite", net.classifier(net.mean(x, keep=False), 10))
+    first = pare_json("inspect", model)["layers"][1]["name"]
+    command = ["prune", model, "-o", out, "--sparsity", 0.75, *FOR_DSP, *ANY_LOSS]
+    command += ["--layer-sparsity", f"{first}=0.625"]
+    assert pare_json(*command)["multiplies_skipped"] == 0.75
+    assert pare_json(*command, "--budget", "weights")["sparsity"] == 0.75
+
+
 def test_the_target_takes_no_other_pattern_and_warns_of_few_zeros(small, out):
     command = ["prune", small, "-o", out, *FOR_DSP, *ANY_LOSS]
     assert "pattern of its own" in refused(*command, "--sparsity", 0.8, "--block", "4x1")

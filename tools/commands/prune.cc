@@ -173,10 +173,10 @@ class Prune final : public Command {
         flags, "--allocation", options_.allocation,
         {{"sensitivity", Allocation::kSensitivity}, {"uniform", Allocation::kUniform}},
         "How layers share the sparsity. Default: sensitivity with --data");
-    declare_choice<Budget, Budget>(
+    declare_choice<std::optional<Budget>, Budget>(
         flags, "--budget", options_.budget,
         {{"weights", Budget::kWeights}, {"multiplies", Budget::kMultiplies}},
-        "What --sparsity is a share of. Default: weights");
+        "What --sparsity is a share of. Default: weights, or multiplies for --target hexagon");
     const Condition allocates{[this] { return !groups_; },
                               "with --pattern, which sets each layer's sparsity"};
     flags.named("--allocation").only_if(allocates);
