@@ -220,6 +220,15 @@ PareStatus pare_interpreter_reset_state(PareInterpreter* interpreter) {
   return guarded([&] { not_null(interpreter, "interpreter")->interpreter.reset_variables(); });
 }
 
+PareStatus pare_interpreter_reset_state_tensors(PareInterpreter* interpreter) {
+  return guarded([&] {
+    const GraphView& graph = not_null(interpreter, "interpreter")->interpreter.graph();
+    for (TensorId id = 0; id < std::ssize(graph.subgraph().tensors); ++id) {
+      if (graph.value(id).is_variable) fill_with_zero(graph.value(id));
+    }
+  });
+}
+
 PareStatus pare_interpreter_count_nodes(PareInterpreter* interpreter, const char* backend,
                                         size_t* count) {
   return guarded([&] {

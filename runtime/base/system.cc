@@ -43,6 +43,12 @@ bool can_start_threads(int count) {
   return started == count;
 }
 
+int fork_generation() {
+  static int generation = 0;  // it changes only while a child has one thread
+  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { ++generation; });
+  return generation;
+}
+
 #else
 
 void advise_huge_pages(void* /*start*/, size_t /*bytes*/) {}
@@ -57,6 +63,8 @@ bool has_arm_dot_product() {
 }
 
 bool can_start_threads(int /*count*/) { return true; }
+
+int fork_generation() { return 0; }
 
 #endif
 

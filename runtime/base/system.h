@@ -17,4 +17,7 @@ bool has_arm_dot_product();
 // Whether that many more threads can exist at once.
 bool can_start_threads(int count);
 
+// Once this has been called, it gives another number in each child of `fork`.
+int fork_generation();
+
 }  // namespace pare

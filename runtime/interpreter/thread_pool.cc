@@ -11,7 +11,7 @@ void ThreadPool::require_count(int threads) {
           kMostThreads);
 }
 
-ThreadPool::ThreadPool(int threads) : threads_(threads) {
+ThreadPool::ThreadPool(int threads) : threads_(threads), generation_(fork_generation()) {
   require_count(threads);
   if (threads == 1) return;
   // pthreadpool does not notice when a thread fails to start, and waits for it for ever.
@@ -20,6 +20,10 @@ ThreadPool::ThreadPool(int threads) : threads_(threads) {
   require(pool_ != nullptr, "cannot start {} threads. Ask for fewer", threads);
 }
 
-ThreadPool::~ThreadPool() { pthreadpool_destroy(pool_); }
+ThreadPool::~ThreadPool() { pthreadpool_destroy(handle()); }
+
+pthreadpool_t ThreadPool::handle() const {
+  return fork_generation() == generation_ ? pool_ : nullptr;
+}
 
 }  // namespace pare

@@ -18,19 +18,20 @@ class ThreadPool {
   static void require_count(int threads);
 
   int threads() const { return threads_; }
-  // Null for one thread.
-  pthreadpool_t handle() const { return pool_; }
+  // Null for one thread, and in a child of `fork`, which has none of the others.
+  pthreadpool_t handle() const;
 
   // Calls task(i) for each i below `count`, and waits. `task` must not throw.
   // `flags` are pthreadpool's.
   template <typename Task>
   void for_each(size_t count, Task task, uint32_t flags = 0) const {
     const auto call = [](void* closure, size_t i) { (*static_cast<Task*>(closure))(i); };
-    pthreadpool_parallelize_1d(pool_, call, &task, count, flags);
+    pthreadpool_parallelize_1d(handle(), call, &task, count, flags);
   }
 
  private:
   int threads_;
+  int generation_;
   pthreadpool_t pool_ = nullptr;
 };
 

@@ -33,8 +33,9 @@ def test_every_form_of_samples_gives_the_same_file(model, tmp_path):
     wanted = by_the_tool(model, tmp_path, x=IMAGES)
 
     def batches_of_one():
-        for image in IMAGES:
-            yield [image[None]]
+        reused = np.empty_like(IMAGES[:1])
+        for reused[0] in IMAGES:
+            yield [reused]
 
     uneven = ([batch] for batch in np.split(IMAGES, [7, 40]))
     for data in (IMAGES, {"x": IMAGES}, tmp_path / "samples.npz", list(IMAGES), uneven):
@@ -62,6 +63,7 @@ def test_an_endless_generator_is_read_up_to_samples(model):
             yield from IMAGES
 
     assert pare.quantize(model, representative_dataset=forever, samples=30, **QUICK).content
+    pytest.raises(pare.Error, pare.quantize, model, data=forever, **QUICK).match("samples=N")
 
 
 def test_a_chain_from_the_source(project, tmp_path):
@@ -84,7 +86,7 @@ def test_compress(project, model):
 
 def test_errors_are_exceptions_and_leave_no_file(model, tmp_path):
     out = tmp_path / "out.tflite"
-    with pytest.raises(pare.CheckFailed) as failure:
+    with pytest.raises(pare.CheckFailed, match="points") as failure:
         pare.prune(model, out, sparsity=0.99)
     assert not failure.value.report["within_budget"]
     pytest.raises(pare.Error, pare.convert, tmp_path / "missing.pb", out).match("missing.pb")

@@ -3,6 +3,7 @@
 import concurrent.futures
 import ctypes
 import gc
+import multiprocessing
 import threading
 import time
 
@@ -48,10 +49,34 @@ def test_recorded_models_with_their_batches_resized(name, tmp_path):
 def test_signatures_state_and_strings(name, tmp_path):
     case = Case(f"{name}.saved")
     interpreter = pare.Interpreter(case.converted(tmp_path))
-    for _ in range(2):
-        for key, inputs, outputs in case.calls:
-            case.check(call_signature(interpreter, key, inputs), outputs)
-        interpreter.reset_all_variables()
+    for key, inputs, outputs in case.calls:
+        case.check(call_signature(interpreter, key, inputs), outputs)
+        interpreter.reset_all_variables()  # which leaves these alone, in stock too
+
+
+@BOTH
+def test_the_state_of_a_fused_layer_is_reset(module):
+    (x,), _ = values("tflite_int8_cells")
+    interpreter = module.Interpreter(str(FOLDER / "tflite_int8_cells/model.tflite"))
+    first, second = (call_stock(interpreter, [x])[0] for _ in range(2))
+    interpreter.reset_all_variables()
+    assert (call_stock(interpreter, [x])[0] == first).all() and (second != first).any()
+
+
+@pytest.mark.parametrize("backend", ["simd", "xnnpack"])
+def test_a_forked_child_goes_on_without_the_threads(backend):
+    inputs, expected = values("tflite_sparse")
+    held = [pare.Interpreter(SPARSE, num_threads=2, backend=backend)]
+    call_stock(held[0], inputs)
+
+    def run_and_free():
+        assert_close(call_stock(held.pop(), inputs), expected)
+        gc.collect()
+
+    child = multiprocessing.get_context("fork").Process(target=run_and_free, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 @BOTH

@@ -64,6 +64,12 @@ auto each_from_java(JNIEnv* env, jobjectArray items) {
   return all;
 }
 
+std::vector<PareShape> views_of(const std::vector<std::vector<int32_t>>& shapes) {
+  std::vector<PareShape> views;
+  for (const std::vector<int32_t>& shape : shapes) views.push_back({shape.data(), shape.size()});
+  return views;
+}
+
 // Java decodes the message: ThrowNew would need a dialect of UTF-8 that names in files are not in.
 [[noreturn]] void throw_in_java(JNIEnv* env, std::string_view message) {
   jbyteArray bytes = to_java(env, message);
@@ -126,13 +132,16 @@ NATIVE(jbyteArray, signatureKey, jlong model, jint index) {
       env, [&] { return to_java(env, pare_model_signature_key(as<PareModel>(model), index)); });
 }
 
-NATIVE(jlong, createInterpreter, jlong model, jbyteArray backend, jint threads) {
+NATIVE(jlong, createInterpreter, jlong model, jbyteArray backend, jint threads,
+       jobjectArray shapes) {
   return guarded(env, [&] {
     const std::unique_ptr<PareOptions, decltype(&pare_options_free)> options(pare_options_create(),
                                                                              pare_options_free);
     check(env, pare_options_set_backend(options.get(), from_java(env, backend).c_str()));
     check(env, pare_options_set_threads(options.get(), threads));
     check(env, pare_options_allow_any_sizes(options.get()));
+    const auto all = each_from_java<jintArray>(env, shapes);
+    check(env, pare_options_set_input_shapes(options.get(), views_of(all).data(), all.size()));
     return check(env, pare_interpreter_create(as<PareModel>(model), options.get()));
   });
 }
@@ -161,10 +170,8 @@ NATIVE(jlong, end, jlong handle, jboolean is_input, jint index) {
 NATIVE(void, resize, jlong interpreter, jobjectArray shapes) {
   guarded(env, [&] {
     const auto all = each_from_java<jintArray>(env, shapes);
-    std::vector<PareShape> views;
-    for (const std::vector<int32_t>& shape : all) views.push_back({shape.data(), shape.size()});
-    check(env,
-          pare_interpreter_resize(as<PareInterpreter>(interpreter), views.data(), views.size()));
+    check(env, pare_interpreter_resize(as<PareInterpreter>(interpreter), views_of(all).data(),
+                                       all.size()));
   });
 }
 
@@ -172,8 +179,10 @@ NATIVE(void, run, jlong interpreter) {
   guarded(env, [&] { check(env, pare_interpreter_run(as<PareInterpreter>(interpreter))); });
 }
 
-NATIVE(void, resetState, jlong interpreter) {
-  guarded(env, [&] { check(env, pare_interpreter_reset_state(as<PareInterpreter>(interpreter))); });
+NATIVE(void, resetStateTensors, jlong interpreter) {
+  guarded(env, [&] {
+    check(env, pare_interpreter_reset_state_tensors(as<PareInterpreter>(interpreter)));
+  });
 }
 
 NATIVE(jbyteArray, name, jlong tensor) {

@@ -57,14 +57,14 @@ class Runtime {
 class XnnpackPartition final : public CompiledPartition {
  public:
   XnnpackPartition(const GraphView& graph, const Partition& partition, const ThreadPool& pool)
-      : graph_(graph),
-        pool_(pool),
-        guard_(graph, partition),
-        runtime_(graph, guard_.partition(), pool, [&](TensorId id) { return guard_.memory(id); }) {}
+      : graph_(graph), pool_(pool), guard_(graph, partition) {
+    make_runtime();
+  }
 
   void run() override {
-    if (runtime_.has_finite_weights() && guard_.are_inputs_finite()) {
-      runtime_.run();
+    if (threads_ != pool_.handle()) make_runtime();  // after a fork
+    if (runtime_->has_finite_weights() && guard_.are_inputs_finite()) {
+      runtime_->run();
       if (guard_.are_results_finite()) return;
     }
     guard_.run_on_reference_kernels();
@@ -89,6 +89,12 @@ class XnnpackPartition final : public CompiledPartition {
   }
 
  private:
+  void make_runtime() {
+    runtime_.emplace(graph_, guard_.partition(), pool_,
+                     [&](TensorId id) { return guard_.memory(id); });
+    threads_ = pool_.handle();
+  }
+
   void add_single_node(NodeId id) {
     const Node& node = graph_.subgraph().nodes[id];
     Partition alone{{id}, {}, node.outputs};
@@ -105,7 +111,9 @@ class XnnpackPartition final : public CompiledPartition {
   const GraphView& graph_;
   const ThreadPool& pool_;
   xnnpack::NonFiniteGuard guard_;
-  Runtime runtime_;
+  std::optional<Runtime> runtime_;
+  // Those that the runtime was made for.
+  pthreadpool_t threads_ = nullptr;
   std::vector<Runtime> single_nodes_;
   std::map<TensorId, AlignedBytes> inner_tensors_;
 };

@@ -114,9 +114,19 @@ public class InterpreterTest {
     assertArrayEquals(new int[] {3, 2}, subtract.getOutputTensor(0).shape());
     subtract.resizeInput(0, new int[] {1, 5});
     subtract.resizeInput(1, new int[] {1, 5});
+    assertEquals(20, subtract.getInputTensor(1).numBytes());
     subtract.allocateTensors();
     assertEquals(20, subtract.getOutputTensor(0).numBytes());
     assertArrayEquals(new int[] {1, 2}, subtract.getInputTensor(0).shapeSignature());
+  }
+
+  @Test
+  public void startsWithGivenShapes() {
+    Interpreter.Options options =
+        new Interpreter.Options().setInputShapes(new int[] {3, 4}, new int[] {1, 4});
+    try (Interpreter interpreter = new Interpreter(new File("signatures.tflite"), options)) {
+      assertArrayEquals(new int[] {3, 4}, interpreter.getOutputTensor(0).shape());
+    }
   }
 
   @Test

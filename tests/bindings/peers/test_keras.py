@@ -41,3 +41,19 @@ def test_a_live_model_is_converted_and_quantized(make, tmp_path):
     assert np.linalg.norm(call_stock(stock(out), [X])[0] - expected) < 0.1 * np.linalg.norm(
         expected
     )
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_lists_follow_the_order_of_a_live_model(is_exported, tmp_path):
+    sizes = {"zeta": 100, "alpha": 1, "mid": 10}
+    inputs = [keras.Input([6], name=name) for name in sizes]
+    last = keras.layers.Lambda(lambda x: x + 1) if is_exported else keras.layers.ReLU()
+    model = keras.Model(inputs, last(keras.layers.Add()(inputs)))
+    dataset = [[row[None] * size for size in sizes.values()] for row in X]
+    pare.quantize(model, tmp_path / "m.tflite", type="int8", representative_dataset=dataset)
+    details = stock(tmp_path / "m.tflite").get_signature_runner().get_input_details()
+    assert sorted(details, key=lambda name: details[name]["quantization"]) == [
+        "alpha",
+        "mid",
+        "zeta",
+    ]

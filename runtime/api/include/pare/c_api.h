@@ -151,6 +151,8 @@ PARE_API PareStatus pare_interpreter_run(PareInterpreter* interpreter);
 /* Puts all that lasts from run to run back as it was before the first: an LSTM's state, and the
  * model's variables. */
 PARE_API PareStatus pare_interpreter_reset_state(PareInterpreter* interpreter);
+/* Only the former, and only in the graph that is selected. That is what stock LiteRT resets. */
+PARE_API PareStatus pare_interpreter_reset_state_tensors(PareInterpreter* interpreter);
 /* Counts the main graph's nodes that run on a backend other than "auto", or all that run if
  * `backend` is NULL. The two differ by the nodes that fell back. */
 PARE_API PareStatus pare_interpreter_count_nodes(PareInterpreter* interpreter, const char* backend,

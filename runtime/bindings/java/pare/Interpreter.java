@@ -19,6 +19,13 @@ public final class Interpreter implements AutoCloseable {
   public static final class Options {
     private String backend = "auto";
     private int threads = 1;
+    private int[][] inputShapes = {};
+
+    /** Those to start with, for a model whose open sizes are too small in its file. */
+    public Options setInputShapes(int[]... shapes) {
+      inputShapes = Arrays.stream(shapes).map(int[] ::clone).toArray(int[][] ::new);
+      return this;
+    }
 
     /** One of the backends of the C API, such as "hexagon". */
     public Options setBackend(String backend) {
@@ -49,7 +56,8 @@ public final class Interpreter implements AutoCloseable {
   private final Map<String, Entry> entries = new HashMap<>();
   private String selectedKey;
   // Inputs are resized together, at the next allocation, since one alone may not fit the others.
-  private final Map<Tensor, int[]> pendingShapes = new HashMap<>();
+  // They go by the tensors' handles.
+  final Map<Long, int[]> pendingShapes = new HashMap<>();
   private Long lastNanoseconds;
 
   public Interpreter(File model) {
@@ -74,7 +82,8 @@ public final class Interpreter implements AutoCloseable {
       Options chosen = options == null ? new Options() : options;
       signatureKeys = new String[Native.signatureCount(model)];
       Arrays.setAll(signatureKeys, i -> Native.decode(Native.signatureKey(model, i)));
-      handle = Native.createInterpreter(model, Native.encode(chosen.backend), chosen.threads);
+      handle = Native.createInterpreter(
+          model, Native.encode(chosen.backend), chosen.threads, chosen.inputShapes);
     } finally {
       Native.freeModel(model);
     }
@@ -128,7 +137,7 @@ public final class Interpreter implements AutoCloseable {
     for (int i = 0; i < inputs.length; ++i) {
       int[] shape = entry.inputs[i].shapeToTake(inputs[i]);
       if (shape != null) {
-        pendingShapes.put(entry.inputs[i], shape);
+        pendingShapes.put(entry.inputs[i].handle, shape);
       }
     }
     allocate(entry);
@@ -145,7 +154,7 @@ public final class Interpreter implements AutoCloseable {
     });
   }
 
-  /** It takes effect at the next run, or at {@link #allocateTensors}. */
+  /** Outputs follow at the next run, or at {@link #allocateTensors}. */
   public void resizeInput(int index, int[] shape) {
     resizeInput(index, shape, false);
   }
@@ -162,7 +171,7 @@ public final class Interpreter implements AutoCloseable {
       throw new IllegalArgumentException(
           "The input takes shape " + Arrays.toString(declared) + ", where only -1 may change");
     }
-    pendingShapes.put(input, shape.clone());
+    pendingShapes.put(input.handle, shape.clone());
   }
 
   /** If the shapes do not fit the model, they stay as they were. */
@@ -173,8 +182,8 @@ public final class Interpreter implements AutoCloseable {
   private void allocate(Entry entry) {
     int[][] shapes = new int[entry.inputs.length][];
     for (int i = 0; i < shapes.length; ++i) {
-      int[] pending = pendingShapes.remove(entry.inputs[i]);
-      shapes[i] = pending == null ? entry.inputs[i].shape() : pending;
+      shapes[i] = entry.inputs[i].shape();
+      pendingShapes.remove(entry.inputs[i].handle);
     }
     Native.resize(handle, shapes);
   }
@@ -224,10 +233,10 @@ public final class Interpreter implements AutoCloseable {
     return named(selectSignature(signatureKey).outputs, name);
   }
 
-  /** Gives all state, such as an LSTM's, its first values. */
+  /** Zeroes the state of fused layers, such as an LSTM. As in stock, resource variables stay. */
   public synchronized void resetVariableTensors() {
-    requireOpen();
-    Native.resetState(handle);
+    select(null);
+    Native.resetStateTensors(handle);
   }
 
   /** It is null before the first run. */

@@ -38,7 +38,8 @@ final class Native {
   static native int signatureCount(long model);
   static native byte[] signatureKey(long model, int index);
 
-  static native long createInterpreter(long model, byte[] backend, int threads);
+  static native long createInterpreter(
+      long model, byte[] backend, int threads, int[][] inputShapes);
   static native void freeInterpreter(long interpreter);
   /** A null key selects the main graph. */
   static native void select(long interpreter, byte[] key);
@@ -46,7 +47,7 @@ final class Native {
   static native long end(long interpreter, boolean isInput, int index);
   static native void resize(long interpreter, int[][] shapes);
   static native void run(long interpreter);
-  static native void resetState(long interpreter);
+  static native void resetStateTensors(long interpreter);
 
   static native byte[] name(long tensor);
   static native int type(long tensor);

@@ -31,7 +31,7 @@ public final class Tensor {
   }
 
   private final Interpreter owner;
-  private final long handle;
+  final long handle;
   private final String name;
 
   Tensor(Interpreter owner, long handle) {
@@ -51,7 +51,8 @@ public final class Tensor {
 
   /** A size that depends on the data is -1 before the first run. */
   public int[] shape() {
-    return ask(tensor -> Native.shape(tensor, false));
+    return ask(
+        tensor -> owner.pendingShapes.getOrDefault(tensor, Native.shape(tensor, false)).clone());
   }
 
   /** The shape with -1 for each size that the model leaves open. */
@@ -69,7 +70,7 @@ public final class Tensor {
 
   /** It is 0 for strings. */
   public int numBytes() {
-    return ask(tensor -> bytes().capacity());
+    return numElements() * Math.max(dataType().byteSize(), 0);
   }
 
   public QuantizationParams quantizationParams() {
@@ -78,7 +79,7 @@ public final class Tensor {
 
   /** A copy of the values, so it stays valid whatever the interpreter does next. */
   public ByteBuffer asReadOnlyBuffer() {
-    ByteBuffer copy = ask(tensor -> ByteBuffer.allocate(numBytes()).put(bytes()));
+    ByteBuffer copy = ask(tensor -> ByteBuffer.allocate(bytes().capacity()).put(bytes()));
     copy.rewind();
     return copy.asReadOnlyBuffer().order(ByteOrder.nativeOrder());
   }

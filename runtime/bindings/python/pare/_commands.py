@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import pathlib
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any, Callable, Literal, Protocol, Union
@@ -81,6 +82,20 @@ def _path_of(model: Any, stem: pathlib.Path) -> str:
     raise TypeError(f"a model is a path, bytes, a Result or a Keras model, not {type(model)}")
 
 
+def _in_order_of(model: Model, path: str, inputs: Inputs) -> Inputs:
+    """Lists of arrays follow the order that the caller knows, which TensorFlow's export loses."""
+    if os.path.isdir(path):
+        names = [x.name.split(":")[0] for x in getattr(model, "inputs", None) or ()]
+        if sorted(names) != sorted(inputs):
+            raise Error(
+                f"a SavedModel's inputs have no order. Give each sample as a dictionary with the "
+                f"keys {list(inputs)}"
+            )
+        inputs = {name: inputs[name] for name in names}
+    print(f"info: each sample's arrays go to {', '.join(inputs)}", file=sys.stderr)
+    return inputs
+
+
 def _call(
     command: str, model: Model, folder: pathlib.Path, flags: dict[str, Any], *words: str
 ) -> Report:
@@ -92,18 +107,20 @@ def _call(
         flags["data"] = flags.pop("representative_dataset")
     path = _path_of(model, folder / "model")
 
-    def inputs_of(signature: str | None) -> Inputs:
+    def inputs_of(signature: str | None, in_order: bool) -> Inputs:
         source = {name: flags[name] for name in _SOURCE_FLAGS if name in flags}
         if signature is not None:
             source["signature"] = signature
         ends = run("inspect", path, *words_of(source), is_quiet=True)["inputs"]
-        return {end["name"]: end["shape"] or [] for end in ends}
+        inputs = {end["name"]: end["shape"] or [] for end in ends}
+        return _in_order_of(model, path, inputs) if in_order else inputs
 
     for name, value in flags.items():
         if name in _MODEL_FLAGS:
             flags[name] = _path_of(value, folder / name)
         elif name in _SAMPLE_FLAGS and not _has_paths(value):
-            most = flags.get("samples") if name == "data" else None
+            # Labels are for the whole dataset.
+            most = flags.get("samples") if name == "data" and "labels" not in flags else None
             flags[name] = save_samples(value, folder / name, inputs_of, most)
         elif name in _LABEL_FLAGS and not _is_path(value):
             flags[name] = folder / f"{name}.npy"

@@ -69,10 +69,18 @@ class Interpreter:
         num_threads: int | None = None,
         experimental_op_resolver_type: enum.Enum = OpResolverType.AUTO,
         experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+        experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
         *,
         backend: str | None = None,
     ) -> None:
-        """`backend` is one of those of `pare run --backend`."""
+        """`backend` is one of those of `pare run --backend`.
+
+        The five arguments before it tune parts of stock that Pare has no counterpart of.
+        """
         if (model_path is None) == (model_content is None):
             raise ValueError("Give one of model_path and model_content.")
         if experimental_delegates:
@@ -173,8 +181,9 @@ class Interpreter:
         return SignatureRunner(self._session, signatures[signature_key])
 
     def reset_all_variables(self) -> None:
+        """Zeroes the state of fused layers, such as an LSTM. As in stock, `tf.Variable`s stay."""
         with self._session.lock:
-            self._session.reset_state()
+            self._session.reset_state_tensors()
 
     def _input(self, tensor_index: int) -> int:
         index = operator.index(tensor_index)

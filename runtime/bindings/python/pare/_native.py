@@ -113,7 +113,9 @@ interpreter_input = _checked("interpreter_input", _HANDLE, _HANDLE, c_size_t)
 interpreter_output = _checked("interpreter_output", _HANDLE, _HANDLE, c_size_t)
 interpreter_resize = _checked("interpreter_resize", c_int, _HANDLE, *_SHAPES, error=RuntimeError)
 interpreter_run = _checked("interpreter_run", c_int, _HANDLE, error=RuntimeError)
-interpreter_reset_state = _checked("interpreter_reset_state", c_int, _HANDLE, error=RuntimeError)
+interpreter_reset_state_tensors = _checked(
+    "interpreter_reset_state_tensors", c_int, _HANDLE, error=RuntimeError
+)
 
 tensor_name = _reader("tensor_name", c_char_p, _HANDLE)
 tensor_type = _reader("tensor_type", c_int, _HANDLE)

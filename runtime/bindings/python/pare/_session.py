@@ -139,6 +139,6 @@ class Session:
             raise RuntimeError("The tensors are not allocated. Call allocate_tensors first.")
         native.interpreter_run(self._select(entry).handle)
 
-    def reset_state(self) -> None:
+    def reset_state_tensors(self) -> None:
         if self._interpreter:
-            native.interpreter_reset_state(self._interpreter.handle)
+            native.interpreter_reset_state_tensors(self._select(self.main).handle)

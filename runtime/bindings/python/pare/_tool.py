@@ -97,5 +97,7 @@ def run(command: str, model: str, *words: str, is_quiet: bool = False) -> Report
 
 
 def _failed_checks(report: Report) -> str:
+    if failure := report.get("check", {}).get("failure"):
+        return str(failure)
     failed = [check for check in report.get("checks", []) if not check["passed"]]
     return "; ".join(f"{check['name']}: {check['detail']}" for check in failed) or "a check failed"
