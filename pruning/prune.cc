@@ -117,6 +117,13 @@ Result prune_as_asked(const PruningSetup& setup) {
 }
 
 void warn_unless_sparse(const Subgraph& graph, const Target& target) {
+  if (!target.sparse_kernels) {
+    log_info(
+        "{} has no sparse kernels, so the zeros are stored and multiplied. --structured makes a "
+        "model smaller and faster there",
+        target.name);
+    return;
+  }
   const SparseVerdict verdict = target.sparse_kernels->judge(graph);
   if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
   log_warning("stock LiteRT will run this model dense. {}", verdict.broken[0].describe(graph));
@@ -143,7 +150,8 @@ PruneReport prune(Model& model, const std::optional<Samples>& samples,
                   const PruneOptions& options) {
   validate(options, samples.has_value());
   Result result = prune_as_asked(PruningSetup(model, samples, options));
-  if (options.target) warn_unless_sparse(result.model.main(), *options.target);
+  if (options.target && !options.is_structured)
+    warn_unless_sparse(result.model.main(), *options.target);
   model = std::move(result.model);
   return std::move(result.report);
 }

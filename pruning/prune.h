@@ -37,6 +37,7 @@ struct PruneOptions {
   std::optional<Allocation> allocation;
   Budget budget = Budget::kWeights;
   // If set, the graph is rewritten for its sparse kernels, and the layers that gain are pruned.
+  // A target without any gets the result dense, and tailored to it.
   const Target* target = nullptr;
   DropLimits limits;
   // Of seeded inputs.

@@ -9,6 +9,7 @@
 #include "graph/targets/stock/half_biases.h"
 #include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
+#include "runtime/base/log.h"
 
 namespace pare {
 namespace {
@@ -42,7 +43,12 @@ PruningSetup::PruningSetup(const Model& model, const std::optional<Samples>& sam
       dense(original),
       gate(original, samples ? std::optional(samples->of_one_size()) : std::nullopt,
            gate_options(samples, options)) {
-  if (options.target) {
+  if (options.target && options.target->tailoring) {
+    Model trial = model;  // so that a misfit fails before the long work
+    const Tailoring tailoring = tailor_to_target(trial, *options.target);
+    rewrites = tailoring.changes;
+    for (const std::string& warning : tailoring.warnings) log_message(LogLevel::kWarning, warning);
+  } else if (options.target) {
     const SparsePreparation target =
         options.target->sparse_kernels->prepare(dense, options.may_train());
     rewrites = target.changes;
@@ -62,7 +68,11 @@ Model PruningSetup::finished(Model model) const {
   tidy(model);
   match_biases_to_half_weights(model);
   model = split_signatures(std::move(model), source);
-  if (!options.is_structured) store_sparse_for_stock(model);
+  if (options.target && options.target->tailoring) {
+    tailor_to_target(model, *options.target);
+  } else if (!options.is_structured) {
+    store_sparse_for_stock(model);
+  }
   require_stock_runs(model);
   return model;
 }

@@ -1,7 +1,7 @@
 #include "quantizer/log_softmax.h"
 
 #include "graph/edit.h"
-#include "graph/ops.h"
+#include "graph/log_softmax.h"
 #include "graph/rewrite.h"
 #include "quantizer/calibration.h"
 #include "quantizer/saturation.h"
@@ -14,13 +14,6 @@ namespace {
 constexpr float kLowestClipped = -20;
 // Enough to show how far the values go.
 constexpr size_t kMostSamples = 64;
-
-Wire spelled_out(Wire result) {
-  const Wire x = result.in(0);
-  const Ints last = {x.rank() - 1};
-  const Wire shifted = x - reduce(Op::REDUCE_MAX, x, last, true);
-  return shifted - unary(Op::LOG, reduce(Op::SUM, unary(Op::EXP, shifted), last, true));
-}
 
 }  // namespace
 
@@ -38,7 +31,8 @@ void spell_out_wide_log_softmaxes(Model& model, const Samples& samples, int thre
     // A mask is meant to be clipped.
     return lowest < kLowestClipped && lowest > -kLeastSentinel;
   };
-  const Rewrite rewrite{"spell out log softmax", on_one_output<spelled_out>, Op::LOG_SOFTMAX};
+  const Rewrite rewrite{"spell out log softmax", on_one_output<spelled_out_log_softmax>,
+                        Op::LOG_SOFTMAX};
   edit(model, 0, [&](Builder& builder) {
     sweep(builder, {&rewrite, 1}, {.selects = goes_too_low});
   });

@@ -54,7 +54,7 @@ struct QuantizeOptions {
   // Whether nodes may stay in float: those that have no 8-bit form or that 8 bits would ruin, and
   // those that it takes to meet given `limits`.
   bool allow_float = false;
-  // If set, the result meets its `quantizing` rules.
+  // If set, the result meets its `quantizing` rules, and is tailored to it.
   const Target* target = nullptr;
   // Whether a pruned model's weights are stored sparse, where the target allows it.
   bool sparse = true;

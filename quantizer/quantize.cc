@@ -16,6 +16,7 @@
 #include "quantizer/structure.h"
 #include "quantizer/tables.h"
 #include "quantizer/variance_floor.h"
+#include "runtime/base/text.h"
 #include "runtime/ops/block_weights.h"
 #include "training/data/bisection.h"
 #include "training/frontier.h"
@@ -23,13 +24,22 @@
 namespace pare {
 namespace {
 
+void require_type_of_target(const QuantizeOptions& options) {
+  const std::vector<std::string>& types = options.target->quantizing->types;
+  const auto is_taken = [&](const auto& named) {
+    return named.second == options.scheme && std::ranges::count(types, named.first) > 0;
+  };
+  require(std::ranges::any_of(named_schemes(), is_taken) && !options.has_4_bit_nodes(),
+          "--target {} has no kernels for this type. Use --type {}, with weights of 8 bits or more",
+          options.target->name, join(types, " or "));
+}
+
 void validate(const QuantizeOptions& options) {
   require(options.samples || options.training.steps == 0, "--steps needs --data to train on");
   const bool is_plain_8_bits = is_8bit(options.usual_recipe().activations) && options.bits == 8;
   require(options.training.steps == 0 || (is_plain_8_bits && options.node_rules.empty()),
           "--steps is for --type uint8 and int8, without --bits 4 or --node");
-  require(!options.target || (is_plain_8_bits && !options.has_4_bit_nodes()),
-          "a DSP needs 8-bit activations and weights. Use --target with --type uint8 or int8");
+  if (options.target) require_type_of_target(options);
   require(
       options.bits == 8 || (options.scheme != Scheme::kUInt8 && options.scheme != Scheme::kFloat16),
       "--bits 4 is for --type dynamic, int8 and int16x8");
@@ -153,6 +163,7 @@ class Run {
 
   void prepare() {
     prepared_ = float_;
+    if (options_.target) tailoring_ = tailor_before_quantizing(prepared_, *options_.target);
     if (options_.has_integer_nodes()) prepare_integer_forms();
     const bool calibrates =
         options_.samples && (options_.has_integer_nodes() || options_.has_4_bit_nodes());
@@ -232,10 +243,17 @@ class Run {
     match_biases_to_half_weights(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
     if (options_.stores_sparse()) store_sparse_for_stock(model);
+    if (options_.target) tailor(model, attempt.report);
     options_.preprocessing.store_in(model);
     require_stock_runs(model);
     attempt.report.check = gate_.check(join_signatures(model));
     return {std::move(model), std::move(attempt.report)};
+  }
+
+  void tailor(Model& model, QuantizeReport& report) const {
+    const Tailoring last = tailor_to_target(model, *options_.target, options_.allow_float);
+    for (const Tailoring* tailoring : {&tailoring_, &last})
+      std::ranges::copy(tailoring->warnings, std::back_inserter(report.warnings));
   }
 
   void keep_better_of_tuned(Attempt& attempt) const {
@@ -267,6 +285,7 @@ class Run {
   size_t affordable_;
   Gate gate_;
   Model prepared_;
+  Tailoring tailoring_;
   NodeRecipes recipes_;
   Samples calibration_;
   std::optional<CalibratedQuantizer> calibrated_;

@@ -1,50 +1,14 @@
 #include <numeric>
 
+#include "graph/targets/outline.h"
 #include "graph/targets/target.h"
-#include "runtime/interpreter/inferred_graph.h"
+#include "runtime/base/limits.h"
 #include "runtime/interpreter/partitioner.h"
-#include "runtime/ops/registry.h"
-#include "runtime/ops/resources.h"
-#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
 
 constexpr int kDelegateOwner = 0;
-
-// Nothing is run here, so an op that Pare lacks, or one that calls subgraphs, need not be an error.
-// In a copy of the graph these become one custom op, whose outputs are as the file declares them.
-class Outline {
- public:
-  explicit Outline(Subgraph graph) : graph_(std::move(graph)) {
-    for (Node& node : graph_.nodes) {
-      const bool calls = node.op == Op::WHILE || node.op == Op::IF;
-      if (find_op(node) && !calls && !is_resource_op(node.op)) continue;
-      node.op = Op::CUSTOM;
-      node.custom_name = kName;
-      // Inference refuses these for a custom op.
-      std::erase_if(node.inputs, [&](TensorId id) {
-        return id != kAbsent && size_of(graph_.tensors[id].type) == 0;
-      });
-    }
-  }
-
-  InferredGraph infer() { return {graph_, {}, ops_, nullptr, resources_}; }
-  bool is_opaque(NodeId node) const { return graph_.nodes[node].custom_name == kName; }
-
- private:
-  static constexpr std::string_view kName = "PareOpaque";
-
-  void declare_outputs(const OpContext& context) const {
-    for (size_t i = 0; i < context.outputs.size(); ++i)
-      context.out(i).shape = graph_.tensors[context.node->outputs[i]].shape;
-  }
-
-  Subgraph graph_;
-  Resources resources_;
-  std::vector<OpDef> ops_ = {
-      {Op::CUSTOM, std::bind_front(&Outline::declare_outputs, this), nullptr, 0, kName}};
-};
 
 void drop_lesser_partitions(Delegation& delegation, const DelegateRules& rules) {
   std::vector<std::vector<NodeId>>& partitions = delegation.partitions;
@@ -58,9 +22,11 @@ void drop_lesser_partitions(Delegation& delegation, const DelegateRules& rules) 
         nodes.size() < rules.fewest_nodes
             ? fmt::format("the stock delegate takes no partition of under {} nodes",
                           rules.fewest_nodes)
+        : rules.most_partitions == 1
+            ? "the stock delegate takes only the largest partition"
             : fmt::format("the stock delegate takes only the {} largest partitions",
                           rules.most_partitions);
-    for (const NodeId id : std::exchange(nodes, {})) delegation.refused.push_back({id, rule});
+    for (const NodeId id : std::exchange(nodes, {})) delegation.refused.push_back({id, rule, true});
   }
   std::erase(partitions, std::vector<NodeId>());
   std::ranges::sort(delegation.refused, {}, &Delegation::Remark::node);
@@ -72,20 +38,60 @@ void add_cautions(Delegation& delegation, const Subgraph& graph, const DelegateR
       for (const Caution& caution : rules.cautions_for(graph, graph.nodes[id])) {
         delegation.cautions.push_back({id, caution.text});
         delegation.changes_results |= caution.changes_results;
+        if (caution.changes_results) delegation.faults.push_back({id, caution.text});
+        if (caution.is_worth_mending) delegation.worth_mending.push_back(id);
       }
     }
   }
 }
 
-}  // namespace
+// A delegate sees the shapes that the runtime has worked out. Stock also shows it float16 weights
+// in the place of the DEQUANTIZE that widens them.
+Subgraph as_delegates_see(Subgraph graph, const InferredGraph& inferred) {
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (!inferred.is_dynamic(id)) graph.tensors[id].shape = inferred.value(id).shape;
+  }
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::DEQUANTIZE) continue;
+    const Tensor& stored = graph.tensors[node.inputs[0]];
+    if (stored.type == DataType::kFloat16 && stored.is_constant())
+      graph.tensors[node.outputs[0]] = stored;
+  }
+  return graph;
+}
 
-Delegation Delegation::of(const Subgraph& graph, const DelegateRules& rules) {
+Refusal refusal_of_stored_shapes(const Subgraph& graph, const InferredGraph& inferred, NodeId id) {
+  for (const TensorId output : graph.nodes[id].outputs) {
+    const Tensor& stored = graph.tensors[output];
+    const Shape& shape = inferred.value(output).shape;
+    if (!is_static(shape)) return "its shapes depend on the data";
+    // A scalar and a vector of one value are the same to its kernels.
+    const bool is_single = element_count(shape) == 1 && element_count(stored.shape) == 1;
+    if (shape != stored.shape && !is_single) {
+      return fmt::format("its result is {}, but the file says {}, and nothing is resized",
+                         to_string(shape), to_string(stored.shape));
+    }
+  }
+  return std::nullopt;
+}
+
+using RefusalsByGraph = std::map<int32_t, Refusal>;
+
+Delegation judge(const Subgraph& graph, const DelegateRules& rules,
+                 const std::function<Refusal(const Node&)>& refusal_of_bodies) {
   Outline outline(graph);
   const InferredGraph inferred = outline.infer();
+  const Subgraph seen = rules.stands_alone ? graph : as_delegates_see(graph, inferred);
   const auto refusal_for = [&](NodeId id) -> Refusal {
-    if (inferred.timing(id) == Timing::kDynamic) return "its shapes depend on the data";
-    if (!outline.is_opaque(id) && !inferred.can_delegate(id)) return "it reads state";
-    return rules.refusal_for({graph, id, outline.is_opaque(id) ? nullptr : &inferred});
+    const bool is_opaque = outline.is_opaque(id);
+    if (rules.stands_alone) {
+      if (Refusal refusal = refusal_of_stored_shapes(graph, inferred, id)) return refusal;
+    } else if (inferred.timing(id) == Timing::kDynamic) {
+      return "its shapes depend on the data";
+    }
+    if (!rules.keeps_state && !is_opaque && !inferred.can_delegate(id)) return "it reads state";
+    const Refusal refusal = rules.refusal_for({seen, id, is_opaque ? nullptr : &inferred});
+    return refusal || !refusal_of_bodies ? refusal : refusal_of_bodies(graph.nodes[id]);
   };
   Delegation delegation;
   std::vector<int> owners(graph.nodes.size(), kDelegateOwner);
@@ -102,8 +108,59 @@ Delegation Delegation::of(const Subgraph& graph, const DelegateRules& rules) {
       delegation.partitions.push_back(std::move(step.partition.nodes));
   }
   drop_lesser_partitions(delegation, rules);
-  if (rules.cautions_for) add_cautions(delegation, graph, rules);
+  if (rules.cautions_for) add_cautions(delegation, seen, rules);
   return delegation;
+}
+
+// A body's tensors have one shape each, on every turn of a loop.
+bool fits_its_caller(const Subgraph& body, const Subgraph& graph, const Node& caller,
+                     bool gives_results) {
+  const auto match = [&](const std::vector<TensorId>& inner, const std::vector<TensorId>& outer) {
+    return inner.size() <= outer.size() &&
+           std::equal(inner.rbegin(), inner.rend(), outer.rbegin(), [&](TensorId a, TensorId b) {
+             return b != kAbsent && body.tensors[a].shape == graph.tensors[b].shape;
+           });
+  };
+  return match(body.inputs, caller.inputs) &&
+         (!gives_results || match(body.outputs, caller.outputs));
+}
+
+Delegation judge_with_bodies(const Model& model, int32_t index, const DelegateRules& rules,
+                             RefusalsByGraph& known, int depth) {
+  require(depth <= limits::kNesting, "loops and branches nest deeper than {}", limits::kNesting);
+  const Subgraph& graph = model.subgraphs[index];
+  return judge(graph, rules, [&](const Node& node) -> Refusal {
+    for (const int32_t callee : callees_of(node)) {
+      require(callee >= 0 && callee < std::ssize(model.subgraphs), "subgraph {} is missing",
+              callee);
+      const Subgraph& body = model.subgraphs[callee];
+      if (known.try_emplace(callee).second) {
+        const Delegation inner = judge_with_bodies(model, callee, rules, known, depth + 1);
+        if (!inner.refused.empty()) {
+          known[callee] =
+              fmt::format("it runs {}: {}", body.describe(body.nodes[inner.refused[0].node]),
+                          inner.refused[0].text);
+        }
+      }
+      if (known[callee]) return known[callee];
+      const bool is_condition =
+          node.op == Op::WHILE && callee == node.options.as<fb::WhileOptions>().condition();
+      if (!fits_its_caller(body, graph, node, !is_condition))
+        return "the shapes in its subgraphs are not those of its own tensors";
+    }
+    return std::nullopt;
+  });
+}
+
+}  // namespace
+
+Delegation Delegation::of(const Subgraph& graph, const DelegateRules& rules) {
+  return judge(graph, rules, nullptr);
+}
+
+Delegation Delegation::of(const Model& model, const DelegateRules& rules) {
+  RefusalsByGraph known;
+  return judge_with_bodies(model, 0, rules, known, 0);
 }
 
 std::set<NodeId> Delegation::taken() const {

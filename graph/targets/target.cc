@@ -5,13 +5,20 @@
 
 namespace pare {
 
+Target gpu_target();
 Target hexagon_target();
+Target micro_target();
+std::vector<Target> nnapi_targets();
 Target stock_hexagon_target();
 Target xnnpack_target();
 
 const std::vector<Target>& all_targets() {
-  static const std::vector<Target> kTargets = {hexagon_target(), stock_hexagon_target(),
-                                               xnnpack_target()};
+  static const std::vector<Target> kTargets = [] {
+    std::vector<Target> targets = {hexagon_target(), stock_hexagon_target(), xnnpack_target(),
+                                   gpu_target(), micro_target()};
+    std::ranges::move(nnapi_targets(), std::back_inserter(targets));
+    return targets;
+  }();
   return kTargets;
 }
 

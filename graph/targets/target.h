@@ -20,6 +20,8 @@ struct JudgedNode {
 struct Caution {
   std::string text;
   bool changes_results = false;
+  // Whether another form of the node is worth having, though the results may be right without.
+  bool is_worth_mending = false;
 };
 
 // For a delegate, which runs the nodes that it takes on a device and leaves the rest to the CPU.
@@ -36,12 +38,38 @@ struct DelegateRules {
   // It keeps only its largest partitions, and none that are very small.
   size_t most_partitions = std::numeric_limits<size_t>::max();
   size_t fewest_nodes = 1;
+  // Whether it takes nodes that keep state in an operand, as a fused LSTM does.
+  bool keeps_state = false;
+  // For a runtime of its own, with no CPU beside it. It runs loops and branches too, and takes the
+  // shapes in the file on trust.
+  bool stands_alone = false;
+};
+
+// For a target that is to take a file whole. A rewrite sees only nodes of fixed shapes that the
+// target objects to, and what it adds is judged in turn.
+struct TailoringRules {
+  // For nodes that are not quantized. These are tried first.
+  std::vector<Rewrite> float_forms;
+  // For nodes of any type. A new quantized tensor gets the grid of its neighbour across a move.
+  std::vector<Rewrite> forms;
+  // Whether it computes quantized nodes in float anyway, so that a float node costs nothing.
+  bool computes_in_float = false;
+};
+
+// Memory that a program must set aside, in bytes.
+struct Arena {
+  // What stays in use once the model has loaded.
+  size_t used;
+  // The same, or what loading takes if that is more.
+  size_t needed;
 };
 
 // What `quantize` does for a target.
 struct QuantizingRules {
   // Without `--type`.
   DataType usual_type = DataType::kInt8;
+  // All that it runs, as `--type` names them.
+  std::vector<std::string> types = {"uint8", "int8"};
   // Forms that the target takes, for a float model's nodes.
   std::vector<Rewrite> rewrites;
   bool per_channel_dense = true;
@@ -95,6 +123,10 @@ struct Target {
   std::optional<DelegateRules> delegate;
   std::optional<QuantizingRules> quantizing;
   std::optional<SparseKernelRules> sparse_kernels;
+  // Needs `delegate`.
+  std::optional<TailoringRules> tailoring;
+  // May be null. It gives nothing if the memory of some op is not known.
+  std::optional<Arena> (*arena_for)(const Model& model) = nullptr;
 };
 
 const std::vector<Target>& all_targets();
@@ -117,6 +149,8 @@ struct Delegation {
   struct Remark {
     NodeId node;
     std::string text;
+    // For a node that breaks no rule, but whose partition is not kept.
+    bool is_left_over = false;
   };
 
   std::vector<std::vector<NodeId>> partitions;
@@ -124,12 +158,32 @@ struct Delegation {
   std::vector<Remark> refused;
   std::vector<Remark> cautions;
   bool changes_results = false;
+  // Those of `cautions` that change results, and the nodes of those that are worth mending.
+  std::vector<Remark> faults;
+  std::vector<NodeId> worth_mending;
 
   static Delegation of(const Subgraph& graph, const DelegateRules& rules);
+  // For the main graph. A node is also refused for what is refused in the subgraphs that it runs.
+  static Delegation of(const Model& model, const DelegateRules& rules);
 
   // Whether the delegate takes it whole, and also computes what the CPU does.
   bool qualifies() const { return refused.empty() && !changes_results; }
   std::set<NodeId> taken() const;
 };
+
+struct Tailoring {
+  // One line for each op whose nodes were rewritten.
+  std::vector<std::string> changes;
+  // What the file's user must know: inputs of a fixed size, narrower outputs, nodes in float.
+  std::vector<std::string> warnings;
+};
+
+// Rewrites every subgraph so that the target takes it whole and computes it rightly. Weights end up
+// dense. With `allows_float`, a quantized node may run in float. Fails, naming the nodes, where no
+// rewrite helps. Does nothing for a target without `tailoring`.
+Tailoring tailor_to_target(Model& model, const Target& target, bool allows_float = true);
+// The part of that which is better done while the model is in float, so that the new tensors are
+// calibrated too. It fails for a model that cannot be tailored.
+Tailoring tailor_before_quantizing(Model& model, const Target& target);
 
 }  // namespace pare

@@ -94,7 +94,7 @@ class Compress final : public Command {
              "The largest file. Without --max-drop, find the least loss within it")
         .shown_as("N")
         .within(1, 1e12);
-    declare_target(flags, usual.target, target_names(), "Try only what suits this delegate");
+    declare_target(flags, usual.target, target_names(), "Try only what suits it");
     declare_minutes(flags, minutes_, "End within this time, with the best so far");
     flags.named("--minutes")
         .only_if({[this] { return !has_type_; }, "with --type, as there is no search"});
@@ -179,7 +179,7 @@ class Compress final : public Command {
 
   void write(const Compression& result) const {
     const Target* target = options_.usual.target;
-    if (target && target->delegate) DelegationReport(join_signatures(result.model), *target).warn();
+    if (target && target->delegate) DelegationReport(result.model, *target).warn();
     if (has_weights_in_blocks(result.model))
       log_warning("its weights in blocks need LiteRT 2.1 or later");
     write_file(output_path_, {write_tflite(result.model).text()});

@@ -8,6 +8,8 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/common_flags.h"
 #include "tools/commands/data_flags.h"
+#include "tools/commands/target_flag.h"
+#include "tools/report/delegation_report.h"
 #include "tools/report/model_summary.h"
 #include "tools/verify/comparison.h"
 
@@ -24,6 +26,8 @@ class Convert final : public Command {
         .shown_as("")
         .required();
     declare_output(flags, output_path_, "The .tflite file to write");
+    declare_target(flags, target_, targets_with(&Target::tailoring),
+                   "Rewrite the graph so that it runs there whole, or write nothing");
     flags.add("--verify", verify_,
               "Compare with the source first, and write nothing if they differ");
     const Condition verifies{[this] { return verify_; }, "without --verify"};
@@ -44,6 +48,7 @@ class Convert final : public Command {
         "{}: this is a .tflite file already, and --verify needs the TensorFlow source. Name that",
         source_path_);
     Model model = load_model(source_path_, source_);
+    const Tailoring tailoring = target_ ? tailor(model) : Tailoring();
     data_.preprocessing.completed_from(model).store_in(model);
     require(model.signatures.size() < 2 || data_.data.empty(),
             "--data suits one signature. Leave it out here, and use `pare verify --signature KEY "
@@ -53,6 +58,7 @@ class Convert final : public Command {
 
     Json json = {
         {"file", output_path_}, {"bytes", file.size()}, {"nodes", model.main().nodes.size()}};
+    if (target_) json["rewrites"] = tailoring.changes;
     const std::optional<Comparison> comparison =
         verify_ ? std::optional(compare_signatures(read_tflite(file), samples)) : std::nullopt;
     const bool passed = !comparison || comparison->problems.empty();
@@ -65,6 +71,7 @@ class Convert final : public Command {
       print_json(json);
     } else {
       print_signatures(model);
+      for (const std::string& change : tailoring.changes) print_line(change);
       if (comparison) comparison->print();
       if (passed)
         print_line(fmt::format("wrote {}: {}, {} nodes", output_path_, format_bytes(file.size()),
@@ -74,6 +81,16 @@ class Convert final : public Command {
   }
 
  private:
+  Tailoring tailor(Model& model) const {
+    return with_context(source_path_, [&] {
+      Tailoring tailoring = tailor_to_target(model, *target_);
+      for (const std::string& warning : tailoring.warnings)
+        log_message(LogLevel::kWarning, warning);
+      DelegationReport(model, *target_).warn();
+      return tailoring;
+    });
+  }
+
   // The first that differs from the source, or else the last.
   Comparison compare_signatures(const Model& written, const std::optional<Samples>& samples) const {
     if (written.signatures.size() < 2) return compare_with_source(written, source_, samples);
@@ -105,6 +122,7 @@ class Convert final : public Command {
 
   std::string source_path_;
   std::string output_path_;
+  const Target* target_ = nullptr;
   SourceOptions source_;
   DataOptions data_;
   bool verify_ = false;

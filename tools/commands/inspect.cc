@@ -45,7 +45,8 @@ class Inspect final : public Command {
     const Model whole = entry_graphs(model).size() > 1 ? join_signatures(model) : model;
     save_page(whole);
     if (target_) {
-      const bool qualifies = with_context(model_path_, [&] { return report_on_target(whole); });
+      const bool qualifies =
+          with_context(model_path_, [&] { return report_on_target(model, whole); });
       return qualifies || !strict_ ? ExitCode::kDone : ExitCode::kCheckFailed;
     }
     const ModelSummary summary = with_context(model_path_, [&] { return ModelSummary::of(model); });
@@ -65,16 +66,16 @@ class Inspect final : public Command {
 
  private:
   // Returns whether all of the model qualifies.
-  bool report_on_target(const Model& model) const {
+  bool report_on_target(const Model& model, const Model& whole) const {
     if (target_->delegate) {
       const DelegationReport report(model, *target_);
       json_ ? print_json(report.to_json()) : report.print();
       return report.qualifies();
     }
-    make_interpreter(model, {"reference"});  // checks each node's operands, which the rules trust
-    const SparseVerdict verdict = target_->sparse_kernels->judge(model.main());
-    json_ ? print_json(to_json(model.main(), verdict, *target_))
-          : print_verdict(model.main(), verdict);
+    make_interpreter(whole, {"reference"});  // checks each node's operands, which the rules trust
+    const SparseVerdict verdict = target_->sparse_kernels->judge(whole.main());
+    json_ ? print_json(to_json(whole.main(), verdict, *target_))
+          : print_verdict(whole.main(), verdict);
     return verdict.broken.empty();
   }
 

@@ -58,9 +58,15 @@ class Prune final : public Command {
                                "with --structured, which leaves no zeros",
                                Condition::Otherwise::kRefuse};
     flags.only_if(trains, [&] { flags.only_if(sets_zeros, [&] { declare_schedule(flags); }); });
-    for (const char* name : {"--block", "--pattern", "--layer-sparsity", "--allocation", "--budget",
-                             "--target", "--save-weights"})
+    for (const char* name :
+         {"--block", "--pattern", "--layer-sparsity", "--allocation", "--budget", "--save-weights"})
       flags.named(name).only_if(sets_zeros);
+    flags.named("--target")
+        .only_if({[this] {
+                    return !options_.is_structured ||
+                           (options_.target && options_.target->tailoring);
+                  },
+                  sets_zeros.when_not, sets_zeros.otherwise});
     declare_source(flags, source_, {&model_path_});
     is_given_ = [flags](const char* name) { return flags.is_given(name); };
   }
@@ -179,8 +185,10 @@ class Prune final : public Command {
                               "with --pattern, which sets each layer's sparsity"};
     flags.named("--allocation").only_if(allocates);
     flags.named("--budget").only_if(allocates);
-    declare_target(flags, options_.target, targets_with(&Target::sparse_kernels),
-                   "Rewrite the graph for XNNPACK's sparse kernels, and prune for them");
+    std::vector<std::string> targets = targets_with(&Target::sparse_kernels);
+    std::ranges::copy(targets_with(&Target::tailoring), std::back_inserter(targets));
+    declare_target(flags, options_.target, targets,
+                   "Rewrite the graph for it, and prune for its sparse kernels if it has any");
   }
 
   void declare_schedule(Flags& flags) {

@@ -52,7 +52,7 @@ class Quantize final : public Command {
     const bool passed = report.check.passed();
     for (const std::string& warning : report.warnings) log_message(LogLevel::kWarning, warning);
     if (options_.target && options_.target->delegate)
-      DelegationReport(join_signatures(result.model), *options_.target).warn();
+      DelegationReport(result.model, *options_.target).warn();
     const ModelFile before =
         report_path_.empty() ? ModelFile() : ModelFile::loaded(model_path_, source);
     const CheckedOutput output(result.model, report.check, output_path_, model_path_,
@@ -122,7 +122,7 @@ class Quantize final : public Command {
     declare_recipes(flags);
     declare_end_types(flags, options_, "As --type by default");
     declare_target(flags, options_.target, targets_with(&Target::quantizing),
-                   "Keep the graph on this DSP delegate; --type is then uint8 by default");
+                   "Keep the graph there; --type is then its usual 8-bit type by default");
     flags.add("--per-tensor", per_tensor_, "One scale for all of a layer's int8 weights")
         .only_if(
             {[this] { return scheme_ && scheme_ != Scheme::kUInt8 && scheme_ != Scheme::kFloat16; },

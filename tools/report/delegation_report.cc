@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/signatures.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 #include "runtime/ops/multiplies.h"
@@ -10,9 +11,12 @@
 namespace pare {
 
 DelegationReport::DelegationReport(const Model& model, const Target& target)
-    : graph_(model.main()),
+    : whole_(entry_graphs(model).size() > 1 ? join_signatures(model) : model),
+      graph_(whole_.main()),
       target_(target),
-      delegation_(Delegation::of(graph_, *target.delegate)) {}
+      delegation_(Delegation::of(whole_, *target.delegate)) {
+  if (target.arena_for && delegation_.refused.empty()) arena_ = target.arena_for(model);
+}
 
 int64_t DelegationReport::multiplies_in(const std::vector<NodeId>& nodes) const {
   int64_t total = 0;
@@ -38,7 +42,7 @@ std::string DelegationReport::describe(NodeId node) const {
 
 std::vector<std::string> DelegationReport::lines_of(const std::vector<Remark>& remarks) const {
   std::vector<std::string> lines;
-  for (const auto& [node, text] : remarks) lines.push_back(describe(node) + ": " + text);
+  for (const Remark& remark : remarks) lines.push_back(describe(remark.node) + ": " + remark.text);
   return lines;
 }
 
@@ -49,24 +53,40 @@ Json DelegationReport::to_json() const {
     partitions.push_back({{"nodes", nodes}, {"multiplies", multiplies_in(nodes)}});
   const auto list = [&](const std::vector<Remark>& remarks, const char* key) {
     Json entries = Json::array();
-    for (const auto& [id, text] : remarks) {
+    for (const auto& [id, text, is_left_over] : remarks) {
       const Node& node = graph_.nodes[id];
       entries.push_back(
           {{"node", id}, {"op", op_name(node)}, {"name", graph_.name_of(node)}, {key, text}});
     }
     return entries;
   };
-  return {{"target", target_.name},
-          {"qualifies", qualifies()},
-          {"nodes", delegation_.taken().size() + delegation_.refused.size()},
-          {"nodes_on_" + device, delegation_.taken().size()},
-          {"multiply_share_on_" + device, share_on_device()},
-          {"partitions", partitions},
-          {"on_cpu", list(delegation_.refused, "rule")},
-          {"warnings", list(delegation_.cautions, "warning")}};
+  std::vector<Remark> broken = delegation_.refused;
+  std::erase_if(broken, std::mem_fn(&Remark::is_left_over));
+  Json json = {{"target", target_.name},
+               {"qualifies", qualifies()},
+               {"nodes", delegation_.taken().size() + delegation_.refused.size()},
+               {"nodes_on_" + device, delegation_.taken().size()},
+               {"multiply_share_on_" + device, share_on_device()},
+               {"partitions", partitions},
+               {"refused", list(broken, "reason")},
+               {"warnings", list(delegation_.cautions, "warning")}};
+  if (!target_.delegate->stands_alone) json["on_cpu"] = list(delegation_.refused, "rule");
+  if (target_.arena_for) {
+    json["arena_bytes"] = arena_ ? Json(arena_->needed) : Json();
+    json["arena_bytes_after_loading"] = arena_ ? Json(arena_->used) : Json();
+  }
+  return json;
 }
 
-void DelegationReport::print() const {
+std::string DelegationReport::describe_arena() const {
+  if (!arena_) return "the arena's size is not known, as the model has custom ops";
+  return fmt::format("it needs an arena of {} bytes{}", arena_->needed,
+                     arena_->used < arena_->needed
+                         ? fmt::format(", of which {} stay in use after loading", arena_->used)
+                         : "");
+}
+
+void DelegationReport::print_partitions() const {
   print_line(fmt::format(
       "{}: {} of {} nodes and {} of the multiplies on the {}, in {} partition{}", target_.name,
       delegation_.taken().size(), delegation_.taken().size() + delegation_.refused.size(),
@@ -83,14 +103,38 @@ void DelegationReport::print() const {
     print_line();
     table.print();
   }
-  if (!delegation_.refused.empty())
-    print_line("\nOn the CPU:\n  " + join(lines_of(delegation_.refused), "\n  "));
+}
+
+void DelegationReport::print() const {
+  const bool stands_alone = target_.delegate->stands_alone;
+  const size_t refused = delegation_.refused.size();
+  if (!stands_alone) {
+    print_partitions();
+  } else if (refused > 0) {
+    print_line(fmt::format("{}: the model does not run, as {} of {} nodes are refused",
+                           target_.name, refused, graph_.nodes.size()));
+  } else {
+    print_line(fmt::format("{}: the model runs, and {}", target_.name, describe_arena()));
+  }
+  if (refused > 0) {
+    print_line(fmt::format("\n{}:\n  {}", stands_alone ? "Refused" : "On the CPU",
+                           join(lines_of(delegation_.refused), "\n  ")));
+  }
   if (!delegation_.cautions.empty())
     print_line("\nWarnings:\n  " + join(lines_of(delegation_.cautions), "\n  "));
+  if (target_.tailoring && !qualifies()) {
+    print_line(
+        fmt::format("\n`pare convert --target {}` rewrites what it can of these.", target_.name));
+  }
 }
 
 void DelegationReport::warn() const {
   constexpr size_t kMostListed = 5;
+  if (arena_) log_info("{}", describe_arena());
+  if (target_.tailoring && !delegation_.cautions.empty()) {
+    log_warning("for {}, take note of:\n  {}", target_.name,
+                join(lines_of(delegation_.cautions), "\n  ", kMostListed));
+  }
   if (delegation_.refused.empty()) return;
   log_warning("{} node(s) will stay on the CPU, as `pare inspect --target {}` explains:\n  {}",
               delegation_.refused.size(), target_.name,

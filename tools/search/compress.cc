@@ -17,7 +17,7 @@ constexpr double kUsualPoints = 1;
 constexpr size_t kMostHeldOut = 2000;
 // Quantizing needs few samples, and telling one point from two needs many.
 constexpr double kLeastFittingShare = 0.25;
-// Fitting on more takes longer, and gains little without fine-tuning.
+// Tailoring on more takes longer, and gains little without fine-tuning.
 constexpr size_t kMostFitted = 1024;
 // Each further check is another chance for luck, so few are made of what is only just within.
 constexpr int kMostDoubtfulChecks = 2;
@@ -71,6 +71,11 @@ Compression compress(const Model& source, const CompressOptions& options) {
   QuantizeOptions usual = options.usual;
   const Goal goal{options.most_bytes, usual.limits.is_given() || !options.most_bytes};
   if (!usual.limits.is_given() && !options.most_bytes) usual.limits.points = kUsualPoints;
+  if (usual.target) {
+    Model trial = source;  // so that a misfit fails before the search
+    for (const std::string& warning : tailor_to_target(trial, *usual.target).warnings)
+      log_message(LogLevel::kWarning, warning);
+  }
   const Model joined = join_signatures(source);
   const Gate gate(joined, usual.samples,
                   {.limits = usual.limits,

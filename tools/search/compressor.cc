@@ -42,6 +42,7 @@ Model Compressor::make(const Settings& settings) {
     };
     require(is_float32(options.input_type) && is_float32(options.output_type),
             "a float model has float inputs and outputs");
+    if (options.target) tailor_to_target(model, *options.target);
     options.preprocessing.completed_from(model).store_in(model);
     require_stock_runs(model);
     return model;

@@ -20,7 +20,7 @@ class Explorer {
       : trials_(trials), goal_(goal), target_(target), rank_nodes_(rank_nodes) {}
 
   void run() {
-    const bool is_for_dsp = target_ != nullptr && target_->quantizing;
+    const bool is_for_dsp = target_ != nullptr && target_->quantizing && !target_->tailoring;
     is_for_dsp ? try_integer_types() : try_all_types();
     const CompressionTrial* furthest = smallest([](const Settings&) { return true; });
     if (furthest == nullptr) return;
@@ -40,6 +40,11 @@ class Explorer {
  private:
   static bool is_plain(const Settings& settings) {
     return settings.sparsity == 0 && settings.node.empty();
+  }
+
+  bool may_have_4_bits() const { return target_ == nullptr || !target_->quantizing; }
+  bool suits_target(const std::string& type) const {
+    return may_have_4_bits() || std::ranges::count(target_->quantizing->types, type) > 0;
   }
 
   // Whether stock takes its weights sparse, and for a target with sparse kernels, runs them so.
@@ -70,24 +75,26 @@ class Explorer {
   }
 
   void try_integer_types() {
-    trials_.of({.type = Scheme::kUInt8});
+    if (suits_target("uint8")) trials_.of({.type = Scheme::kUInt8});
     if (leads_further({.type = Scheme::kInt8}))
       trials_.of({.type = Scheme::kInt8, .per_tensor = true});
   }
 
   void try_all_types() {
     trials_.of({});
-    trials_.of({.type = Scheme::kFloat16});
-    const bool dynamic_leads = leads_further({.type = Scheme::kDynamic});
+    if (suits_target("float16")) trials_.of({.type = Scheme::kFloat16});
+    const bool dynamic_leads = suits_target("dynamic") && leads_further({.type = Scheme::kDynamic});
     if (dynamic_leads) trials_.of({.type = Scheme::kDynamic, .per_tensor = true});
     const CompressionTrial& integers = trials_.of({.type = Scheme::kInt8});
     if (leads_further(integers)) {
       try_integer_types();
     } else if (!integers.is_within) {
       trials_.of({.type = Scheme::kInt8, .allow_float = true});
-      // No delegate runs it.
-      if (target_ == nullptr && !dynamic_leads) trials_.of({.type = Scheme::kInt16x8});
+      // Of the targets, only one that says so runs it.
+      if ((target_ == nullptr || (target_->tailoring && suits_target("int16x8"))) && !dynamic_leads)
+        trials_.of({.type = Scheme::kInt16x8});
     }
+    if (!may_have_4_bits()) return;
     if (dynamic_leads && leads_further({.type = Scheme::kDynamic, .bits = 4}))
       trials_.of({.type = Scheme::kDynamic, .bits = 4, .block = 0});
     if (leads_further(integers)) trials_.of({.type = Scheme::kInt8, .bits = 4});
@@ -96,7 +103,7 @@ class Explorer {
   // Takes the next coarser weights, and bisects how many nodes keep the finer ones.
   void try_mix(const Settings& finer) {
     const bool is_float = finer.type.value_or(Scheme::kFloat16) == Scheme::kFloat16;
-    if (finer.bits == 4) return;
+    if (finer.bits == 4 || !(is_float ? suits_target("dynamic") : may_have_4_bits())) return;
     Settings mix{.type = Scheme::kDynamic};
     if (!is_float)
       mix = {.type = finer.type == Scheme::kUInt8 ? Scheme::kInt8 : finer.type,

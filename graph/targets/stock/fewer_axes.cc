@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/targets/stock/rules.h"
-#include "runtime/ops/slice.h"
+#include "runtime/base/limits.h"
 #include "runtime/ops/unary.h"
 
 namespace pare {
@@ -74,17 +74,9 @@ Wire sliced(Wire result) {
   const Wires operands = result.operands();
   require(is_static(operands[0].shape()),
           "LiteRT cannot slice this many axes if some are dynamic. Give the inputs fixed shapes");
-  std::vector<Value> values;
-  values.reserve(operands.size());
-  OpContext context{result.producer()};
-  for (const Wire& operand : operands) {
-    context.inputs.push_back(
-        &values.emplace_back(Value::describing(operand.tensor(), operand.shape())));
-    if (operand.is_constant()) values.back().view(operand.tensor().data);
-  }
   Wire x = operands[0];
   int axis = 0;
-  for (const AxisSlice& part : ResolvedSlice::of(context).axes) {
+  for (const AxisSlice& part : axis_slices(result)) {
     require(part.begin != kUnknown, "at this rank, its bounds must be constants");
     Ints positions = sequence(part.count);
     for (int32_t& position : positions)
@@ -136,7 +128,7 @@ Wire expanded(Wire result) {
   return with_sizes(result.in(0), sizes);
 }
 
-Wire reduced(Wire result) {
+Wire reduced(Wire result, int most_axes) {
   const Op op = result.producer()->op;
   Wire x = result.in(0);
   Ints is_reduced(x.rank(), 0);
@@ -150,7 +142,7 @@ Wire reduced(Wire result) {
     }
   }
   // Where reduced and kept axes take turns, too few merge. Then some are reduced beforehand.
-  while (places_by_kind(is_reduced).back() >= kHighestDelegateRank) {
+  while (places_by_kind(is_reduced).back() >= most_axes) {
     const auto first = std::ranges::find(is_reduced, 1);
     const int axis = static_cast<int>(first - is_reduced.begin());
     x = from_rows(reduce(op, as_rows(x, axis), {1}, true), x, axis);
@@ -253,7 +245,7 @@ class Broadcast {
   Wires sizes_;
 };
 
-Wires in_fewer_axes(Wire first, const OpRule& rule) {
+Wires in_fewer_axes(Wire first, const OpRule& rule, int most_axes) {
   switch (rule.op) {
     case Op::PAD:
     case Op::PADV2:
@@ -273,19 +265,20 @@ Wires in_fewer_axes(Wire first, const OpRule& rule) {
     case Op::MEAN:
     case Op::REDUCE_MAX:
     case Op::REDUCE_MIN:
-      return {reduced(first)};
+      return {reduced(first, std::min(kHighestDelegateRank, most_axes))};
     case Op::FULLY_CONNECTED:
     case Op::SOFTMAX:
     case Op::L2_NORMALIZATION:
     case Op::LOCAL_RESPONSE_NORMALIZATION:
       return {by_rows(first)};
     case Op::BATCH_MATMUL:
-      return {Broadcast(first, 2).within(rule.highest_rank)};
+      return {Broadcast(first, 2).within(std::min(rule.highest_rank, most_axes))};
     default:
       require(rule.highest_broadcast <= rule.highest_rank || is_unary(rule.op),
               "LiteRT runs it only up to rank {}. Reshape its operands in the source model",
               rule.highest_rank);
-      return {Broadcast(first, 0).within(std::min(rule.highest_rank, rule.highest_broadcast))};
+      return {Broadcast(first, 0).within(
+          std::min({rule.highest_rank, rule.highest_broadcast, most_axes}))};
   }
 }
 
@@ -304,9 +297,27 @@ bool has_too_many_axes(Wire first, const OpRule& rule) {
 
 }  // namespace
 
+std::vector<AxisSlice> axis_slices(Wire result) {
+  const Wires operands = result.operands();
+  std::vector<Value> values;
+  values.reserve(operands.size());
+  OpContext context{result.producer()};
+  for (const Wire& operand : operands) {
+    context.inputs.push_back(
+        &values.emplace_back(Value::describing(operand.tensor(), operand.shape())));
+    if (operand.is_constant()) values.back().view(operand.tensor().data);
+  }
+  return ResolvedSlice::of(context).axes;
+}
+
 Wires with_legal_axes(Wire first) {
   const OpRule* rule = stock_rule(first.producer()->op);
-  return rule && has_too_many_axes(first, *rule) ? in_fewer_axes(first, *rule) : Wires();
+  return rule && has_too_many_axes(first, *rule) ? in_fewer_axes(first, *rule, limits::kRank)
+                                                 : Wires();
+}
+
+Wires within_axes(Wire first, int most_axes) {
+  return in_fewer_axes(first, *stock_rule(first.producer()->op), most_axes);
 }
 
 }  // namespace pare

@@ -12,8 +12,6 @@ using enum DataType;
 using enum GridRule;
 using enum ScaleRule;
 
-constexpr TypeSet set_of(DataType type) { return 1U << static_cast<int>(type); }
-
 // Each set has float32. Some kernels have a few more types, for which int32 does as well.
 constexpr TypeSet kFloat = set_of(kFloat32);
 constexpr TypeSet kInt = kFloat | set_of(kInt32);
@@ -23,7 +21,6 @@ constexpr TypeSet kFlags = kIndices | set_of(kBool);
 constexpr TypeSet kPixels = kFlags | set_of(kUInt8);
 constexpr TypeSet kIntegers = kPixels | set_of(kInt8) | set_of(kInt16);
 constexpr TypeSet kText = set_of(kString);
-constexpr TypeSet kAnyType = ~0U;
 
 constexpr uint32_t kFirst = operands(0);
 constexpr uint32_t kAll = ~0U;
@@ -177,10 +174,7 @@ const Tensor* first_data(const OpRule& rule, const NodeTensors& tensors) {
 
 }  // namespace
 
-bool OpRule::takes(DataType type) const {
-  const auto number = static_cast<unsigned>(type);
-  return types == kAnyType || (number < 32 && (types & set_of(type)) != 0);
-}
+bool OpRule::takes(DataType type) const { return types == kAnyType || is_among(type, types); }
 
 bool OpRule::has_int16_form() const { return std::ranges::count(kInt16Ops, op) > 0; }
 

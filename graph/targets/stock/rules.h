@@ -47,6 +47,11 @@ enum class ScaleRule {
 
 // Bit n stands for the DataType of number n.
 using TypeSet = uint32_t;
+inline constexpr TypeSet kAnyType = ~0U;
+constexpr TypeSet set_of(DataType type) { return 1U << static_cast<int>(type); }
+constexpr bool is_among(DataType type, TypeSet types) {
+  return static_cast<unsigned>(type) < 32 && (types & set_of(type)) != 0;
+}
 
 // The default delegate's tensors have at most this many axes.
 inline constexpr int kHighestDelegateRank = 6;
