@@ -6,7 +6,8 @@
 #include "graph/targets/forms/forms.h"
 #include "graph/targets/forms/whole_graph.h"
 #include "graph/targets/stock/check.h"
-#include "graph/targets/stock/rules.h"
+#include "graph/targets/stock/shared_buffers.h"
+#include "graph/targets/table.h"
 #include "graph/targets/target.h"
 #include "graph/tflite/op_versions.h"
 #include "graph/tflite/sparse_storage.h"
@@ -101,10 +102,11 @@ class Tailor {
   Subgraph& graph() { return model_.subgraphs[index_]; }
 
   // An 8-bit op that can become a table, or a float node at no cost, is more exact left whole.
+  // The quantizer needs FAKE_QUANT for its range.
   bool waits_for_grids(const Node& node) const {
     const OpRule* rule = stock_rule(node.op);
     return aim_.precedes_quantizing && rule && rule->grid != GridRule::kNone &&
-           (rules_.computes_in_float || is_unary(node.op));
+           (rules_.computes_in_float || is_unary(node.op) || rule->grid == GridRule::kTrained);
   }
 
   std::vector<NodeId> misfits(bool with_cautions) {
@@ -123,8 +125,10 @@ class Tailor {
     originals_.clear();
     for (const Node& node : graph().nodes) originals_.emplace(graph().name_of(node), op_name(node));
     for (int round = 0; round < kMostRounds; ++round) {
-      if (!rewrite_misfits() && !resort_to_other_types()) break;
+      if (!separate_outputs() && !rewrite_misfits() && !resort_to_other_types()) break;
     }
+    // The new reshapes could lead stock's CPU kernels astray.
+    if (!aim_.precedes_quantizing) protect_shared_buffers(graph());
   }
 
   void announce_fixed_inputs() {
@@ -185,6 +189,32 @@ class Tailor {
     }
   }
 
+  // A misfit that is an output and also feeds other nodes hands the output to a copy.
+  bool separate_outputs() {
+    const std::vector<std::vector<NodeId>> readers = graph().consumers();
+    const auto is_read = [&](TensorId id) { return !readers[id].empty(); };
+    const std::vector<TensorId> ids = graph().outputs;
+    if (std::ranges::none_of(ids, is_read)) return false;
+    const std::map<TensorId, bool> chosen = candidates(false);
+    const auto needs_copy = [&](TensorId id) { return is_read(id) && chosen.contains(id); };
+    if (std::ranges::none_of(ids, needs_copy)) return false;
+    for (const TensorId id : ids) {
+      if (needs_copy(id)) note_rewritten(graph().tensors[id].name);
+    }
+    edit(model_, index_, [&](Builder& builder) {
+      Wires outputs;
+      for (const TensorId id : ids) {
+        const Wire x(builder, id);
+        outputs.push_back(
+            needs_copy(id)
+                ? builder.add_opaque_node({Op::RESHAPE}, {x, ints(x, x.shape())}, {x.tensor()})[0]
+                : x);
+      }
+      builder.set_outputs(outputs);
+    });
+    return true;
+  }
+
   bool rewrite_misfits() {
     lower_versions();
     return !apply(candidates(aim_.mends_cautions), rules_.float_forms, rules_.forms).empty();
@@ -210,6 +240,11 @@ class Tailor {
       const auto is_chosen_float = [&](Wire first) {
         return is_chosen(first) && !chosen.at(first.id());
       };
+      // An op that is refused for its rank may well be taken with fewer axes.
+      const auto is_chosen_and_high = [&](Wire first) {
+        return is_chosen(first) && first.rank() > kImageRank;
+      };
+      sweep(builder, forms, {.selects = is_chosen_and_high, .keeps_ranges = true});
       sweep(builder, float_forms, {.selects = is_chosen_float, .keeps_ranges = true});
       sweep(builder, forms, {.selects = is_chosen, .keeps_ranges = true});
       for (const auto& [id, is_quantized] : chosen) {
@@ -220,10 +255,12 @@ class Tailor {
       if (!replaced.empty())
         sweep(builder, kCleanUps, {.visits_added = true, .keeps_ranges = true});
     });
-    for (const std::string& name : replaced) {
-      if (const auto original = originals_.extract(name)) ++rewritten_[original.mapped()];
-    }
+    for (const std::string& name : replaced) note_rewritten(name);
     return replaced;
+  }
+
+  void note_rewritten(const std::string& name) {
+    if (const auto original = originals_.extract(name)) ++rewritten_[original.mapped()];
   }
 
   void require_taken(const Model& model) const {

@@ -6,6 +6,7 @@
 #include "graph/log_softmax.h"
 #include "graph/targets/forms/forms.h"
 #include "graph/targets/table.h"
+#include "runtime/ops/conversion.h"
 
 namespace pare {
 namespace {
@@ -70,6 +71,22 @@ Wire floor_quotient(Wire y) {
   return gives_floats(y) ? unary(Op::FLOOR, y.in(0) / y.in(1)) : Wire();
 }
 
+// Halves go to the even neighbour: the least step lifts them over the threshold from an odd one.
+Wire rounding(Wire y) {
+  const Wire below = unary(Op::FLOOR, y.in(0));
+  const Wire is_odd = below - unary(Op::FLOOR, below * 0.5) * 2;
+  return select(less(0.5, y.in(0) - below + is_odd * 0x1p-24), below + 1, below);
+}
+
+// In the steps of FakeQuantGrid.
+Wire fake_quant(Wire y) {
+  const auto& o = y.options<fb::FakeQuantOptions>();
+  const FakeQuantGrid grid = FakeQuantGrid::of(o.min(), o.max(), o.bits(), o.narrow_range());
+  if (grid.scale == 0) return {};
+  const Wire above = minimum(maximum(y.in(0), grid.min), grid.max) - grid.min;
+  return unary(Op::FLOOR, above * (1 / grid.scale) + 0.5) * grid.scale + grid.min;
+}
+
 Wire zeros(Wire y) {
   return y.builder().is_output(y) ? Wire() : constant(y, Array::filled(y.type(), y.shape(), 0));
 }
@@ -120,10 +137,13 @@ Wire with_unit_beta(Wire y) {
   return reemit(y, {y.in(0) * beta}, Options::make(fb::CreateSoftmaxOptions, 1.0F));
 }
 
+Wire arg_max(Wire x, Wire axis, DataType type) {
+  return emit(Op::ARG_MAX, {x, axis},
+              Options::make(fb::CreateArgMaxOptions, static_cast<int8_t>(type)));
+}
+
 Wire arg_max_of_negation(Wire y) {
-  if (!gives_floats(y.in(0))) return {};
-  return emit(Op::ARG_MAX, {y.in(0) * -1, y.in(1)},
-              Options::make(fb::CreateArgMaxOptions, static_cast<int8_t>(y.type())));
+  return gives_floats(y.in(0)) ? arg_max(y.in(0) * -1, y.in(1), y.type()) : Wire();
 }
 
 Wire one_hot(Wire y) {
@@ -194,6 +214,29 @@ Wires to_padded_top_k(Wire first) {
   return best;
 }
 
+// Finds the greatest value again and again, and strikes each out.
+Wires to_repeated_arg_max(Wire first) {
+  constexpr int32_t kMostPasses = 32;
+  constexpr double kStruck = -std::numeric_limits<double>::infinity();
+  const Wire x = first.in(0);
+  const Wire indices(first.builder(), first.producer()->outputs.at(1));
+  if (!gives_floats(x) || first.dim(-1) > kMostPasses || indices.type() != DataType::kInt32)
+    return {};
+  const Wire places = ints(x, sequence(x.dim(-1)));
+  // What is left must beat what is struck out.
+  Wire rest = maximum(x, std::numeric_limits<float>::lowest());
+  Wires values;
+  Wires positions;
+  for (int32_t pass = 0; pass < first.dim(-1); ++pass) {
+    const Wire best = expand_dims(arg_max(rest, int_scalar(x, x.rank() - 1), indices.type()), -1);
+    const Wire is_best = equal(places, best);
+    positions.push_back(best);
+    values.push_back(reduce(Op::REDUCE_MAX, select(is_best, x, kStruck), {-1}, true));
+    rest = select(is_best, kStruck, rest);
+  }
+  return {concat(values, -1), concat(positions, -1)};
+}
+
 // A SELECT of int32 as arithmetic, which wraps around to the right value. Bools move as floats.
 Wire in_other_types(Wire y) {
   if (y.is(Op::SELECT_V2) && y.type() == DataType::kInt32 && !y.in(0).is_constant())
@@ -227,6 +270,8 @@ std::vector<Rewrite> arithmetic_forms() {
       {"square", on_one_output<square>, SQUARE},
       {"negation", on_one_output<negation>, NEG},
       {"floor_quotient", on_one_output<floor_quotient>, FLOOR_DIV},
+      {"fake_quant", on_one_output<fake_quant>, FAKE_QUANT},
+      {"rounding", on_one_output<rounding>, ROUND},
       {"zeros", on_one_output<zeros>, ZEROS_LIKE},
       {"sum_of_operands", on_one_output<sum_of_operands>, ADD_N},
       {"l2_normalization", on_one_output<l2_normalization>, L2_NORMALIZATION},

@@ -40,6 +40,7 @@ Wire to_tiles(Wire y);
 Wire to_broadcasts(Wire y);
 Wire to_copies(Wire y);
 Wire to_few_parts(Wire y);
+Wire to_padded_rows(Wire y);
 // x[begin::step] along one axis, of which `count` are taken.
 Wire take(Wire x, int axis, int32_t begin, int32_t step, int32_t count);
 
@@ -56,12 +57,14 @@ Wire with_float_weights(Wire y);
 Wire dense_to_convolution(Wire y);
 Wire matmul_to_dense(Wire y);
 Wire to_ungrouped(Wire y);
+Wire with_repeated_channels(Wire y);
 Wire pool_to_mean(Wire y);
 
 // arithmetic.cc, for nodes that are not quantized
 std::vector<Rewrite> arithmetic_forms();
 Wire to_triangular_sum(Wire y);
 Wires to_padded_top_k(Wire first);
+Wires to_repeated_arg_max(Wire first);
 Wire in_other_types(Wire y);
 Wire cast_without_bools(Wire y);
 

@@ -176,6 +176,19 @@ Wire to_ungrouped(Wire y) {
   return concat(parts, 3);
 }
 
+// In the place of a depth multiplier.
+Wire with_repeated_channels(Wire y) {
+  ConvolutionOptions options = *ConvolutionOptions::of(y);
+  const int32_t multiplier = y.dim(3) / y.in(0).dim(3);
+  if (multiplier == 1 || options.depth_multiplier != multiplier) return {};
+  Ints sources = sequence(y.dim(3));
+  for (int32_t& source : sources) source /= multiplier;
+  Wires operands = y.operands();
+  operands[0] = gather(operands[0], ints(y, sources), 3);
+  options.depth_multiplier = 1;
+  return again(y, operands, y.shape(), options.to_options());
+}
+
 Wire pool_to_mean(Wire y) {
   if (!y.is(Op::AVERAGE_POOL_2D) || !pooling_geometry(*y.producer(), y.in(0).shape()).is_global())
     return {};

@@ -269,6 +269,7 @@ Wire to_plain_cumsum(Wire y) {
   if (!y.in(1).is_constant()) return {};
   const auto& o = y.options<fb::CumsumOptions>();
   const int32_t axis = ints_of(y.in(1)).at(0);
+  if (y.dim(axis) == 1 && !o.exclusive()) return shaped_as(y, y.in(0));
   if (y.rank() == kImageRank && axis >= 0 && !o.exclusive() && !o.reverse()) return {};
   const Line line = Line::of(y.in(0), axis);
   const int32_t count = y.dim(axis);
@@ -317,8 +318,16 @@ Wire blocks_to_transpose(Wire y) {
   return shaped_as(y, crop.of(reshape(transpose(x, {2, 3, 0, 4, 1, 5}), whole)));
 }
 
-// For TILE, BROADCAST_TO and FILL. `repeat` makes [1, a, count, b] of [1, a, 1, b].
-Wire repeated(Wire y, Wire x, Wire (*repeat)(Wire x, int32_t count)) {
+// Absent unless a TILE, BROADCAST_TO or FILL makes `y`.
+Wire source_of_repeats(Wire y) {
+  if (y.is(Op::FILL)) return y.in(1);
+  return y.is(Op::TILE) || y.is(Op::BROADCAST_TO) ? y.in(0) : Wire();
+}
+
+// One axis at a time. `repeat` makes [1, a, count, b] of [1, a, 1, b].
+Wire repeated(Wire y, Wire (*repeat)(Wire x, int32_t count)) {
+  Wire x = source_of_repeats(y);
+  if (!x) return {};
   Shape shape = x.shape();
   shape.insert(shape.begin(), y.rank() - x.rank(), 1);
   for (int axis = y.rank() - 1; axis >= 0; --axis) {
@@ -351,11 +360,10 @@ Wire take(Wire x, int axis, int32_t begin, int32_t step, int32_t count) {
 }
 
 Wire to_tiles(Wire y) {
-  const bool is_high_tile = y.is(Op::TILE) && y.rank() > kImageRank;
-  if (!is_high_tile && !y.is(Op::BROADCAST_TO) && !y.is(Op::FILL)) return {};
-  const Wire x = y.in(y.is(Op::FILL) ? 1 : 0);
+  const Wire x = source_of_repeats(y);
+  if (!x || (y.is(Op::TILE) && y.rank() <= kImageRank)) return {};
   if (y.rank() > kImageRank)
-    return repeated(y, x, [](Wire row, int32_t count) { return tiled(row, {1, 1, count, 1}); });
+    return repeated(y, [](Wire row, int32_t count) { return tiled(row, {1, 1, count, 1}); });
   const Wire image = as_image(x);
   Ints counts(kImageRank, 1);
   for (int axis = 1; axis <= y.rank(); ++axis)
@@ -365,14 +373,14 @@ Wire to_tiles(Wire y) {
 
 Wire to_broadcasts(Wire y) {
   if (!y.is(Op::TILE) && !(y.is(Op::BROADCAST_TO) && y.rank() > kImageRank)) return {};
-  return repeated(y, y.in(0), [](Wire row, int32_t count) {
+  return repeated(y, [](Wire row, int32_t count) {
     return broadcast_to(row, ints(row, {1, row.dim(1), count, row.dim(3)}));
   });
 }
 
 // By doubling, so that a large count takes few nodes.
 Wire to_copies(Wire y) {
-  return repeated(y, y.in(0), [](Wire row, int32_t count) {
+  return repeated(y, [](Wire row, int32_t count) {
     Wires parts;
     for (; count > 2; count /= 2) {
       if (count % 2 == 1) parts.push_back(row);
@@ -381,6 +389,24 @@ Wire to_copies(Wire y) {
     parts.insert(parts.end(), count, row);
     return concat(parts, kWidth);
   });
+}
+
+// The width's padding becomes that of longer rows, or the channels' that of one long row. A RESHAPE
+// then stands between the padding and its reader.
+Wire to_padded_rows(Wire y) {
+  if ((!y.is(Op::PAD) && !y.is(Op::PADV2)) || y.rank() != kImageRank || !y.in(1).is_constant())
+    return {};
+  const Wire x = y.in(0);
+  const Ints a = ints_of(y.in(1));
+  const int32_t depth = x.dim(kChannels);
+  Wire rows;
+  if (depth == y.dim(kChannels)) {
+    rows = padded_like(y, reshape(x, {1, x.dim(0), x.dim(1), -1}),
+                       {0, 0, a[0], a[1], a[2], a[3], a[4] * depth, a[5] * depth});
+  } else if (span_of(x, 0, kChannels) == span_of(y, 0, kChannels)) {
+    rows = padded_like(y, reshape(x, {1, 1, -1, depth}), {0, 0, 0, 0, 0, 0, a[6], a[7]});
+  }
+  return rows && rows.shape() != y.shape() ? shaped_as(y, rows) : Wire();
 }
 
 Wire to_few_parts(Wire y) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/targets/forms/forms.h"
+#include "runtime/ops/traits.h"
 #include "runtime/ops/window.h"
 
 namespace pare {
@@ -50,7 +51,11 @@ Fault of_dense(const NodeFacts& f) {
 }
 
 Fault of_convolution(const NodeFacts& f) {
-  const bool is_plain = f.in(1).shape.at(3) == f.in(0).shape.at(3);
+  const Shape& filter = f.in(1).shape;
+  const bool is_plain = filter.at(3) == f.in(0).shape.at(3);
+  if (f.node.op == Op::DEPTHWISE_CONV_2D && !is_plain && filter[1] * filter[2] == 1 &&
+      f.in(0).shape[3] > 1)
+    return "with a 1x1 filter, it mixes up the channels of a depth multiplier";
   return fault_if(!f.in(1).is_constant() && !is_plain,
                   "computed weights work only without groups or a depth multiplier");
 }
@@ -75,7 +80,8 @@ Fault of_cumsum(const NodeFacts& f) {
   const auto& o = f.options<fb::CumsumOptions>();
   if (o.exclusive() || o.reverse()) return "it ignores `exclusive` and `reverse`";
   const int32_t axis = f.constant_ints(1, "axis").at(0);
-  return fault_if(axis < 0 || (axis == 0 && f.rank() < kImageRank), "it sums along another axis");
+  return fault_if(axis < 0 || (axis == 0 && (f.rank() < kImageRank || batch_of(f.in(0)) == 1)),
+                  "it sums along another axis");
 }
 
 Fault of_one_hot(const NodeFacts& f) {
@@ -168,12 +174,67 @@ Fault of_operands(const NodeFacts& f) {
                   "it aborts on a bias that is computed");
 }
 
+// Null unless exactly one node reads the result.
+const Node* only_reader(const NodeFacts& f) {
+  const Node* found = nullptr;
+  for (const Node& node : f.graph.nodes) {
+    if (std::ranges::count(node.inputs, f.node.outputs.at(0)) == 0) continue;
+    if (found) return nullptr;
+    found = &node;
+  }
+  return found;
+}
+
+bool is_pool(Op op) { return op == Op::MAX_POOL_2D || op == Op::AVERAGE_POOL_2D; }
+
+// The node that takes over this padding as its own, which it fills with zeros or leaves out.
+const Node* absorber_of_padding(const NodeFacts& f) {
+  if ((f.node.op != Op::PAD && f.node.op != Op::PADV2) || f.rank() < 3) return nullptr;
+  const Node* reader = only_reader(f);
+  if (!reader) return nullptr;
+  const Shape& x = f.in(0).shape;
+  const Shape& y = f.out().shape;
+  const bool is_spatial = x.front() == y.front() && x.back() == y.back();
+  const bool slides =
+      is_pool(reader->op) || reader->op == Op::CONV_2D || reader->op == Op::DEPTHWISE_CONV_2D;
+  const bool adds_channels = reader->op == Op::ADD && std::equal(x.begin(), x.end() - 1, y.begin());
+  return (is_spatial && slides) || adds_channels ? reader : nullptr;
+}
+
+bool is_rectified(const NodeFacts& f) {
+  return std::ranges::any_of(f.graph.nodes, [&](const Node& node) {
+    return std::ranges::count(node.outputs, f.node.inputs[0]) > 0 &&
+           (node.op == Op::RELU || node.op == Op::RELU6 || node.activation() == Activation::RELU ||
+            node.activation() == Activation::RELU6);
+  });
+}
+
+// It merges padding, and constant factors and terms, into the layer beside them.
+Fault of_merging(const NodeFacts& f) {
+  const Node* absorber = absorber_of_padding(f);
+  if (absorber && (f.node.op == Op::PADV2 || absorber->op == Op::AVERAGE_POOL_2D))
+    return "it merges the padding into the next node, and loses its values";
+  if (f.node.outputs.empty() || std::ranges::count(f.graph.outputs, f.node.outputs[0]) == 0)
+    return nullptr;
+  const Node* reader = only_reader(f);
+  const auto is_affine = [&](const Node& node) {
+    return (node.op == Op::ADD || node.op == Op::MUL) &&
+           NodeFacts{f.graph, node}.computed_inputs() == 1;
+  };
+  const bool is_merged =
+      absorber || (reader && ((is_affine(f.node) && LayerSlots::of(reader->op)) ||
+                              (LayerSlots::of(f.node.op) && is_affine(*reader))));
+  return fault_if(is_merged, "it merges the node with the next, and never writes this output");
+}
+
 // These give the right result on many inputs, such as probabilities.
 Fault on_negative_values(const NodeFacts& f) {
   constexpr Fault kPadded = "the zeros that fill the last group of four channels may win";
   if (f.node.op == Op::ARG_MAX)
     return fault_if(has_ragged_channels(f, f.constant_ints(1, "axis").at(0)), kPadded);
   if (f.node.op == Op::TOPK_V2) return fault_if(has_ragged_channels(f, -1), kPadded);
+  if (const Node* absorber = absorber_of_padding(f))
+    return fault_if(is_pool(absorber->op) && !is_rectified(f), "the pool after it skips the zeros");
   if (f.node.op != Op::POW || !f.in(1).is_constant()) return nullptr;
   const std::vector<float> exponents = f.in(1).values().to_vector<float>();
   const bool is_unrolled = exponents.size() == 1 && (exponents[0] == 2 || exponents[0] == 3);
@@ -185,7 +246,7 @@ Fault on_negative_values(const NodeFacts& f) {
 }  // namespace
 
 std::optional<Caution> gpu_fault(const NodeFacts& facts) {
-  for (const auto find : {of_operands, of_op}) {
+  for (const auto find : {of_operands, of_op, of_merging}) {
     if (const Fault fault = find(facts))
       return Caution{.text = fmt::format("the GPU gets it wrong: {}", fault),
                      .changes_results = true};

@@ -313,6 +313,10 @@ Target gpu_target() {
               .forms = forms_and(
                   {{"to_real_cast", on_one_output<to_real_cast>, Op::CAST},
                    {"to_tiles", on_one_output<to_tiles>},
+                   {"to_copies", on_one_output<to_copies>, Op::TILE},
+                   {"to_padded_rows", on_one_output<to_padded_rows>},
+                   {"with_repeated_channels", on_one_output<with_repeated_channels>,
+                    Op::DEPTHWISE_CONV_2D},
                    {"to_select_v2", on_one_output<to_select_v2>, Op::SELECT},
                    {"to_convolution", on_one_output<dense_to_convolution>, Op::FULLY_CONNECTED},
                    {"with_distinct_operands", on_one_output<with_distinct_operands>}}),

@@ -7,6 +7,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/interpreter/arena_planner.h"
 #include "runtime/ops/custom_options.h"
+#include "runtime/ops/lstm.h"
 
 namespace pare {
 namespace {
@@ -67,7 +68,7 @@ std::vector<size_t> detection_scratch(const NodeFacts& f) {
 std::vector<size_t> scratch_of(const NodeFacts& f) {
   using enum Op;
   constexpr size_t kWord = sizeof(int32_t);
-  constexpr size_t kCellState = 19;
+
   switch (f.node.op) {
     case CONV_2D:
     case DEPTHWISE_CONV_2D:
@@ -91,7 +92,7 @@ std::vector<size_t> scratch_of(const NodeFacts& f) {
     case ADD_N:
       return {f.node.inputs.size() * sizeof(int64_t)};
     case UNIDIRECTIONAL_SEQUENCE_LSTM:
-      return std::vector(4, bytes_of(f.in(kCellState)));
+      return std::vector(4, bytes_of(f.in(lstm::kCellState)));
     case SVDF: {
       const size_t filtered = kWord * f.in(0).shape.at(0) * f.in(1).shape.at(0);
       if (is_float(f.out().type)) return {filtered};

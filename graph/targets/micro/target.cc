@@ -3,6 +3,7 @@
 #include "graph/targets/micro/arena.h"
 #include "graph/targets/table.h"
 #include "runtime/ops/custom_options.h"
+#include "runtime/ops/lstm.h"
 
 namespace pare {
 namespace {
@@ -232,6 +233,15 @@ Refusal refusal_for(const JudgedNode& judged) {
   });
 }
 
+std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
+  constexpr float kLeastCellScale = 0x1p-15F;
+  if (node.op != Op::UNIDIRECTIONAL_SEQUENCE_LSTM) return {};
+  const Tensor& cell = NodeFacts{graph, node}.in(lstm::kCellState);
+  if (!cell.is_quantized() || cell.quantization.scale() >= kLeastCellScale) return {};
+  return {{.text = "TFLite Micro gets it wrong: the scale of its cell state is below 2^-15",
+           .changes_results = true}};
+}
+
 }  // namespace
 
 size_t micro_bytes_per_node(Op op) {
@@ -245,12 +255,14 @@ Target micro_target() {
       .delegate = DelegateRules{.family = "Micro",
                                 .device = "microcontroller",
                                 .refusal_for = refusal_for,
+                                .cautions_for = cautions_for,
                                 .keeps_state = true,
                                 .stands_alone = true},
       .quantizing = QuantizingRules{.types = {"int8", "int16x8"}, .takes_sparse_weights = false},
       .tailoring =
           TailoringRules{.float_forms = float_forms_and(
                              {{"with_float_weights", on_one_output<with_float_weights>},
+                              {"to_repeated_arg_max", to_repeated_arg_max, Op::TOPK_V2},
                               {"in_other_types", on_one_output<in_other_types>}}),
                          .forms = forms_and(
                              {{"by_way_of_int8", on_one_output<by_way_of_int8>},
