@@ -2,6 +2,7 @@
 // is named. Pare does not run it.
 #include "graph/targets/forms/forms.h"
 #include "graph/targets/table.h"
+#include "runtime/ops/lstm.h"
 
 namespace pare {
 namespace {
@@ -15,6 +16,8 @@ constexpr Level kUsualLevel = k30;
 constexpr int64_t kLargestQuantizedPool = 256;
 // The default of the delegate's options.
 constexpr size_t kMostPartitions = 3;
+
+constexpr size_t kOutputGateWeights = lstm::kInputWeights + lstm::kOutputGate;
 
 constexpr TypeSet kReals = kFloats | kUInt8s | kInt8s;
 constexpr TypeSet kNumbers = kReals | kInt32s;
@@ -261,18 +264,16 @@ void check_float_weights(const NodeFacts& f, Needs&) {
 }
 
 void check_sequence(const NodeFacts& f, Needs&) {
-  constexpr size_t kOutputGateWeights = 4;
   const size_t weights = f.node.op == Op::UNIDIRECTIONAL_SEQUENCE_RNN ? 1 : kOutputGateWeights;
   require(!is_float(f.in(0).type) || is_float(f.in(weights).type), "it may not be hybrid");
 }
 
 void check_lstm(const NodeFacts& f, Needs& needs) {
-  constexpr size_t kWithLayerNorm = 24;
   const bool is_basic = f.options<fb::LstmOptions>().kernel() != 0;
-  const DataType weights = f.in(is_basic ? 2 : 4).type;
+  const DataType weights = f.in(is_basic ? 2 : kOutputGateWeights).type;
   require(!is_basic || weights == DataType::kUInt8, "the basic cell must have uint8 weights");
   needs.at_least(k29, is_float(f.in(0).type) && !is_float(weights), "a hybrid cell");
-  needs.at_least(k29, f.node.inputs.size() == kWithLayerNorm, "layer normalization");
+  needs.at_least(k29, f.node.inputs.size() == lstm::kOperands, "layer normalization");
   needs.at_least(k30, weights == DataType::kInt8, "int8");
 }
 

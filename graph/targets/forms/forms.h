@@ -57,6 +57,7 @@ Wire with_float_weights(Wire y);
 Wire dense_to_convolution(Wire y);
 Wire matmul_to_dense(Wire y);
 Wire to_ungrouped(Wire y);
+Wire to_plain_pointwise(Wire y);
 Wire with_repeated_channels(Wire y);
 Wire pool_to_mean(Wire y);
 
@@ -72,6 +73,7 @@ Wire cast_without_bools(Wire y);
 Wire to_constant(Wire y);
 Wire to_real_cast(Wire y);
 Wire by_way_of_int8(Wire y);
+Wire with_separate_rescaling(Wire y);
 // The last resorts for a quantized node.
 Wire to_look_up(Wire y);
 Wires in_float(Wire first);

@@ -176,6 +176,26 @@ Wire to_ungrouped(Wire y) {
   return concat(parts, 3);
 }
 
+// For a 1x1 filter, strides only skip positions. Groups keep their layer, with a tap of zeros
+// beside.
+Wire to_plain_pointwise(Wire y) {
+  ConvolutionOptions options = *ConvolutionOptions::of(y);
+  const Wire filter = y.in(1);
+  if (filter.dim(1) != 1 || filter.dim(2) != 1 || !filter.tensor().is_quantized()) return {};
+  Wires operands = y.operands();
+  for (const int axis : {1, 2})
+    operands[0] = take(operands[0], axis, 0, options.strides[axis - 1], y.dim(axis));
+  const bool is_grouped = filter.dim(3) != y.in(0).dim(3);
+  if (is_grouped && filter.type() == DataType::kInt8 && filter.tensor().is_constant()) {
+    const Wire wider = pad(constant(y, filter.values()), {0, 0, 0, 0, 0, 1, 0, 0});
+    y.builder().annotate(wider).quantization = filter.tensor().quantization;
+    operands[1] = wider;
+  }
+  if (operands == y.operands() && options.strides == std::array{1, 1}) return {};
+  options = {Padding::SAME, {1, 1}, {1, 1}, options.activation};
+  return again(y, operands, y.shape(), options.to_options());
+}
+
 // In the place of a depth multiplier.
 Wire with_repeated_channels(Wire y) {
   ConvolutionOptions options = *ConvolutionOptions::of(y);

@@ -101,6 +101,16 @@ Wire by_way_of_int8(Wire y) {
   return converted(between, y.type(), y.tensor().quantization);
 }
 
+Wire with_separate_rescaling(Wire y) {
+  const Quantization& grid = y.in(0).tensor().quantization;
+  if (y.type() == DataType::kUInt8 || grid.same_grid(y.tensor().quantization) ||
+      !y.tensor().is_quantized())
+    return {};
+  const Wire kept = again(y, y.operands(), y.shape());
+  y.builder().annotate(kept).quantization = grid;
+  return converted(kept, y.type(), y.tensor().quantization);
+}
+
 Wire to_look_up(Wire y) {
   const Op op = y.producer()->op;
   if (!is_unary(op) || !is_8bit(y.type()) || !has_real_meaning(y)) return {};

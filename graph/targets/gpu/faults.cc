@@ -18,10 +18,13 @@ Fault fault_if(bool holds, Fault text) { return holds ? text : nullptr; }
 
 int32_t batch_of(const Tensor& tensor) { return tensor.shape.empty() ? 1 : tensor.shape[0]; }
 
-// A constant is laid out from its last axis, as C, WC or HWC, and the result gets the layout of the
-// other operand.
-Fault of_constant_operand(const NodeFacts& f) {
-  if (f.computed_inputs() != 1) return nullptr;
+// Of an op with two operands. A constant is laid out from its last axis, as C, WC or HWC, and the
+// result gets the layout of the other operand.
+Fault of_broadcast(const NodeFacts& f) {
+  if (f.computed_inputs() != 1) {
+    return fault_if(f.out().is_quantized() && f.rank(0) != f.rank(1),
+                    "it mishandles quantized operands of two ranks");
+  }
   const Tensor& constant = f.in(f.in(0).is_constant() ? 0 : 1);
   const Tensor& computed = f.in(f.in(0).is_constant() ? 1 : 0);
   const int rank = rank_of(f.out().shape);
@@ -53,8 +56,14 @@ Fault of_dense(const NodeFacts& f) {
 Fault of_convolution(const NodeFacts& f) {
   const Shape& filter = f.in(1).shape;
   const bool is_plain = filter.at(3) == f.in(0).shape.at(3);
-  if (f.node.op == Op::DEPTHWISE_CONV_2D && !is_plain && filter[1] * filter[2] == 1 &&
-      f.in(0).shape[3] > 1)
+  const bool is_pointwise = filter[1] == 1 && filter[2] == 1;
+  if (f.node.op == Op::CONV_2D && is_pointwise && f.in(1).is_quantized() &&
+      f.in(1).type != DataType::kUInt8) {
+    const auto& o = f.options<fb::Conv2DOptions>();
+    if (!is_plain || o.stride_h() > 1 || o.stride_w() > 1)
+      return "with a 1x1 filter of signed integers, it ignores strides and groups";
+  }
+  if (f.node.op == Op::DEPTHWISE_CONV_2D && !is_plain && is_pointwise && f.in(0).shape[3] > 1)
     return "with a 1x1 filter, it mixes up the channels of a depth multiplier";
   return fault_if(!f.in(1).is_constant() && !is_plain,
                   "computed weights work only without groups or a depth multiplier");
@@ -155,8 +164,7 @@ Fault of_op(const NodeFacts& f) {
       return fault_if(f.in(1).is_quantized() && !f.in(1).quantization.per_channel(),
                       "it needs a scale for each row of the table");
     default:
-      return is_elementwise(f.node.op) && f.node.inputs.size() == 2 ? of_constant_operand(f)
-                                                                    : nullptr;
+      return is_elementwise(f.node.op) && f.node.inputs.size() == 2 ? of_broadcast(f) : nullptr;
   }
 }
 
@@ -168,6 +176,13 @@ Fault of_operands(const NodeFacts& f) {
   }
   if (f.reads_a_tensor_twice() && op != Op::ADD && op != Op::MUL && op != Op::CONCATENATION)
     return "it aborts on a node that reads one tensor twice";
+  const auto is_idle = [&](TensorId id) {
+    const auto reads = [&](const Node& node) { return std::ranges::count(node.inputs, id) > 0; };
+    return f.graph.tensors[id].is_quantized() && std::ranges::count(f.graph.outputs, id) == 0 &&
+           std::ranges::none_of(f.graph.nodes, reads);
+  };
+  if (f.node.outputs.size() > 1 && std::ranges::any_of(f.node.outputs, is_idle))
+    return "it crashes on a quantized result that nothing reads";
   const bool is_layer =
       op == Op::CONV_2D || op == Op::DEPTHWISE_CONV_2D || op == Op::FULLY_CONNECTED;
   return fault_if(is_layer && f.has(2) && !f.in(2).is_constant(),

@@ -317,6 +317,7 @@ Target gpu_target() {
                    {"to_padded_rows", on_one_output<to_padded_rows>},
                    {"with_repeated_channels", on_one_output<with_repeated_channels>,
                     Op::DEPTHWISE_CONV_2D},
+                   {"to_plain_pointwise", on_one_output<to_plain_pointwise>, Op::CONV_2D},
                    {"to_select_v2", on_one_output<to_select_v2>, Op::SELECT},
                    {"to_convolution", on_one_output<dense_to_convolution>, Op::FULLY_CONNECTED},
                    {"with_distinct_operands", on_one_output<with_distinct_operands>}}),

@@ -55,10 +55,10 @@ void check_matmul(const NodeFacts& f) {
 }
 
 void check_lstm(const NodeFacts& f) {
-  constexpr size_t kInputGate = 1;
-  // Peepholes, the projection, and layer normalization.
-  constexpr std::array<size_t, 9> kLacked = {9, 10, 11, 16, 17, 20, 21, 22, 23};
-  require(f.has(kInputGate) && std::ranges::none_of(kLacked, [&](size_t i) { return f.has(i); }),
+  constexpr std::array kLacked = {lstm::kPeepholes, lstm::kProjection, lstm::kLayerNorms};
+  require(f.has(lstm::kInputWeights) &&
+              std::ranges::none_of(kLacked, [&](size_t i) { return f.has(i); }),
+
           "it has only the plain cell: four gates, and no peepholes, projection or normalization");
   check_weights(f);
 }
@@ -233,13 +233,23 @@ Refusal refusal_for(const JudgedNode& judged) {
   });
 }
 
-std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
+// What it runs, but gets wrong. Null if there is nothing.
+const char* fault_of(const NodeFacts& f) {
   constexpr float kLeastCellScale = 0x1p-15F;
-  if (node.op != Op::UNIDIRECTIONAL_SEQUENCE_LSTM) return {};
-  const Tensor& cell = NodeFacts{graph, node}.in(lstm::kCellState);
-  if (!cell.is_quantized() || cell.quantization.scale() >= kLeastCellScale) return {};
-  return {{.text = "TFLite Micro gets it wrong: the scale of its cell state is below 2^-15",
-           .changes_results = true}};
+  if (f.node.op == Op::RELU6 && f.out().is_quantized() &&
+      !f.in(0).quantization.same_grid(f.out().quantization))
+    return "it leaves the result on its input's scale";
+  if (f.node.op != Op::UNIDIRECTIONAL_SEQUENCE_LSTM) return nullptr;
+  const Tensor& cell = f.in(lstm::kCellState);
+  return cell.is_quantized() && cell.quantization.scale() < kLeastCellScale
+             ? "the scale of its cell state is below 2^-15"
+             : nullptr;
+}
+
+std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
+  const char* fault = fault_of({graph, node});
+  if (!fault) return {};
+  return {{.text = fmt::format("TFLite Micro gets it wrong: {}", fault), .changes_results = true}};
 }
 
 }  // namespace
@@ -260,15 +270,17 @@ Target micro_target() {
                                 .stands_alone = true},
       .quantizing = QuantizingRules{.types = {"int8", "int16x8"}, .takes_sparse_weights = false},
       .tailoring =
-          TailoringRules{.float_forms = float_forms_and(
-                             {{"with_float_weights", on_one_output<with_float_weights>},
-                              {"to_repeated_arg_max", to_repeated_arg_max, Op::TOPK_V2},
-                              {"in_other_types", on_one_output<in_other_types>}}),
-                         .forms = forms_and(
-                             {{"by_way_of_int8", on_one_output<by_way_of_int8>},
-                              {"to_broadcasts", on_one_output<to_broadcasts>},
-                              {"to_select_v2", on_one_output<to_select_v2>, Op::SELECT},
-                              {"to_few_parts", on_one_output<to_few_parts>, Op::CONCATENATION}})},
+          TailoringRules{
+              .float_forms =
+                  float_forms_and({{"with_float_weights", on_one_output<with_float_weights>},
+                                   {"to_repeated_arg_max", to_repeated_arg_max, Op::TOPK_V2},
+                                   {"in_other_types", on_one_output<in_other_types>}}),
+              .forms = forms_and(
+                  {{"by_way_of_int8", on_one_output<by_way_of_int8>},
+                   {"to_broadcasts", on_one_output<to_broadcasts>},
+                   {"with_separate_rescaling", on_one_output<with_separate_rescaling>, Op::RELU6},
+                   {"to_select_v2", on_one_output<to_select_v2>, Op::SELECT},
+                   {"to_few_parts", on_one_output<to_few_parts>, Op::CONCATENATION}})},
       .arena_for = micro_arena};
 }
 
