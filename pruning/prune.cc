@@ -121,6 +121,13 @@ std::optional<BalancedTiles> tiles_of(const Target* target) {
 }
 
 void warn_unless_sparse(const Subgraph& graph, const Target& target) {
+  if (!target.sparse_kernels) {
+    log_info(
+        "{} has no sparse kernels, so the zeros are stored and multiplied. --structured makes a "
+        "model smaller and faster there",
+        target.name);
+    return;
+  }
   const SparseVerdict verdict = target.sparse_kernels->judge(graph);
   if (!verdict.sparse_layers.empty() || verdict.broken.empty()) return;
   log_warning("{} will run this model dense. {}", target.sparse_kernels->runner,
@@ -158,7 +165,8 @@ PruneReport prune(Model& model, const std::optional<Samples>& samples,
                   const PruneOptions& options) {
   validate(options, samples.has_value());
   Result result = prune_as_asked(PruningSetup(model, samples, options));
-  if (options.target) warn_unless_sparse(result.model.main(), *options.target);
+  if (options.target && !options.is_structured)
+    warn_unless_sparse(result.model.main(), *options.target);
   model = std::move(result.model);
   return std::move(result.report);
 }

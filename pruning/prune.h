@@ -39,6 +39,7 @@ struct PruneOptions {
   // By default weights, but multiplies for a target with a pattern, which is chosen for speed.
   std::optional<Budget> budget;
   // If set, the graph is rewritten for its sparse kernels, and the layers that gain are pruned.
+  // A target without any gets the result dense, and tailored to it.
   const Target* target = nullptr;
   DropLimits limits;
   // Of seeded inputs.
