@@ -39,6 +39,7 @@ class DenseProduct {
   double vectors_per_lone_pixel() const;
   // The pixels past the last whole vector, if it is sooner to take them one by one.
   int32_t lone_pixels(int32_t pixels) const;
+  void multiply_blocks(const Tile& whole, Range rows, int32_t pixels) const;
   void multiply_tiles(const Tile& whole, Range rows, int32_t pixels) const;
 
   const DenseKernels& kernels_;
