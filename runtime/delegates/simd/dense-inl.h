@@ -31,8 +31,20 @@ HWY_INLINE void add_columns(const Tile& tile, const Cell* const* rows, int count
 }
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-// The same for a cache line of columns, without a dot product instruction. Widening the weights a
-// vector at a time first leaves the inner loop little but its multiplications.
+// Multiplies 16-bit values, and adds each pair of products to a sum. As assembly, since GCC would
+// reorder the additions and run out of registers. By value, since it keeps an array in memory if
+// an element is an operand of assembly.
+HWY_INLINE Vector add_pairs(Vector sum, Vector x, Vector w) {
+  auto total = sum.raw;
+  decltype(total) products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(total), "=&v"(products)
+      : "v"(x.raw), "v"(w.raw));
+  return Vector{total};
+}
+
+// As `add_columns` for a cache line of columns, without a dot product instruction. Widening the
+// weights a vector at a time first leaves the inner loop little but its multiplications.
 template <int kRows, int kVectors>
 HWY_INLINE void add_widened_line(const Tile& tile, const Cell* const* rows, const Cell*& x,
                                  ptrdiff_t& at, Vector (*sums)[kVectors]) {
@@ -57,13 +69,8 @@ HWY_INLINE void add_widened_line(const Tile& tile, const Cell* const* rows, cons
       }
       PARE_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vector w = splat(wide[r][half][i]);
-        PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
-          // As assembly, since GCC would reorder the additions and run out of registers.
-          Vector products;
-          asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-              : "+v"(sums[r][v].raw), "=&v"(products.raw)
-              : "v"(inputs[v].raw), "v"(w.raw));
-        }
+        PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+            add_pairs(sums[r][v], inputs[v], w);
       }
     }
   }
