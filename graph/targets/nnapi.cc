@@ -3,6 +3,7 @@
 #include "graph/targets/forms/forms.h"
 #include "graph/targets/table.h"
 #include "runtime/ops/lstm.h"
+#include "runtime/ops/traits.h"
 
 namespace pare {
 namespace {
@@ -390,6 +391,8 @@ std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
   std::vector<Caution> cautions;
   if (f.highest_rank() > kImageRank)
     cautions.push_back({.text = "many of NNAPI's ops stop at four axes", .is_worth_mending = true});
+  if (LayerSlots::of(node.op) && f.data().type == DataType::kInt16)
+    cautions.push_back({.text = "NNAPI's layers have no int16 form", .changes_results = true});
   if (node.op == Op::FULLY_CONNECTED && f.in(1).quantization.per_channel())
     cautions.push_back({"NNAPI's dense layer has one scale for all its weights"});
   return cautions;
@@ -426,6 +429,7 @@ Target target_at(std::string name) {
           .float_forms = float_forms_and(
               {{"with_float_weights", on_one_output<with_float_weights>},
                {"cast_without_bools", on_one_output<cast_without_bools>, Op::CAST},
+               {"move_bools_as_floats", on_one_output<move_bools_as_floats>},
                {"to_triangular_sum", on_one_output<to_triangular_sum>, Op::CUMSUM},
                {"to_dense_layers", on_one_output<matmul_to_dense>, Op::BATCH_MATMUL},
                {"to_ungrouped", on_one_output<to_ungrouped>, Op::CONV_2D},

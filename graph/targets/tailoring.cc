@@ -12,6 +12,7 @@
 #include "graph/tflite/op_versions.h"
 #include "graph/tflite/sparse_storage.h"
 #include "runtime/base/text.h"
+#include "runtime/ops/transposed_and_3d.h"
 #include "runtime/ops/unary.h"
 
 namespace pare {
@@ -73,6 +74,10 @@ class Tailor {
       : model_(std::move(model)), target_(target), rules_(*target.tailoring), aim_(aim) {
     if (const int count = inline_composites(model_))
       rewritten_[name_of(Op::STABLEHLO_COMPOSITE)] = count;
+    for (const Subgraph& graph : model_.subgraphs) {
+      if (const auto count = std::ranges::count(graph.nodes, Op::DENSIFY, &Node::op))
+        rewritten_[name_of(Op::DENSIFY)] += static_cast<int>(count);
+    }
     store_dense(model_);
     const std::vector<int32_t> entries = entry_graphs(model_);
     for (index_ = 0; index_ < std::ssize(model_.subgraphs); ++index_) {
@@ -119,6 +124,10 @@ class Tailor {
   void tailor_graph(bool is_entry) {
     if (!target_.delegate->stands_alone && misfits(aim_.mends_cautions).empty()) return;
     if (is_entry) announce_fixed_inputs();
+    // A file's custom ops are taken to have side effects, which no rewrite would pass.
+    for (Node& node : graph().nodes) {
+      if (node.custom_name == kMediaPipeTransposedConvolution) node.may_change_state = false;
+    }
     fix_shapes(graph());
     edit(model_, index_, [](Builder&) {});
     if (is_entry) narrow_if_refused();
@@ -139,7 +148,7 @@ class Tailor {
       for (int axis = input.shape.size() > 1 ? 1 : 0; axis < rank_of(input.shape); ++axis) {
         require(input.signature()[axis] != kDynamic || input.shape[axis] > 1,
                 "--target {} needs fixed sizes, but input '{}' is {}. Convert the source with "
-                "--input NAME:SHAPE",
+                "--input NAME=SHAPE",
                 target_.name, input.name, to_string(input.signature()));
       }
       tailoring_.warnings.push_back(

@@ -237,10 +237,13 @@ Wires to_repeated_arg_max(Wire first) {
   return {concat(values, -1), concat(positions, -1)};
 }
 
-// A SELECT of int32 as arithmetic, which wraps around to the right value. Bools move as floats.
-Wire in_other_types(Wire y) {
-  if (y.is(Op::SELECT_V2) && y.type() == DataType::kInt32 && !y.in(0).is_constant())
-    return y.in(2) + cast(y.in(0), DataType::kInt32) * (y.in(1) - y.in(2));
+// For int32, which wraps around to the right value.
+Wire select_to_arithmetic(Wire y) {
+  if (y.type() != DataType::kInt32 || y.in(0).is_constant()) return {};
+  return y.in(2) + cast(y.in(0), DataType::kInt32) * (y.in(1) - y.in(2));
+}
+
+Wire move_bools_as_floats(Wire y) {
   const OpRule* rule = stock_rule(y.producer()->op);
   if (y.type() != DataType::kBool || !rule || !rule->shares_grid()) return {};
   Wires operands = y.operands();

@@ -66,7 +66,8 @@ std::vector<Rewrite> arithmetic_forms();
 Wire to_triangular_sum(Wire y);
 Wires to_padded_top_k(Wire first);
 Wires to_repeated_arg_max(Wire first);
-Wire in_other_types(Wire y);
+Wire select_to_arithmetic(Wire y);
+Wire move_bools_as_floats(Wire y);
 Wire cast_without_bools(Wire y);
 
 // storage.cc

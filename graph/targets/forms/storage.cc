@@ -14,7 +14,8 @@ constexpr int32_t kUInt8Offset = 128;
 
 std::optional<Tensor> evaluated(Wire y) {
   const Node& node = *y.producer();
-  if (!is_pure(node) || !find_op(node) || node.outputs.size() != 1) return std::nullopt;
+  if (!is_pure(node) || is_resource_op(node.op) || !find_op(node) || node.outputs.size() != 1)
+    return std::nullopt;
   std::deque<Tensor> operands;
   std::vector<const Tensor*> inputs;
   for (const Wire& x : y.operands()) {

@@ -131,6 +131,16 @@ size_t lasting_bytes(const NodeFacts& f) {
   }
 }
 
+// What a node borrows as it prepares. Some kernels ask for their operands twice.
+size_t borrowed_bytes(const NodeFacts& f) {
+  using enum Op;
+  constexpr std::array kAskTwice = {CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, MEAN,
+                                    SUM,     REDUCE_MAX,        REDUCE_MIN,     REDUCE_ALL};
+  size_t bytes = 0;
+  for (const Tensor* tensor : f.tensors()) bytes += description_bytes(*tensor);
+  return std::ranges::count(kAskTwice, f.node.op) > 0 ? 2 * bytes : bytes;
+}
+
 // Follows the nodes in the order in which they run, through loops and branches.
 class Timeline {
  public:
@@ -239,10 +249,8 @@ std::optional<Arena> micro_arena(const Model& model) {
               kScratchHandleBytes * scratch;
       records += scratch;
       requests += scratch;
-      // Some kernels hold two descriptions of each operand at once.
-      size_t borrowed = 0;
-      for (const Tensor* tensor : f.tensors()) borrowed += 2 * description_bytes(*tensor);
-      preparing = std::max(preparing, borrowed);
+
+      preparing = std::max(preparing, borrowed_bytes(f));
     }
   }
   size_t ends = 0;

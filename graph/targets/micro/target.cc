@@ -233,23 +233,13 @@ Refusal refusal_for(const JudgedNode& judged) {
   });
 }
 
-// What it runs, but gets wrong. Null if there is nothing.
-const char* fault_of(const NodeFacts& f) {
-  constexpr float kLeastCellScale = 0x1p-15F;
-  if (f.node.op == Op::RELU6 && f.out().is_quantized() &&
-      !f.in(0).quantization.same_grid(f.out().quantization))
-    return "it leaves the result on its input's scale";
-  if (f.node.op != Op::UNIDIRECTIONAL_SEQUENCE_LSTM) return nullptr;
-  const Tensor& cell = f.in(lstm::kCellState);
-  return cell.is_quantized() && cell.quantization.scale() < kLeastCellScale
-             ? "the scale of its cell state is below 2^-15"
-             : nullptr;
-}
-
 std::vector<Caution> cautions_for(const Subgraph& graph, const Node& node) {
-  const char* fault = fault_of({graph, node});
-  if (!fault) return {};
-  return {{.text = fmt::format("TFLite Micro gets it wrong: {}", fault), .changes_results = true}};
+  const NodeFacts f{graph, node};
+  if (node.op != Op::RELU6 || !f.out().is_quantized() ||
+      f.in(0).quantization.same_grid(f.out().quantization))
+    return {};
+  return {{.text = "TFLite Micro gets it wrong: it leaves the result on its input's scale",
+           .changes_results = true}};
 }
 
 }  // namespace
@@ -271,10 +261,11 @@ Target micro_target() {
       .quantizing = QuantizingRules{.types = {"int8", "int16x8"}, .takes_sparse_weights = false},
       .tailoring =
           TailoringRules{
-              .float_forms =
-                  float_forms_and({{"with_float_weights", on_one_output<with_float_weights>},
-                                   {"to_repeated_arg_max", to_repeated_arg_max, Op::TOPK_V2},
-                                   {"in_other_types", on_one_output<in_other_types>}}),
+              .float_forms = float_forms_and(
+                  {{"with_float_weights", on_one_output<with_float_weights>},
+                   {"to_repeated_arg_max", to_repeated_arg_max, Op::TOPK_V2},
+                   {"select_to_arithmetic", on_one_output<select_to_arithmetic>, Op::SELECT_V2},
+                   {"move_bools_as_floats", on_one_output<move_bools_as_floats>}}),
               .forms = forms_and(
                   {{"by_way_of_int8", on_one_output<by_way_of_int8>},
                    {"to_broadcasts", on_one_output<to_broadcasts>},
