@@ -59,13 +59,11 @@ bool is_quantized(const Subgraph& graph, const Node& node) {
          std::ranges::any_of(node.outputs, is_quantized_value);
 }
 
-bool has_fixed_sizes(const Subgraph& graph, const Node& node) {
-  const NodeTensors tensors = NodeTensors::of(graph, node);
-  const auto is_fixed = [](const Tensor* tensor) { return !tensor || tensor->dynamic_axes == 0; };
-  const auto is_empty = [](const Tensor* tensor) { return element_count(tensor->shape) == 0; };
-  return std::ranges::all_of(tensors.inputs, is_fixed) &&
-         std::ranges::all_of(tensors.outputs, is_fixed) &&
-         std::ranges::none_of(tensors.outputs, is_empty);
+// Rewrites need sizes that are fixed, and above zero.
+bool has_plain_sizes(const Subgraph& graph, const Node& node) {
+  return std::ranges::all_of(NodeFacts{graph, node}.tensors(), [](const Tensor* tensor) {
+    return tensor->dynamic_axes == 0 && (tensor->is_constant() || element_count(tensor->shape) > 0);
+  });
 }
 
 class Tailor {
@@ -183,7 +181,7 @@ class Tailor {
     std::map<TensorId, bool> chosen;
     for (const NodeId id : misfits(with_cautions)) {
       const Node& node = graph().nodes[id];
-      if (!node.outputs.empty() && has_fixed_sizes(graph(), node) && !waits_for_grids(node))
+      if (!node.outputs.empty() && has_plain_sizes(graph(), node) && !waits_for_grids(node))
         chosen[node.outputs[0]] = is_quantized(graph(), node);
     }
     return chosen;

@@ -204,6 +204,9 @@ CASES = {
     "sums_down": (F, lambda g: cumsum(g, 0), "wr"),
     "sums_back": (F, lambda g: cumsum(g, 1, exclusive=True, reverse=True), "wr"),
     "words": (F, lambda g: g.do("GATHER", g.k(7, 5), g.indices(7, 1, 3), table="Gather"), "rt"),
+    "packed_table": (Q, lambda g: g.do(
+        "GATHER", g.do("DEQUANTIZE", g.k(7, 8), dtype=F), g.indices(7, 3), table="Gather", dtype=F
+    ), "wt"),
     "points": (F, lambda g: g.do("GATHER_ND", g.x(*STEPS), ints([[1, 2], [2, 0]])), "rr"),
     "one_hot": (F, lambda g: g.do(
         "ONE_HOT", g.indices(5, 3, 4), ints(5), g.k(), g.k(), table="OneHot", axis=1

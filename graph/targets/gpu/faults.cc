@@ -158,6 +158,10 @@ Fault of_op(const NodeFacts& f) {
     case PRELU:
       return fault_if(batch_of(f.in(0)) > 1 && element_count(f.in(1).shape) != f.in(1).shape.back(),
                       "it fails on a batch with a slope for each position");
+    case DEQUANTIZE:
+      return fault_if(f.in(0).is_constant() && f.in(0).is_quantized() && f.rank() < kImageRank &&
+                          batch_of(f.in(0)) > 1,
+                      "it lays a constant of this shape out along the wrong axes");
     case CAST:
       return fault_if(f.in(0).is_quantized(), "it casts the real values, and not the stored ones");
     case EMBEDDING_LOOKUP:

@@ -144,6 +144,11 @@ void check_softmax(const NodeFacts& f) {
   require(f.options<fb::SoftmaxOptions>().beta() == 1, "its beta must be 1");
 }
 
+void check_quantize(const NodeFacts& f) {
+  check_one_input(f);
+  require(!f.out().quantization.per_channel(), "it needs a single scale");
+}
+
 void check_dequantize(const NodeFacts& f) {
   const Tensor& x = f.in(0);
   if (x.type == DataType::kFloat16) return f.require_constant(0, "float16 input");
@@ -184,7 +189,8 @@ const std::vector<Row>& table() {
       {{SUB, DIV, FLOOR_MOD}, kNumbers, 2, 2, check_binary},
       {{ADD_N, POW, SQUARED_DIFFERENCE}, kReals, 2, 2, check_binary},
       {{ATAN2, RIGHT_SHIFT}, kNumbers, 2, kLacked, check_binary},
-      {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL}, kValues, 2, 2, check_binary},
+      {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER_EQUAL}, kValues, 2, 2, check_binary},
+      {{GREATER}, kValues, 3, 2, check_binary},
       {{LOGICAL_AND}, kBools, 2, 2, check_binary},
       {{LOGICAL_OR, BITWISE_XOR}, kBools | kInt32s, 2, kLacked, check_binary},
       {{SELECT, SELECT_V2}, kValues, 1, 1, check_select},
@@ -200,8 +206,8 @@ const std::vector<Row>& table() {
       {{LOGICAL_NOT}, kBools, 2, kLacked, check_one_input},
       // Changes of type
       {{CAST}, kValues, kAny, kAny, check_one_input},
-      {{QUANTIZE}, kReals, 2, 2, check_one_input},
-      {{DEQUANTIZE}, kStored, 3, 3, check_dequantize},
+      {{QUANTIZE}, kReals, 4, 2, check_quantize},
+      {{DEQUANTIZE}, kStored, 6, 3, check_dequantize},
       // Layers
       {{CONV_2D}, kReals, 6, 6, check_layer},
       {{DEPTHWISE_CONV_2D}, kReals, 6, 6, check_depthwise},

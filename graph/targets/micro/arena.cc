@@ -108,7 +108,10 @@ std::vector<size_t> scratch_of(const NodeFacts& f) {
 // What a node keeps beyond its op's fixed share.
 size_t lasting_bytes(const NodeFacts& f) {
   using enum Op;
-  const auto multipliers = [&] { return 2 * aligned(sizeof(int32_t) * f.out().shape.back()); };
+  const auto multipliers = [&] {
+    const Shape& shape = f.out().shape;
+    return 2 * aligned(sizeof(int32_t) * (shape.empty() ? 1 : shape.back()));
+  };
   const auto transposed = [&](bool is_needed, size_t operand) {
     constexpr size_t kHeaderBytes = 64;
     return is_needed ? kHeaderBytes + aligned(bytes_of(f.in(operand))) : 0;
