@@ -7,6 +7,7 @@
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
 #include "graph/targets/stock/half_biases.h"
+#include "graph/targets/stock/shared_buffers.h"
 #include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "runtime/base/log.h"
@@ -68,6 +69,7 @@ Model PruningSetup::finished(Model model) const {
   tidy(model);
   match_biases_to_half_weights(model);
   model = split_signatures(std::move(model), source);
+  protect_shared_buffers(model);
   if (options.target && options.target->tailoring) {
     tailor_to_target(model, *options.target);
   } else if (!options.is_structured) {

@@ -7,6 +7,7 @@
 #include "graph/targets/stock/check.h"
 #include "graph/targets/stock/dynamic_rows.h"
 #include "graph/targets/stock/half_biases.h"
+#include "graph/targets/stock/shared_buffers.h"
 #include "graph/targets/stock/sparse_weights.h"
 #include "quantizer/calibrated.h"
 #include "quantizer/fine_tuning.h"
@@ -243,6 +244,7 @@ class Run {
     flatten_before_dynamic_layers(attempt.model);
     match_biases_to_half_weights(attempt.model);
     Model model = split_signatures(std::move(attempt.model), original_);
+    protect_shared_buffers(model);
     if (options_.stores_sparse()) store_sparse_for_stock(model);
     if (options_.target) tailor(model, attempt.report);
     mend_value_bounds(model, original_);

@@ -13,6 +13,7 @@
 #include "graph/signatures.h"
 #include "graph/targets/stock/check.h"
 #include "graph/targets/stock/legalize.h"
+#include "graph/targets/stock/shared_buffers.h"
 #include "graph/tflite/writer.h"
 #include "runtime/base/file.h"
 #include "runtime/base/log.h"
@@ -114,6 +115,7 @@ void rewrite_for_stock(Model& model, Rewrites rewrites) {
   defer_convolutions(model);
   for (Subgraph& graph : model.subgraphs) name_after_variables(graph);
   finish_outputs(model);
+  protect_shared_buffers(model);
   require_stock_runs(model);
   require_runnable(model);
 }

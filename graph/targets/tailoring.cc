@@ -12,6 +12,7 @@
 #include "graph/tflite/op_versions.h"
 #include "graph/tflite/sparse_storage.h"
 #include "runtime/base/text.h"
+#include "runtime/ops/transposed_and_3d.h"
 #include "runtime/ops/unary.h"
 
 namespace pare {
@@ -58,13 +59,11 @@ bool is_quantized(const Subgraph& graph, const Node& node) {
          std::ranges::any_of(node.outputs, is_quantized_value);
 }
 
-bool has_fixed_sizes(const Subgraph& graph, const Node& node) {
-  const NodeTensors tensors = NodeTensors::of(graph, node);
-  const auto is_fixed = [](const Tensor* tensor) { return !tensor || tensor->dynamic_axes == 0; };
-  const auto is_empty = [](const Tensor* tensor) { return element_count(tensor->shape) == 0; };
-  return std::ranges::all_of(tensors.inputs, is_fixed) &&
-         std::ranges::all_of(tensors.outputs, is_fixed) &&
-         std::ranges::none_of(tensors.outputs, is_empty);
+// Rewrites need sizes that are fixed, and above zero.
+bool has_plain_sizes(const Subgraph& graph, const Node& node) {
+  return std::ranges::all_of(NodeFacts{graph, node}.tensors(), [](const Tensor* tensor) {
+    return tensor->dynamic_axes == 0 && (tensor->is_constant() || element_count(tensor->shape) > 0);
+  });
 }
 
 class Tailor {
@@ -73,6 +72,10 @@ class Tailor {
       : model_(std::move(model)), target_(target), rules_(*target.tailoring), aim_(aim) {
     if (const int count = inline_composites(model_))
       rewritten_[name_of(Op::STABLEHLO_COMPOSITE)] = count;
+    for (const Subgraph& graph : model_.subgraphs) {
+      if (const auto count = std::ranges::count(graph.nodes, Op::DENSIFY, &Node::op))
+        rewritten_[name_of(Op::DENSIFY)] += static_cast<int>(count);
+    }
     store_dense(model_);
     const std::vector<int32_t> entries = entry_graphs(model_);
     for (index_ = 0; index_ < std::ssize(model_.subgraphs); ++index_) {
@@ -119,6 +122,10 @@ class Tailor {
   void tailor_graph(bool is_entry) {
     if (!target_.delegate->stands_alone && misfits(aim_.mends_cautions).empty()) return;
     if (is_entry) announce_fixed_inputs();
+    // A file's custom ops are taken to have side effects, which no rewrite would pass.
+    for (Node& node : graph().nodes) {
+      if (node.custom_name == kMediaPipeTransposedConvolution) node.may_change_state = false;
+    }
     fix_shapes(graph());
     edit(model_, index_, [](Builder&) {});
     if (is_entry) narrow_if_refused();
@@ -139,7 +146,7 @@ class Tailor {
       for (int axis = input.shape.size() > 1 ? 1 : 0; axis < rank_of(input.shape); ++axis) {
         require(input.signature()[axis] != kDynamic || input.shape[axis] > 1,
                 "--target {} needs fixed sizes, but input '{}' is {}. Convert the source with "
-                "--input NAME:SHAPE",
+                "--input NAME=SHAPE",
                 target_.name, input.name, to_string(input.signature()));
       }
       tailoring_.warnings.push_back(
@@ -174,7 +181,7 @@ class Tailor {
     std::map<TensorId, bool> chosen;
     for (const NodeId id : misfits(with_cautions)) {
       const Node& node = graph().nodes[id];
-      if (!node.outputs.empty() && has_fixed_sizes(graph(), node) && !waits_for_grids(node))
+      if (!node.outputs.empty() && has_plain_sizes(graph(), node) && !waits_for_grids(node))
         chosen[node.outputs[0]] = is_quantized(graph(), node);
     }
     return chosen;

@@ -108,7 +108,10 @@ std::vector<size_t> scratch_of(const NodeFacts& f) {
 // What a node keeps beyond its op's fixed share.
 size_t lasting_bytes(const NodeFacts& f) {
   using enum Op;
-  const auto multipliers = [&] { return 2 * aligned(sizeof(int32_t) * f.out().shape.back()); };
+  const auto multipliers = [&] {
+    const Shape& shape = f.out().shape;
+    return 2 * aligned(sizeof(int32_t) * (shape.empty() ? 1 : shape.back()));
+  };
   const auto transposed = [&](bool is_needed, size_t operand) {
     constexpr size_t kHeaderBytes = 64;
     return is_needed ? kHeaderBytes + aligned(bytes_of(f.in(operand))) : 0;
@@ -129,6 +132,16 @@ size_t lasting_bytes(const NodeFacts& f) {
     default:
       return 0;
   }
+}
+
+// What a node borrows as it prepares. Some kernels ask for their operands twice.
+size_t borrowed_bytes(const NodeFacts& f) {
+  using enum Op;
+  constexpr std::array kAskTwice = {CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, MEAN,
+                                    SUM,     REDUCE_MAX,        REDUCE_MIN,     REDUCE_ALL};
+  size_t bytes = 0;
+  for (const Tensor* tensor : f.tensors()) bytes += description_bytes(*tensor);
+  return std::ranges::count(kAskTwice, f.node.op) > 0 ? 2 * bytes : bytes;
 }
 
 // Follows the nodes in the order in which they run, through loops and branches.
@@ -239,10 +252,8 @@ std::optional<Arena> micro_arena(const Model& model) {
               kScratchHandleBytes * scratch;
       records += scratch;
       requests += scratch;
-      // Some kernels hold two descriptions of each operand at once.
-      size_t borrowed = 0;
-      for (const Tensor* tensor : f.tensors()) borrowed += 2 * description_bytes(*tensor);
-      preparing = std::max(preparing, borrowed);
+
+      preparing = std::max(preparing, borrowed_bytes(f));
     }
   }
   size_t ends = 0;

@@ -22,8 +22,8 @@ TensorId add_copy(Subgraph& graph, TensorId id) {
   const auto list = [&](Shape values) {
     return graph.add_tensor(Tensor::constant(Array::vector(std::move(values))));
   };
-  Node node{Op::SLICE, {id, list(Shape(rank, 0)), list(copy.shape)}};
-  if (rank <= kHighestStridedRank && !is_index(copy.type)) {
+  Node node{Op::SLICE, {id, list(Shape(rank, 0)), list(copy.signature())}};  // -1 is all
+  if (rank <= kHighestStridedRank && !is_index(copy.type) && copy.dynamic_axes == 0) {
     node.op = Op::STRIDED_SLICE;
     node.inputs.push_back(list(Shape(rank, 1)));
     node.options = Options::make(fb::CreateStridedSliceOptions, 0, 0, 0, 0, 0, false);
@@ -53,7 +53,8 @@ class Sharing {
     for (size_t i = 0; i < overwritable_operands(node.op); ++i) {
       const TensorId input = node.input(i);
       const int64_t count = element_count(graph_.tensors[output].shape);
-      if (!is_planned(input) || readers_[input].size() > 1 || count == 1 ||
+      const bool is_scalar = count == 1 && graph_.tensors[output].dynamic_axes == 0;
+      if (!is_planned(input) || readers_[input].size() > 1 || is_scalar ||
           element_count(graph_.tensors[input].shape) != count)
         continue;
       if (readers_[owners_[input]].size() > 1) break;
@@ -97,6 +98,10 @@ void protect_shared_buffers(Subgraph& graph) {
       node.inputs[*operand] = add_copy(graph, node.inputs[*operand]);
     graph.nodes.push_back(std::move(node));
   }
+}
+
+void protect_shared_buffers(Model& model) {
+  for (Subgraph& graph : model.subgraphs) protect_shared_buffers(graph);
 }
 
 }  // namespace pare
