@@ -151,3 +151,17 @@ def test_a_loop_that_moves_its_state_from_place_to_place(turns, tmp_path):
     for _ in range(turns):
         a, b = a + b * step, a
     assert_close(run_pare(p.write(tmp_path / "loop.tflite"), inputs, tmp_path), [a, b, step])
+
+
+@pytest.mark.parametrize(("size", "side"), [(1, 7), (1, 8), (3, 6)])
+def test_a_product_of_several_blocks(size, side, tmp_path):
+    """The bias, the addend and the activation each count once. 49 pixels leave a lone one."""
+    g, shape = Graph(), [1, side, side, 300]
+    x = g.input(shape)
+    settings = options("Conv2D", strideH=1, strideW=1, dilationHFactor=size, dilationWFactor=1)
+    operands = [x, RANDOM.normal(size=(300, size, size, 300)) / 30, RANDOM.normal(size=300)]
+    layer = g.op("CONV_2D", operands, shape, settings)
+    y = g.op("ADD", [layer, x], shape, options("Add", fusedActivationFunction=1))
+    model, image = g.save(tmp_path / "m.tflite", y), RANDOM.normal(size=shape).astype("f4")
+    got = run_pare(model, [image], tmp_path, "--backend", "simd", "--strict")
+    assert_close(got, run_stock(model, [image]), 1e-5)

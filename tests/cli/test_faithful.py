@@ -389,3 +389,31 @@ def test_one_hot_of_an_index_beyond_32_bits(target):
     nodes += [filled(name, "DT_FLOAT", f"float_val: {v}") for name, v in (("on", 1), ("off", 0))]
     model = convert(target, *nodes, node("y", "OneHot", "x", "depth", "on", "off"))
     assert run_stock(model, [np.array([2**32 + 1, 2])])[0].tolist() == [[0, 0, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("rows", [2, -1])
+@pytest.mark.parametrize("kind", [None, "float16"])
+def test_stock_overwrites_no_tensor_that_is_still_needed(rows, kind, target):
+    """Its MUL would work in the memory that the sum shares with its reshape, which is read later."""
+    model = convert(
+        target,
+        placeholder("x", rows, 4),
+        constant("steps", 1, 2, 3, 4),
+        constant("factors", 3, 5),
+        integers("pairs", -1, 2),
+        integers("fours", -1, 4),
+        node("bent", "Tanh", "x", T=FLOAT),
+        node("sum", "AddV2", "bent", "steps", T=FLOAT),
+        node("paired", "Reshape", "sum", "pairs", T=FLOAT),
+        node("scaled", "Mul", "paired", "factors", T=FLOAT),
+        node("waved", "Sin", "scaled", T=FLOAT),
+        node("back", "Reshape", "waved", "fours", T=FLOAT),
+        node("y", "Maximum", "back", "sum", T=FLOAT),
+        flags=[f"--input=x={rows},4"],
+    )
+    if kind:
+        pare("quantize", model, "-o", model, "--type", kind)
+    x = np.linspace(-2, 2, 8 if rows > 0 else 12, dtype="f4").reshape(-1, 4)
+    total = np.tanh(x) + np.float32([1, 2, 3, 4])
+    expected = np.maximum(np.sin(total * np.float32([3, 5, 3, 5])), total)
+    assert_close(run_stock(model, [x], delegate=False), [expected])
