@@ -153,6 +153,14 @@ def test_a_lone_cheap_node_is_not_worth_its_copies(tmp_path):
     assert Delegated(model, backend="xnnpack").report["backends"] == {"xnnpack": 1}
 
 
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_dynamic_range_layer_is_taken_only_on_several_rows(rows, tmp_path):
+    g = Graph()
+    dense = g.save(tmp_path / "m.tflite", g.dense(g.input([rows, 64]), normal(64, 64)))
+    pare("quantize", dense, "-o", dense, "--type", "dynamic")
+    assert ("FULLY_CONNECTED" in Delegated(dense).report["left"]) == (rows == 1)
+
+
 def sums(g, x):
     """A node that only stock takes."""
     return g.op("CUMSUM", [x, np.int32(1)], g.graph.tensors[x].shape, options("Cumsum"))

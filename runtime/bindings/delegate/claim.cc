@@ -40,10 +40,20 @@ Claim backends_of(const Survey& survey, const std::string& backend,
   return taken;
 }
 
-bool multiplies_matrices(Op op) { return LayerSlots::of(op) || op == Op::BATCH_MATMUL; }
+// A dense dynamic-range layer on one row is only as fast as stock's.
+bool is_faster_product(const Subgraph& graph, const Node& node) {
+  if (node.op == Op::FULLY_CONNECTED) {
+    const Tensor& input = graph.tensors[node.inputs[0]];
+    const Tensor& weights = graph.tensors[node.inputs[1]];
+    const bool is_dynamic_range = is_float(input.type) && !is_float(weights.type);
+    if (is_dynamic_range && weights.is_constant() && !weights.sparsity)
+      return element_count(input.shape) > weights.shape[1];
+  }
+  return LayerSlots::of(node.op) || node.op == Op::BATCH_MATMUL;
+}
 
 // Values are copied into a part and out of it. A group of connected nodes earns that back only
-// where it has a product.
+// where it has a faster product.
 void drop_groups_without_products(const Survey& survey, Claim& taken) {
   const Subgraph& graph = survey.graph();
   const std::vector<NodeId> producers = graph.producers();
@@ -53,7 +63,7 @@ void drop_groups_without_products(const Survey& survey, Claim& taken) {
     if (taken.contains(id) && kept.emplace(id, taken[id]).second) pending.push_back(id);
   };
   for (const auto& [id, backend] : taken) {
-    if (multiplies_matrices(graph.nodes[id].op)) keep(id);
+    if (is_faster_product(graph, graph.nodes[id])) keep(id);
   }
   while (!pending.empty()) {
     const Node& node = graph.nodes[pending.back()];

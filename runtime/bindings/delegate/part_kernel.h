@@ -20,7 +20,8 @@ class PartKernel {
   void run(stock::Context& context);
 
  private:
-  void resize_results(stock::Context& context);
+  bool is_planned_for(const stock::Context& context);
+  void plan(const stock::Context& context);
 
   std::shared_ptr<const Model> model_;
   // Stock's number for each of the model's tensors.
@@ -31,6 +32,7 @@ class PartKernel {
   std::vector<TensorId> results_;
   InterpreterOptions options_;
   std::optional<Interpreter> interpreter_;
+  bool is_planned_ = false;
 };
 
 }  // namespace pare::plugin

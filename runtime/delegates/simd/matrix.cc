@@ -85,8 +85,10 @@ BlockChoice BlockChoice::of(const BlockCounts& counts, const Kernels& kernels, i
     if (cycles < best.cycles) best = {&blocks[i], counts.entries[i], cycles, 1, share_kept(i)};
   }
   best.zeros = std::max(1 - share_kept(0), 0.0);
-  // Taller blocks use each input several times, and the second cache keeps up with them.
-  if (!counts.is_8bit && best.kernels->rows == 1 && pixels > 1) {
+  // Taller blocks use each input several times. Where a vector is a whole line, the second cache
+  // keeps up with them.
+  const bool waits_for_inputs = best.kernels->rows == 1 || kernels.lanes < kCellsPerLine;
+  if (!counts.is_8bit && waits_for_inputs && pixels > 1) {
     constexpr int64_t kSliceBytes = 40 << 10;
     const int64_t tile_cells =
         std::min(round_up(pixels, kernels.lanes), best.kernels->most_vectors * kernels.lanes);
