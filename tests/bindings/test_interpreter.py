@@ -15,6 +15,7 @@ from recorded import FOLDER, values
 from recorded_models import Case, call_signature, call_stock, names
 from several_graphs import Program
 from small_models import Graph, options
+from stored_models import StoredGraph
 
 SPARSE = str(FOLDER / "tflite_sparse/model.tflite")
 BOTH = pytest.mark.parametrize("module", [STOCK, pare], ids=["stock", "pare"])
@@ -55,12 +56,15 @@ def test_signatures_state_and_strings(name, tmp_path):
 
 
 @BOTH
-def test_the_state_of_a_fused_layer_is_reset(module):
-    (x,), _ = values("tflite_int8_cells")
-    interpreter = module.Interpreter(str(FOLDER / "tflite_int8_cells/model.tflite"))
-    first, second = (call_stock(interpreter, [x])[0] for _ in range(2))
+def test_the_state_of_a_fused_layer_is_reset(module, tmp_path):
+    """A running sum."""
+    g = StoredGraph()
+    operands = [g.input([1, 1]), np.ones((1, 1)), np.ones((1, 1)), np.zeros(1), g.state([1, 1])]
+    model = g.save(tmp_path / "m.tflite", g.op("RNN", operands, [1, 1], options("RNN")))
+    interpreter, one = module.Interpreter(str(model)), np.ones((1, 1), "f4")
+    assert [call_stock(interpreter, [one])[0].item() for _ in range(2)] == [1, 2]
     interpreter.reset_all_variables()
-    assert (call_stock(interpreter, [x])[0] == first).all() and (second != first).any()
+    assert call_stock(interpreter, [one])[0].item() == 1
 
 
 @pytest.mark.parametrize("backend", ["simd", "xnnpack"])
