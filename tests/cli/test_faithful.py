@@ -394,7 +394,7 @@ def test_one_hot_of_an_index_beyond_32_bits(target):
 @pytest.mark.parametrize("rows", [2, -1])
 @pytest.mark.parametrize("kind", [None, "float16"])
 def test_stock_overwrites_no_tensor_that_is_still_needed(rows, kind, target):
-    """Its MUL would work in the memory that the sum shares with its reshape, which is read later."""
+    """Through the reshape, its MUL would overwrite the sum, which is read later."""
     model = convert(
         target,
         placeholder("x", rows, 4),
