@@ -16,7 +16,9 @@ configure() {
 
 case $mode in
   asan)
-    configure -DCMAKE_CXX_FLAGS=-fsanitize=address -DPARE_KERNEL_OPTIONS=-O1 \
+    # Marking the scope of each vector in the unrolled kernels takes most of their compile time.
+    configure -DCMAKE_CXX_FLAGS=-fsanitize=address \
+      "-DPARE_KERNEL_OPTIONS=-O1;-fno-sanitize-address-use-after-scope" \
       -DPARE_PINNED="$PWD/build/pinned"
     ninja -C "$build" simd_tests
     # XNNPACK's kernels are not instrumented. Freed memory is overwritten, so a weight that they
