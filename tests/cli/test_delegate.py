@@ -158,6 +158,7 @@ def test_a_dynamic_range_layer_is_taken_only_on_several_rows(rows, tmp_path):
     g = Graph()
     dense = g.save(tmp_path / "m.tflite", g.dense(g.input([rows, 64]), normal(64, 64)))
     pare("quantize", dense, "-o", dense, "--type", "dynamic")
+    skip_if_an_older_stock_fails(lambda interpreter: interpreter.allocate_tensors(), dense)
     assert ("FULLY_CONNECTED" in Delegated(dense).report["left"]) == (rows == 1)
 
 
