@@ -1,6 +1,8 @@
 #include "graph/targets/stock/shared_buffers.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "runtime/ops/traits.h"
 
@@ -89,14 +91,18 @@ class Sharing {
 }  // namespace
 
 void protect_shared_buffers(Subgraph& graph) {
-  const Subgraph before = graph;
-  Sharing sharing(before);
-  graph.nodes.clear();
-  for (NodeId id = 0; id < std::ssize(before.nodes); ++id) {
-    Node node = before.nodes[id];
-    if (const std::optional<size_t> operand = sharing.visit(id))
-      node.inputs[*operand] = add_copy(graph, node.inputs[*operand]);
-    graph.nodes.push_back(std::move(node));
+  Sharing sharing(graph);
+  std::map<NodeId, size_t> endangered;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (const std::optional<size_t> operand = sharing.visit(id)) endangered[id] = *operand;
+  }
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  for (NodeId id = 0; id < std::ssize(nodes); ++id) {
+    if (endangered.contains(id)) {
+      TensorId& input = nodes[id].inputs[endangered[id]];
+      input = add_copy(graph, input);
+    }
+    graph.nodes.push_back(std::move(nodes[id]));
   }
 }
 
