@@ -222,6 +222,14 @@ Kernel prepare_not(const OpContext& context) {
 
 bool is_unary(Op op) { return std::ranges::find(kRows, op, &UnaryRow::op) != kRows.end(); }
 
+std::optional<Clamp> rectifier_bounds(Op op) {
+  if (op == Op::RELU) return Clamp::of(Activation::RELU);
+  if (op == Op::RELU6) return Clamp::of(Activation::RELU6);
+  if (op == Op::RELU_N1_TO_1) return Clamp::of(Activation::RELU_N1_TO_1);
+  if (op == Op::RELU_0_TO_1) return Clamp{0, 1};
+  return std::nullopt;
+}
+
 ByteTable unary_table(const OpContext& context) {
   return make_table(context.in().type, context.out().type, stored_function(context));
 }

@@ -7,6 +7,7 @@
 #include "runtime/ops/arithmetic.h"
 #include "runtime/ops/resize.h"
 #include "runtime/ops/transposed_and_3d.h"
+#include "runtime/ops/unary.h"
 
 namespace pare::xnnpack {
 namespace {
@@ -24,6 +25,7 @@ class Planner : Operands {
           (!operand.is_quantized() || operand.quantization->per_channel()))
         fail("it lacks this op for {}", name_of(operand.type));
     }
+    if (const std::optional<Clamp> bounds = rectifier_bounds(node_.op)) return clamp(*bounds);
     switch (node_.op) {
       case Op::CONV_2D:
       case Op::DEPTHWISE_CONV_2D:
@@ -83,14 +85,6 @@ class Planner : Operands {
         return elementwise(xnn_unary_elu, {.elu = {.alpha = 1}});
       case Op::LEAKY_RELU:
         return leaky_relu();
-      case Op::RELU:
-        return clamp(Clamp::of(Activation::RELU));
-      case Op::RELU6:
-        return clamp(Clamp::of(Activation::RELU6));
-      case Op::RELU_N1_TO_1:
-        return clamp(Clamp::of(Activation::RELU_N1_TO_1));
-      case Op::RELU_0_TO_1:
-        return clamp({0, 1});
       case Op::PRELU:
         return binary(xnn_binary_prelu);
       case Op::QUANTIZE:

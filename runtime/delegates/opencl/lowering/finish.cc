@@ -10,25 +10,17 @@ namespace pare::opencl {
 namespace {
 
 bool absorb_on_floats(Finish& finish, const OpContext& context) {
-  const auto clamp = [&](Clamp next) {
-    finish.least = next(finish.least);
-    finish.most = next(finish.most);
-    return true;
-  };
   const auto bend = [&](Curve curve) {
     finish.curve = curve;
     return true;
   };
   if (finish.curve != kNoCurve) return false;
+  if (const std::optional<Clamp> next = rectifier_bounds(context.node->op)) {
+    finish.least = (*next)(finish.least);
+    finish.most = (*next)(finish.most);
+    return true;
+  }
   switch (context.node->op) {
-    case Op::RELU:
-      return clamp(Clamp::of(Activation::RELU));
-    case Op::RELU6:
-      return clamp(Clamp::of(Activation::RELU6));
-    case Op::RELU_N1_TO_1:
-      return clamp(Clamp::of(Activation::RELU_N1_TO_1));
-    case Op::RELU_0_TO_1:
-      return clamp({0, 1});
     case Op::LEAKY_RELU:
       finish.slope = context.options<fb::LeakyReluOptions>().alpha();
       return bend(kLeakyRelu);
