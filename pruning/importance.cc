@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <numeric>
 
 #include "runtime/base/fingerprint.h"
@@ -10,8 +9,7 @@
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 #include "training/kernels.h"
-#include "training/loss.h"
-#include "training/network.h"
+#include "training/output_gradients.h"
 
 namespace pare {
 namespace {
@@ -72,24 +70,6 @@ struct GradientSums {
   BufferedMoments before;
 };
 
-struct Worker {
-  std::unique_ptr<Network> network;
-  std::vector<GradientSums> layers;
-};
-
-std::vector<Array> run_heads(Network& network, const std::vector<Head>& heads,
-                             const std::vector<Array>& inputs) {
-  network.set_inputs(0, inputs);
-  network.forward(1);
-  std::vector<Array> outputs;
-  for (const Head& head : heads) {
-    const std::span<const float> values = network.values(head.tensor, 0);
-    outputs.push_back(
-        Array::of(network.shape(head.tensor), std::vector(values.begin(), values.end())));
-  }
-  return outputs;
-}
-
 void add_gradients(const Network& network, const Node& node, const Views& views, size_t view,
                    GradientSums& sums) {
   const std::span<const float> values = network.values(node.outputs[0], 0);
@@ -103,34 +83,33 @@ void add_gradients(const Network& network, const Node& node, const Views& views,
   }
 }
 
-// Without networks if the graph cannot be run backward.
-std::vector<Worker> make_workers(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
-                                 const Views& views, int threads) {
-  std::vector<Worker> workers(threads);
+// Nothing if the graph cannot be run backward.
+std::optional<OutputGradients> gradients_for(const Subgraph& graph,
+                                             const std::vector<PrunableLayer>& layers,
+                                             const Views& views, int threads) {
   std::vector<TensorId> weights;
   for (const PrunableLayer& layer : layers) {
     if (!layer.is_in_body()) weights.push_back(layer.weights);
-    const BufferedMoments empty(layer.layer.outputs());
-    for (Worker& worker : workers) worker.layers.push_back({empty, empty});
   }
-  const std::vector<Shape> shapes = shapes_of(views.inputs(0));
-  try {
-    const Network::Plan plan{shapes, tensors_of(find_heads(graph, false)), weights};
-    for (Worker& worker : workers) worker.network = std::make_unique<Network>(graph, plan);
-  } catch (const Error& error) {
-    log_info("all channels of a layer count the same in the refit, because {}", error.what());
-  }
-  return workers;
-}
-
-void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
-                      const Views& views, size_t passes, Deadline deadline,
-                      std::vector<Worker>& workers) {
-  const std::vector<Head> heads = find_heads(graph, false);
   std::vector<std::vector<Array>> examples;
   for (size_t view = 0; view < std::min(kExamples, views.size()); ++view)
-    examples.push_back(run_heads(*workers[0].network, heads, views.inputs(view)));
-  const Distillation loss(heads, examples, kImportanceTemperature);
+    examples.push_back(views.inputs(view));
+  try {
+    return OutputGradients(graph, weights, examples, threads);
+  } catch (const Error& error) {
+    log_info("all channels of a layer count the same in the refit, because {}", error.what());
+    return {};
+  }
+}
+
+// By worker, and then by layer.
+using WorkerSums = std::vector<std::vector<GradientSums>>;
+
+void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& layers,
+                      const Views& views, size_t passes, Deadline deadline, WorkerSums& sums) {
+  const auto threads = static_cast<int>(sums.size());
+  std::optional<OutputGradients> gradients = gradients_for(graph, layers, views, threads);
+  if (!gradients || views.size() < kFewestViewsToMeasure) return;
   std::map<NodeId, size_t> layer_of;
   for (size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].is_in_body()) continue;
@@ -138,20 +117,15 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
   }
   Progress progress("weighing channels", static_cast<int64_t>(passes));
   // Few samples are used again, since each pass draws another gradient.
-  parallel_for(passes, static_cast<int>(workers.size()), [&](size_t pass, int index) {
+  parallel_for(passes, threads, [&](size_t pass, int worker) {
     if (pass >= kFewestViewsToMeasure && deadline.has_passed()) return;
-    Worker& worker = workers[index];
-    Network& network = *worker.network;
-    const std::vector<Array> outputs = run_heads(network, heads, views.inputs(pass % views.size()));
-    for (size_t i = 0; i < heads.size(); ++i) {
-      loss.sample_curvature(i, outputs[i], seed_for(seed_for(views.seed(), pass), i),
-                            network.gradient(heads[i].tensor));
-    }
-    network.backward([&](NodeId id) {
-      if (layer_of.contains(id))
-        add_gradients(network, graph.nodes[id], views, pass, worker.layers[layer_of.at(id)]);
-    });
-    if (index == 0) progress.update(static_cast<int64_t>(pass));
+    gradients->sample(worker, views.inputs(pass % views.size()), seed_for(views.seed(), pass),
+                      [&](const Network& network, NodeId id) {
+                        if (layer_of.contains(id))
+                          add_gradients(network, graph.nodes[id], views, pass,
+                                        sums[worker][layer_of.at(id)]);
+                      });
+    if (worker == 0) progress.update(static_cast<int64_t>(pass));
   });
 }
 
@@ -184,14 +158,17 @@ std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
                                            const Views& views, size_t passes, int threads,
                                            Deadline deadline) {
-  std::vector<Worker> workers = make_workers(model.main(), layers, views, threads);
-  if (workers.back().network && views.size() >= kFewestViewsToMeasure)
-    sample_gradients(model.main(), layers, views, passes, deadline, workers);
+  WorkerSums sums(threads);
+  for (const PrunableLayer& layer : layers) {
+    const BufferedMoments empty(layer.layer.outputs());
+    for (std::vector<GradientSums>& own : sums) own.push_back({empty, empty});
+  }
+  sample_gradients(model.main(), layers, views, passes, deadline, sums);
   std::vector<Importance> result(layers.size());
   parallel_for(layers.size(), threads, [&](size_t i, int) {
     const auto merged = [&](BufferedMoments GradientSums::*part) {
       BufferedMoments all(layers[i].layer.outputs());
-      for (Worker& worker : workers) all.take_from(worker.layers[i].*part);
+      for (std::vector<GradientSums>& own : sums) all.take_from(own[i].*part);
       return all.mean_products();
     };
     result[i] = with_context(layers[i].name, [&] {

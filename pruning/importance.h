@@ -20,9 +20,6 @@ struct Importance {
   double weight;
 };
 
-// Softens class scores, so that classes which the samples lack still count.
-inline constexpr float kImportanceTemperature = 2;
-
 // One per layer, from that many passes forward and backward, or fewer by the deadline.
 // If an op has no gradient, or there are few views, all channels count the same.
 std::vector<Importance> measure_importance(const Model& model,

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "pruning/importance.h"
 #include "training/data/parallel.h"
+#include "training/output_gradients.h"
 #include "training/probe.h"
 
 namespace pare {
@@ -13,7 +13,7 @@ OutputDistance::OutputDistance(const Model& dense, const Views& views, int threa
   for (size_t i = 0; i < std::min(kMostViews, views.size()); ++i)
     inputs_.push_back(views.inputs(views.size() - 1 - i));
   expected_ = run(dense);
-  loss_.emplace(heads_, expected_, kImportanceTemperature);
+  loss_.emplace(heads_, expected_, OutputGradients::kTemperature);
 }
 
 double OutputDistance::of(const Model& model) const {

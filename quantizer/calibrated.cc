@@ -1,5 +1,6 @@
 #include "quantizer/calibrated.h"
 
+#include "quantizer/channel_effects.h"
 #include "quantizer/float_regions.h"
 #include "quantizer/regions.h"
 #include "quantizer/sentinels.h"
@@ -79,10 +80,16 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, NodeRecipes& recipes,
     trial.statistics.resize(all.statistics.size());
   }
 
+  if (needs_effects(prepared.main(), recipes, trial, options))
+    measure_effects(prepared.main(), for_trials, options.threads, trial.statistics);
+  for (size_t id = 0; id < all.statistics.size(); ++id)
+    all.statistics[id].effects = trial.statistics[id].effects;
+
   steps_ = choose_steps(prepared, recipes, trial, judges, cut, options, report.trials);
-  adjusted_ = Adjusted::of(std::move(prepared), recipes, std::move(all), steps_, options);
+  adjusted_ = Adjusted::of(prepared, recipes, std::move(all), steps_, options);
   report.calibration_samples = samples.size();
   report.dead_channels = adjusted_.dead_channels;
+  report.copied_channels = adjusted_.copied_channels;
   report.equalized_pairs = adjusted_.equalized_pairs;
   report.searched_ranges = steps_.search_ranges;
 }

@@ -217,7 +217,13 @@ void TensorStatistics::clamp(const Range& bound) {
 void TensorStatistics::scale(const std::vector<float>& factors) {
   for (size_t i = 0; i < std::min(channels.size(), factors.size()); ++i)
     channels[i] = {channels[i].min * factors[i], channels[i].max * factors[i]};
+  scale_effects(factors);
   histogram.clear();
+}
+
+void TensorStatistics::scale_effects(const std::vector<float>& factors) {
+  for (size_t i = 0; i < std::min(effects.size(), factors.size()); ++i)
+    effects[i] /= factors[i] * factors[i];
 }
 
 float TensorStatistics::bin_centre(size_t bin) {

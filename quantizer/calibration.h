@@ -24,6 +24,10 @@ struct TensorStatistics {
   std::vector<uint32_t> winners;
   int64_t longest_row = 0;
 
+  // For a layer's output, if `measure_effects` has run: how far errors of 1 in each channel's sums
+  // move the model's output. That is the diagonal of the Fisher information.
+  std::vector<float> effects;
+
   // The most that a value differs from its bin's centre, as a share of that.
   static constexpr float kBinRadius = 1.0F / 32;
 
@@ -36,6 +40,7 @@ struct TensorStatistics {
   void clamp(const Range& bound);
   // Follows a scaling of the channels. The histogram cannot, and is dropped.
   void scale(const std::vector<float>& factors);
+  void scale_effects(const std::vector<float>& factors);
   static float bin_centre(size_t bin);
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "quantizer/channel_scales.h"
+#include "quantizer/layer_pair.h"
 #include "quantizer/weights.h"
 #include "runtime/ops/arithmetic.h"
 #include "training/layer.h"
@@ -16,48 +17,8 @@ constexpr float kGridShare = 0.7F;
 constexpr float kLimitShare = 0.5F;
 constexpr float kMostFactor = 32;
 
-// A layer whose output only one other layer reads, by way of ops that commute with scaling.
-struct Pair {
-  NodeId maker;
-  NodeId reader = kAbsent;
-  // The tensors between them, each with the index that the maker's first channel has in it.
-  std::vector<std::pair<TensorId, int64_t>> path = {};
-};
-
-bool passes_scale(const Subgraph& graph, const Node& node) {
-  constexpr std::array kOps = {Op::MAX_POOL_2D,     Op::AVERAGE_POOL_2D,         Op::RELU,
-                               Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR, Op::PAD};
-  if (node.activation() != Activation::NONE || node.outputs.empty()) return false;
-  const Shape& output = graph.tensors[node.outputs[0]].shape;
-  if (node.op == Op::CONCATENATION) {
-    const int axis = node.options.as<fb::ConcatOptions>().axis();
-    return axis == -1 || axis == rank_of(output) - 1;
-  }
-  return std::ranges::count(kOps, node.op) > 0 &&
-         graph.tensors[node.inputs[0]].shape.back() == output.back();
-}
-
-Pair follow(const Subgraph& graph, const std::vector<std::vector<NodeId>>& consumers,
-            NodeId maker) {
-  Pair pair{maker};
-  int64_t offset = 0;
-  for (TensorId id = graph.nodes[maker].outputs[0];
-       consumers[id].size() == 1 && std::ranges::count(graph.outputs, id) == 0;) {
-    pair.path.emplace_back(id, offset);
-    const Node& next = graph.nodes[consumers[id][0]];
-    if (!passes_scale(graph, next)) {
-      pair.reader = consumers[id][0];
-      break;
-    }
-    for (size_t i = 0; next.op == Op::CONCATENATION && next.inputs[i] != id; ++i)
-      offset += graph.tensors[next.inputs[i]].shape.back();
-    id = next.outputs[0];
-  }
-  return pair;
-}
-
-bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatistics>& statistics,
-                   bool per_channel) {
+bool equalize_pair(Subgraph& graph, const LayerPair& pair,
+                   std::vector<TensorStatistics>& statistics, bool per_channel) {
   const Node& first = graph.nodes[pair.maker];
   const Node& second = graph.nodes[pair.reader];
   RealLayer maker = RealLayer::read(graph, first);
@@ -112,15 +73,10 @@ bool equalize_pair(Subgraph& graph, const Pair& pair, std::vector<TensorStatisti
 int equalize_layers(Subgraph& graph, const NodeRecipes& recipes,
                     std::vector<TensorStatistics>& statistics, bool per_channel) {
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
-  const auto is_adjustable = [&](NodeId id) {
-    return id != kAbsent && recipes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
-           recipes.nodes[id].is_adjustable();
-  };
   int pairs = 0;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (!is_adjustable(id)) continue;
-    const Pair pair = follow(graph, consumers, id);
-    if (is_adjustable(pair.reader)) pairs += equalize_pair(graph, pair, statistics, per_channel);
+    if (const auto pair = LayerPair::from(graph, recipes, consumers, id))
+      pairs += equalize_pair(graph, *pair, statistics, per_channel);
   }
   return pairs;
 }

@@ -19,8 +19,10 @@ constexpr int kMostLanes = 8;
 int64_t rows_wanted(const Block& block) {
   constexpr int64_t kRowsPerInput = 48;
   constexpr int64_t kFewest = 4096;
+  constexpr int64_t kRowsOfNarrowBlock = 12'288;
   constexpr int64_t kMostRowsTimesWidth = 1 << 22;
-  return std::max(kFewest, std::min(kRowsPerInput * block.size, kMostRowsTimesWidth / block.size));
+  const int64_t useful = std::max(kRowsPerInput * block.size, kRowsOfNarrowBlock);
+  return std::max(kFewest, std::min(useful, kMostRowsTimesWidth / block.size));
 }
 
 std::vector<Block> blocks_of(const PatchLayer& layer, int64_t widest) {

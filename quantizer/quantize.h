@@ -25,6 +25,7 @@ struct FineTuning {
 struct QuantizeReport {
   size_t calibration_samples = 0;
   int dead_channels = 0;
+  int copied_channels = 0;
   int equalized_pairs = 0;
   int smoothed_tensors = 0;
   bool searched_ranges = false;

@@ -12,7 +12,7 @@ namespace {
 
 // Added to the covariance's diagonal, as a share of its mean. More is added where there are few
 // rows per input, since errors would otherwise be pushed into directions that were just not seen.
-constexpr double kDamping = 0.003;
+constexpr double kDamping = 0.0003;
 constexpr double kDampingPerInput = 0.1;
 // The same, as a share of each input's own variance.
 constexpr double kOwnDamping = 0.1;

@@ -1,5 +1,6 @@
 #include "quantizer/steps.h"
 
+#include "quantizer/channel_copies.h"
 #include "quantizer/dead_channels.h"
 #include "quantizer/equalization.h"
 #include "quantizer/range_search.h"
@@ -31,6 +32,10 @@ bool has_costly_trials(const Model& model, const Samples& samples) {
   return kRuns * cost_of(graph) +
              kPasses * kNarrowestBlock * static_cast<double>(layer_weight_count(graph)) >
          kCostlyTrial;
+}
+
+bool has_8_bit_activations(const QuantizeOptions& options) {
+  return options.has_integer_nodes() && options.scheme != Scheme::kInt16x8;
 }
 
 // A trial fits on this many, and is judged on as many others.
@@ -103,11 +108,17 @@ class Trials {
 
   // 16 bits have no need of them.
   void add_narrowing_steps() {
-    if (options_.scheme == Scheme::kInt16x8 || !options_.has_integer_nodes()) return;
+    if (!has_8_bit_activations(options_)) return;
     if (options_.equalize == Use::kAuto)
       add_if_better("equalization", with(&Steps::equalize, true));
     if (!options_.has_channel_scales())
       add_if_better("shrinking outlier channels", with(&Steps::shrink_channels, true));
+    const auto has_effects = [](const TensorStatistics& seen) { return !seen.effects.empty(); };
+    if (std::ranges::any_of(evidence_.statistics, has_effects)) {
+      Steps copying = with(&Steps::copy_channels, true);
+      copying.remove_dead_channels = true;  // that alone may have gained nothing
+      add_if_better("copying sensitive channels", copying);
+    }
     // Smoothed tensors have no histograms to search.
     if (options_.search_ranges == Use::kAuto && !is_mostly_smoothed())
       add_if_better("range search", with(&Steps::search_ranges, true));
@@ -157,6 +168,7 @@ class Trials {
   void add_if_better(const char* name, const Steps& steps) {
     const Adjusted tried = adjusted(steps);
     if (steps.equalize && !steps_.equalize && tried.equalized_pairs == 0) return;
+    if (steps.copy_channels && !steps_.copy_channels && tried.copied_channels == 0) return;
     if (steps.shrink_channels && !steps_.shrink_channels && tried.unshrunk->scales.empty()) return;
     const double error = error_of(tried, steps);
     const double before = best_error();
@@ -192,9 +204,9 @@ class Trials {
 
 }  // namespace
 
-Adjusted Adjusted::of(Model model, const NodeRecipes& recipes, Evidence evidence,
+Adjusted Adjusted::of(const Model& model, const NodeRecipes& recipes, Evidence evidence,
                       const Steps& steps, const QuantizeOptions& options) {
-  Adjusted adjusted{std::move(model), {}};
+  Adjusted adjusted{model};
   Subgraph& graph = adjusted.model.main();
   const bool per_channel = options.has_channel_scales();
   if (steps.remove_dead_channels) {
@@ -206,6 +218,12 @@ Adjusted Adjusted::of(Model model, const NodeRecipes& recipes, Evidence evidence
   if (steps.shrink_channels) {
     adjusted.unshrunk = shrink_outlier_channels(adjusted.model, recipes, evidence.statistics,
                                                 evidence.samples, options.threads);
+    for (const auto& [id, scales] : adjusted.unshrunk->scales)
+      evidence.statistics[id].scale_effects(scales.factors);
+  }
+  if (steps.copy_channels) {
+    adjusted.copied_channels = copy_sensitive_channels(graph, model.main(), recipes,
+                                                       evidence.statistics, adjusted.unshrunk);
   }
   adjusted.ranges = options.scheme == Scheme::kInt16x8
                         ? ranges_with_room(evidence.statistics)
@@ -230,6 +248,15 @@ int64_t layer_weight_count(const Subgraph& graph) {
     if (PatchLayer::is_layer(node)) count += element_count(graph.tensors[node.inputs[1]].shape);
   }
   return count;
+}
+
+bool needs_effects(const Subgraph& graph, const NodeRecipes& recipes, const Evidence& evidence,
+                   const QuantizeOptions& options) {
+  if (!options.refine || !has_8_bit_activations(options)) return false;
+  Subgraph live = graph;
+  return remove_dead_channels(live, recipes, evidence.statistics, evidence.samples.size(),
+                              options.has_channel_scales()) > 0 &&
+         has_room_for_copies(live, graph, recipes);
 }
 
 size_t judging_count(size_t count) { return std::min(trial_count(count), count / 2); }

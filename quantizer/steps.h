@@ -20,6 +20,7 @@ struct Steps {
   bool equalize = false;
   bool search_ranges = false;
   bool shrink_channels = false;
+  bool copy_channels = false;
 
   bool operator==(const Steps&) const = default;
 };
@@ -36,10 +37,11 @@ struct Adjusted {
   std::vector<Range> ranges;
   int dead_channels = 0;
   int equalized_pairs = 0;
+  int copied_channels = 0;
   std::optional<Unshrunk> unshrunk;
 
-  static Adjusted of(Model model, const NodeRecipes& recipes, Evidence evidence, const Steps& steps,
-                     const QuantizeOptions& options);
+  static Adjusted of(const Model& model, const NodeRecipes& recipes, Evidence evidence,
+                     const Steps& steps, const QuantizeOptions& options);
   // Quantizes it, and fits its layers to the samples.
   Candidate build(const NodeRecipes& recipes, const Samples& samples, const Steps& steps,
                   int64_t widest_block, const QuantizeOptions& options) const;
@@ -50,6 +52,10 @@ inline constexpr int64_t kNarrowestBlock = 192;
 
 // Of the layers that calibration can fit.
 int64_t layer_weight_count(const Subgraph& graph);
+
+// Whether a step may need the `effects` of the channels.
+bool needs_effects(const Subgraph& graph, const NodeRecipes& recipes, const Evidence& evidence,
+                   const QuantizeOptions& options);
 
 // How many of `count` samples are to judge the trials. None if there is only one.
 size_t judging_count(size_t count);
