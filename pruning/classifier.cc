@@ -5,7 +5,9 @@
 
 #include "pruning/layer_rows.h"
 #include "pruning/linear_algebra.h"
+#include "runtime/ops/traits.h"
 #include "training/data/metrics.h"
+#include "training/moments.h"
 
 namespace pare {
 namespace {
@@ -23,6 +25,18 @@ bool is_dense_classifier(const Model& model, const PrunableLayer& last) {
          last.layer.fan_in() <= kMostFeatures && weights.is_constant() &&
          weights.type == DataType::kFloat32 && LayerRows::suits(model, last) &&
          std::ranges::count(weights.data.as<float>(), 0.0F) < last.size() / 10;
+}
+
+// Whether the classifier's inputs are the means of the layer's channels.
+bool pools(const Model& model, const PrunableLayer& layer, const PrunableLayer& classifier) {
+  const auto only_pools = [](const Node& node) {
+    return is_reshape(node.op) || node.op == Op::AVERAGE_POOL_2D || node.op == Op::MEAN;
+  };
+  const Subgraph& graph = model.main();
+  const TensorId read = classifier.first_node(model).inputs[0];
+  return layer.layer.outputs() == classifier.layer.fan_in() &&
+         trace_back(graph, graph.producers(), read, only_pools) ==
+             layer.first_node(model).outputs[0];
 }
 
 LayerRows inputs_of(const Model& model, const PrunableLayer& layer, const Views& views,
@@ -63,6 +77,31 @@ bool agrees_more(const Model& corrected, const Model& model, const Model& dense,
 }
 
 }  // namespace
+
+void weigh_all_classes(const Model& model, const PrunableLayer& layer, BlockDiagonal& importance) {
+  if (layer.layer.positions() == 1) return;
+  const PrunableLayer last = all_layers(model).back();
+  if (layer.is_in_body() || !is_dense_classifier(model, last) || !pools(model, layer, last)) return;
+  // What all classes share changes no probability.
+  Moments moments(last.layer.fan_in());
+  moments.add(last.read(model).view());
+  const std::vector<double> covariance = moments.covariance();
+  const int64_t features = last.layer.fan_in();
+  double own_trace = 0;
+  for (int64_t i = 0; i < features; ++i) own_trace += covariance[i * features + i];
+  double trace = 0;
+  for (const Matrix& block : importance.blocks) trace += trace_of(block);
+  if (!(own_trace > 0)) return;
+  int64_t first = 0;
+  for (Matrix& block : importance.blocks) {
+    for (int64_t i = 0; i < block.rows; ++i) {
+      const double* row = &covariance[(first + i) * features + first];
+      for (int64_t j = 0; j < block.columns; ++j)
+        block.row(i)[j] = static_cast<float>(row[j] * trace / own_trace);
+    }
+    first += block.rows;
+  }
+}
 
 void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
                     const Views& views, int threads) {

@@ -1,9 +1,14 @@
 #pragma once
 
+#include "pruning/linear_algebra.h"
 #include "pruning/selection.h"
 #include "pruning/views.h"
 
 namespace pare {
+
+// If a dense classifier reads the layer through nothing but pooling, this replaces `importance`,
+// which the samples' classes have shaped, with that for all classes alike. Its trace stays.
+void weigh_all_classes(const Model& model, const PrunableLayer& layer, BlockDiagonal& importance);
 
 // `undo_shrinkage` runs up to this many views, each four times.
 inline constexpr int64_t kClassifierViews = 2048;

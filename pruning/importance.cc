@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "pruning/classifier.h"
+#include "pruning/windows.h"
 #include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
 #include "training/data/parallel.h"
@@ -68,10 +70,30 @@ class BufferedMoments {
 struct GradientSums {
   BufferedMoments after;
   BufferedMoments before;
+  // After the activation: of the gradients in some windows, and of each channel's sum there.
+  double squares = 0;
+  double squared_sums = 0;
 };
+
+void add_windows(const Network& network, const Node& node, const Views& views, size_t view,
+                 GradientSums& sums) {
+  constexpr int64_t kWindowsPerView = 8;
+  const PatchLayer layer =
+      PatchLayer::of(node, network.shape(node.inputs[0]), network.shape(node.inputs[1]));
+  for (const int64_t corner : views.choose(view, layer.positions(), kWindowsPerView)) {
+    std::vector<float> totals(layer.outputs());
+    for (const int64_t position : window_at(layer.geometry, corner)) {
+      const float* row = &network.gradient(node.outputs[0])[position * layer.outputs()];
+      add_rows(row, layer.outputs(), 1, totals.data());
+      sums.squares += std::transform_reduce(row, row + layer.outputs(), row, 0.0F);
+    }
+    sums.squared_sums += std::transform_reduce(totals.begin(), totals.end(), totals.begin(), 0.0F);
+  }
+}
 
 void add_gradients(const Network& network, const Node& node, const Views& views, size_t view,
                    GradientSums& sums) {
+  add_windows(network, node, views, view, sums);
   const std::span<const float> values = network.values(node.outputs[0], 0);
   const int64_t width = network.shape(node.outputs[0]).back();
   for (const int64_t position : views.choose(view, std::ssize(values) / width, kPositionsPerView)) {
@@ -172,9 +194,17 @@ std::vector<Importance> measure_importance(const Model& model,
       return all.mean_products();
     };
     result[i] = with_context(layers[i].name, [&] {
-      return importance_from(merged(&GradientSums::after), merged(&GradientSums::before),
-                             layers[i]);
+      BlockDiagonal after = merged(&GradientSums::after);
+      weigh_all_classes(model, layers[i], after);
+      return importance_from(std::move(after), merged(&GradientSums::before), layers[i]);
     });
+    double squares = 0;
+    double squared_sums = 0;
+    for (const std::vector<GradientSums>& own : sums) {
+      squares += own[i].squares;
+      squared_sums += own[i].squared_sums;
+    }
+    if (squares > 0) result[i].correlation = (squared_sums / squares - 1) / (kWindowPositions - 1);
   });
   return result;
 }

@@ -18,6 +18,8 @@ struct Importance {
   Curvature before_activation;
   // Those two have a diagonal near 1. This says how much the layer counts beside others.
   double weight;
+  // Of the gradients at two positions of a window: see windows.h.
+  double correlation = 0;
 };
 
 // One per layer, from that many passes forward and backward, or fewer by the deadline.

@@ -5,6 +5,7 @@
 
 #include "graph/origin.h"
 #include "pruning/body_probe.h"
+#include "pruning/windows.h"
 #include "training/data/parallel.h"
 
 namespace pare {
@@ -16,6 +17,8 @@ constexpr int64_t kBatchRowsPerInput = 5;
 constexpr int64_t kSmallestBatch = 2048;
 // The dense weights count as much as this many rows per input. That decides where rows are few.
 constexpr double kPriorRowsPerInput = 0.25;
+// The same where the rows are many, but come from few pictures.
+constexpr double kPriorWindowsPerInput = 0.05;
 
 // The positions of a layer in one view, for one run of a node after another.
 class Positions {
@@ -33,6 +36,7 @@ class Positions {
   }
 
   int64_t count() const { return count_; }
+  const Geometry& geometry() const { return layers_[0].geometry; }
 
   // Also copies that position of `outputs`, if there are any.
   void read(int64_t position, float* patch, const std::vector<Array>& outputs,
@@ -141,7 +145,7 @@ bool LayerRows::suits(const Model& model, const PrunableLayer& layer) {
 }
 
 LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLayer& layer,
-                             int64_t rows) {
+                             int64_t rows, bool in_windows) {
   const Views& views = given.views();
   const int threads = given.threads();
   if (layer.is_in_body()) return collect_in_body(given.model(), layer, views, rows, threads);
@@ -150,20 +154,27 @@ LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLaye
   const int64_t available = Positions(given.model(), layer, layer.nodes, inputs(0, 0)).count();
   const int64_t view_count = std::min<int64_t>(
       std::max(rows / std::min(available, kPositionsPerView), kFewestViews), views.size());
-  const int64_t per_view = std::clamp<int64_t>(rows / view_count, 1, available);
-  rows = view_count * per_view;
+  const int64_t window = in_windows ? kWindowPositions : 1;
+  const int64_t per_view = std::max<int64_t>(std::min(rows / view_count, available) / window, 1);
+  const int64_t windows = view_count * per_view;
 
-  LayerRows result{Matrix(rows, layer.layer.fan_in() + 1),
-                   Matrix(rows, wanted ? layer.layer.outputs() : 0)};
-  const std::vector<int64_t> places = views.choose(views.size(), rows, rows);
+  LayerRows result{.inputs = Matrix(windows * window, layer.layer.fan_in() + 1),
+                   .targets = Matrix(windows * window, wanted ? layer.layer.outputs() : 0),
+                   .window = window,
+                   .windows_per_input = pare::windows_per_input(layer, views.sample_count())};
+  const std::vector<int64_t> places = views.choose(views.size(), windows, windows);
   parallel_for(view_count, threads, [&](size_t view, int worker) {
     const Positions positions(given.model(), layer, layer.nodes, inputs(worker, view));
     const std::vector<Array> targets = outputs ? outputs(worker, view) : std::vector<Array>();
     const std::vector<int64_t> chosen = views.choose(view, positions.count(), per_view);
     for (int64_t i = 0; i < per_view; ++i) {
-      const int64_t row = places[view * per_view + i];
-      positions.read(chosen[i % chosen.size()], result.inputs.row(row), targets,
-                     result.targets.row(row));
+      const int64_t corner = chosen[i % chosen.size()];
+      int64_t row = places[view * per_view + i] * window;
+      for (const int64_t position :
+           in_windows ? window_at(positions.geometry(), corner) : std::vector{corner}) {
+        positions.read(position, result.inputs.row(row), targets, result.targets.row(row));
+        ++row;
+      }
     }
   });
   centre(result, given.model(), layer);
@@ -176,7 +187,10 @@ void LayerRows::give_own_bias(Model& model, const PrunableLayer& layer) {
 }
 
 int64_t LayerRows::batch_size() const {
-  return std::min(std::max(kBatchRowsPerInput * inputs.columns, kSmallestBatch), inputs.rows);
+  // The rows of a window say less than as many single ones.
+  const int64_t rows =
+      std::max(kBatchRowsPerInput * inputs.columns, kSmallestBatch) * (window > 1 ? 2 : 1);
+  return std::min(rows / window * window, inputs.rows);
 }
 
 Curvature LayerRows::input_curvature(int threads) const {
@@ -190,8 +204,9 @@ Curvature LayerRows::input_curvature(int threads) const {
                    doubt.variances.begin(),
                    [&](float most, float value) { return std::max(most, value * value / batch); });
   }
-  doubt.prior =
-      kPriorRowsPerInput * static_cast<double>(inputs.columns) / static_cast<double>(inputs.rows);
+  doubt.prior = std::max(
+      kPriorRowsPerInput * static_cast<double>(inputs.columns) / static_cast<double>(inputs.rows),
+      kPriorWindowsPerInput / windows_per_input);
   return Curvature::of_rows(inputs.view().row_range(0, rows), inputs.columns - 1, doubt, threads);
 }
 

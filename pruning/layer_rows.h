@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "pruning/curvature.h"
@@ -17,6 +18,9 @@ struct LayerRows {
   // After the layer's activation.
   Matrix targets;
   std::vector<float> mean_patch;
+  // This many rows in a row are one window. See windows.h, also for the other.
+  int64_t window = 1;
+  double windows_per_input = INFINITY;
 
   // False if the layer has groups, if its nodes do not share one constant bias, or if other ops
   // or subgraphs read its weights too, as with a tied embedding.
@@ -25,7 +29,7 @@ struct LayerRows {
   // Both have the same views and tensor ids. In a body, the two may take different paths, so there
   // the targets are from `given` too. A branch that the views never take gives no rows.
   static LayerRows collect(Watcher& given, Watcher* wanted, const PrunableLayer& layer,
-                           int64_t rows);
+                           int64_t rows, bool in_windows = false);
 
   // A new tensor with the values of the present bias, or zeros, as `write` would leave it.
   static void give_own_bias(Model& model, const PrunableLayer& layer);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pruning/unrolled.h"
+#include "pruning/windows.h"
 #include "runtime/base/fingerprint.h"
 #include "runtime/base/log.h"
 #include "training/data/feed.h"
@@ -52,6 +53,19 @@ int steps_for_deadline(const Model& dense, const Samples& samples, const PruneOp
   }
   const double steps = kMostEpochs * static_cast<double>(samples.size()) / batch;
   return static_cast<int>(std::clamp(steps, kFewestSteps, kMostSteps));
+}
+
+// Training makes a wide layer on a small map learn the samples by heart, and the harm to other
+// classes does not show on held-out samples of the same ones. Such layers keep their refit.
+void freeze_wide_layers(size_t samples, GradualPruning& pruning) {
+  constexpr double kFewestWindowsPerInput = 4;
+  const auto is_wide = [&](const LayerGoal& goal) {
+    return windows_per_input(goal.layer, samples) < kFewestWindowsPerInput;
+  };
+  for (const LayerGoal& goal : pruning.goals) {
+    if (is_wide(goal)) pruning.frozen.push_back(goal.layer.weights);
+  }
+  std::erase_if(pruning.goals, is_wide);
 }
 
 }  // namespace
@@ -103,6 +117,8 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
   if (follows_dense_model() && class_count(model.main()) == layers.back().layer.outputs() &&
       layers.size() > 1 && std::ranges::none_of(pruning.goals, is_last))
     pruning.frozen = {layers.back().weights};
+
+  if (follows_dense_model() && task.starts_pruned) freeze_wide_layers(samples_.size(), pruning);
 
   TrainingOptions training = training_;
   training.deadline = deadline;

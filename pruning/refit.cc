@@ -6,6 +6,7 @@
 
 #include "pruning/layer_rows.h"
 #include "pruning/sparse_solver.h"
+#include "pruning/windows.h"
 #include "training/data/parallel.h"
 #include "training/kernels.h"
 
@@ -17,8 +18,10 @@ constexpr int64_t kRowsPerInput = 200;
 // Narrow layers are cheap, so they get at least this many.
 constexpr int64_t kFewestRows = 32'768;
 // Few enough for a product's operands to stay in the cache, and a multiple of the six rows
-// that the product's kernel takes at a time.
-constexpr int64_t kRowsAtOnce = 510;
+// that the product's kernel takes at a time, and of a window.
+constexpr int64_t kRowsAtOnce = 504;
+// About this share of the squared error lies in the windows' means. It keeps the loss on its scale.
+constexpr float kShareOfMeans = 0.4F;
 // With fewer rows than this, a fit is chance, and so is the verdict on it.
 constexpr int64_t kFewestRowsToFit = 16;
 
@@ -42,9 +45,15 @@ class ClippedLoss {
     double loss = 0;
   };
 
-  ClippedLoss(const LayerRows& rows, const BlockDiagonal& importance, Clamp clamp, int64_t batch,
-              int threads)
-      : rows_(rows), importance_(importance), clamp_(clamp), threads_(threads), batch_(batch) {}
+  // See `weight_of_means` for `of_means`.
+  ClippedLoss(const LayerRows& rows, const BlockDiagonal& importance, Clamp clamp, float of_means,
+              int64_t batch, int threads)
+      : rows_(rows),
+        importance_(importance),
+        clamp_(clamp),
+        of_means_(of_means),
+        threads_(threads),
+        batch_(batch) {}
 
   // On the next batch of rows.
   Result at(const Matrix& weights) {
@@ -53,8 +62,8 @@ class ClippedLoss {
     std::vector<Result> parts(threads_);
     parallel_for(threads_, threads_, [&](int64_t part, int) {
       parts[part].gradient = Matrix(weights.rows, weights.columns);
-      const int64_t end = next_ + batch_ * (part + 1) / threads_;
-      for (int64_t first = next_ + batch_ * part / threads_; first < end; first += kRowsAtOnce)
+      const int64_t end = start_of(part + 1);
+      for (int64_t first = start_of(part); first < end; first += kRowsAtOnce)
         add(transposed, first, std::min(kRowsAtOnce, end - first), parts[part]);
     });
     next_ += batch_;
@@ -67,6 +76,25 @@ class ClippedLoss {
   }
 
  private:
+  // Threads share out whole windows.
+  int64_t start_of(int64_t part) const {
+    return next_ + batch_ / rows_.window * part / threads_ * rows_.window;
+  }
+
+  Matrix with_means(Matrix errors) const {
+    const float scale = 1 / (1 + kShareOfMeans * of_means_);
+    const float of_sum = of_means_ / static_cast<float>(rows_.window);
+    for (int64_t first = 0; first < errors.rows && of_means_ > 0; first += rows_.window) {
+      std::vector<float> sums(errors.columns);
+      add_rows(errors.row(first), errors.columns, rows_.window, sums.data());
+      for (int64_t i = first; i < first + rows_.window; ++i) {
+        std::transform(sums.begin(), sums.end(), errors.row(i), errors.row(i),
+                       [=](float sum, float own) { return scale * (own + of_sum * sum); });
+      }
+    }
+    return errors;
+  }
+
   void add(const Matrix& transposed, int64_t first, int64_t count, Result& sum) const {
     const MatrixView inputs = rows_.inputs.view().row_range(first, count);
     Matrix errors = product(inputs, transposed.view(), 1);
@@ -81,7 +109,7 @@ class ClippedLoss {
       const bool rightly_clipped = (y == targets[i]) & ((y == clamp.min) | (y == clamp.max));
       shares[i] = rightly_clipped ? 0 : share;
     }
-    Matrix pulls = product(errors.view(), importance_.view(), 1);
+    Matrix pulls = product(with_means(errors).view(), importance_.view(), 1);
     std::ranges::transform(pulls.values, shares, pulls.values.begin(), std::multiplies<>());
     sum.loss += std::transform_reduce(pulls.values.begin(), pulls.values.end(),
                                       errors.values.begin(), 0.0F);
@@ -91,6 +119,7 @@ class ClippedLoss {
   const LayerRows& rows_;
   const BlockDiagonal& importance_;
   Clamp clamp_;
+  float of_means_;
   int threads_;
   int64_t batch_;
   int64_t next_ = 0;
@@ -136,10 +165,11 @@ bool solve(SparseSolver& solver, ClippedLoss& loss, int64_t zeros, double cautio
 
 // Nothing if even the most cautious steps overshoot.
 std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const PrunableLayer& layer,
-                          const Importance& importance, const Pattern& pattern, int64_t zeros,
-                          int threads, Deadline deadline) {
+                          const Importance& importance, float of_means, const Pattern& pattern,
+                          int64_t zeros, int threads, Deadline deadline) {
   ClippedLoss loss(rows, importance.after_activation,
-                   Clamp::of(layer.first_node(model).activation()), rows.batch_size(), threads);
+                   Clamp::of(layer.first_node(model).activation()), of_means, rows.batch_size(),
+                   threads);
   const Matrix start = rows.read(model, layer);
   const Curvature inputs = rows.input_curvature(threads);
   // Doing much worse than no weights at all means that the steps overshoot.
@@ -156,22 +186,27 @@ std::optional<Matrix> fit(const LayerRows& rows, const Model& model, const Pruna
 
 Refitter::Refitter(Model& model, const Model& dense, const Views& views, size_t layer_count,
                    int threads)
-    : model_(model), threads_(threads), rows_(model, dense, views.split(), layer_count, threads) {}
+    : model_(model),
+      threads_(threads),
+      sample_count_(views.sample_count()),
+      rows_(model, dense, views.split(), layer_count, threads) {}
 
 void Refitter::prune(const PrunableLayer& layer, const Importance& importance,
                      const Pattern& pattern, int64_t zeros, Deadline deadline) {
-  const LayerRows rows =
-      rows_.for_fitting(layer, std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows));
+  const float of_means = weight_of_means(layer, sample_count_, importance.correlation);
+  const int64_t wanted = std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows);
+  const LayerRows rows = rows_.for_fitting(layer, wanted, of_means > 0);
   const LayerRows unseen = rows_.for_judging(layer);
   const std::optional<Matrix> fitted =
       rows.inputs.rows < kFewestRowsToFit || unseen.inputs.rows == 0
           ? std::nullopt
-          : fit(rows, model_, layer, importance, pattern, zeros, threads_, deadline);
+          : fit(rows, model_, layer, importance, of_means, pattern, zeros, threads_, deadline);
 
   prune_by_magnitude(model_, layer, pattern, zeros);
   if (!fitted) return;
   ClippedLoss judge(unseen, importance.after_activation,
-                    Clamp::of(layer.first_node(model_).activation()), unseen.inputs.rows, threads_);
+                    Clamp::of(layer.first_node(model_).activation()), 0, unseen.inputs.rows,
+                    threads_);
   const double loss_with = judge.at(unseen.taken_from(rows, *fitted)).loss;
   const double loss_without = judge.at(unseen.read(model_, layer)).loss;
   if (loss_with < loss_without) rows.write(model_, layer, *fitted);

@@ -25,6 +25,7 @@ class Refitter {
  private:
   Model& model_;
   int threads_;
+  size_t sample_count_;
   RefitRows rows_;
 };
 

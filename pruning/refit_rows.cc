@@ -18,9 +18,10 @@ RefitRows::RefitRows(const Model& model, const Model& dense, const std::pair<Vie
       judging_{{model, views.second, layer_count, threads},
                {dense, views.second, layer_count, threads}} {}
 
-LayerRows RefitRows::for_fitting(const PrunableLayer& layer, int64_t wanted) {
+LayerRows RefitRows::for_fitting(const PrunableLayer& layer, int64_t wanted, bool in_windows) {
   const int64_t most = kMostFloats / (layer.layer.fan_in() + layer.layer.outputs());
-  return LayerRows::collect(fitting_.changed, &fitting_.dense, layer, std::min(wanted, most));
+  return LayerRows::collect(fitting_.changed, &fitting_.dense, layer, std::min(wanted, most),
+                            in_windows);
 }
 
 LayerRows RefitRows::for_judging(const PrunableLayer& layer) {

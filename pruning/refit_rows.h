@@ -17,7 +17,7 @@ class RefitRows {
             size_t layer_count, int threads);
 
   // As many as are `wanted`, if the views have them and they fit in memory.
-  LayerRows for_fitting(const PrunableLayer& layer, int64_t wanted);
+  LayerRows for_fitting(const PrunableLayer& layer, int64_t wanted, bool in_windows = false);
   LayerRows for_judging(const PrunableLayer& layer);
 
  private:

@@ -1,0 +1,57 @@
+#include "pruning/windows.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pare {
+namespace {
+
+constexpr int64_t kSide = 3;
+constexpr int64_t kSpacing = 2;
+static_assert(kSide * kSide == kWindowPositions);
+// With fewer windows for each input, a fit to their means learns the samples by heart.
+constexpr double kFewestPerInput = 2;
+constexpr double kWeightPerWindow = 2.5;
+// Beyond this, the single positions have no say anyway.
+constexpr double kMostWeight = 20;
+
+bool reads_feature_map(const PrunableLayer& layer) {
+  const Geometry& g = layer.layer.geometry;
+  return !layer.is_in_body() && layer.nodes.size() == 1 &&
+         std::min(g.height.output, g.width.output) > (kSide - 1) * kSpacing;
+}
+
+}  // namespace
+
+std::vector<int64_t> window_at(const Geometry& geometry, int64_t corner) {
+  const int64_t height = geometry.height.output;
+  const int64_t width = geometry.width.output;
+  const int64_t first_row = corner / width / height * height;  // of this map in the batch
+  std::vector<int64_t> positions;
+  for (int64_t down = 0; down < kSide; ++down) {
+    const int64_t row = first_row + (corner / width + down * kSpacing) % height;
+    for (int64_t across = 0; across < kSide; ++across)
+      positions.push_back(row * width + (corner + across * kSpacing) % width);
+  }
+  return positions;
+}
+
+double windows_per_input(const PrunableLayer& layer, size_t samples) {
+  if (!reads_feature_map(layer)) return INFINITY;
+  constexpr double kArea = kWindowPositions * kSpacing * kSpacing;
+  return static_cast<double>(samples) * static_cast<double>(layer.layer.positions()) / kArea /
+         static_cast<double>(layer.layer.fan_in());
+}
+
+float weight_of_means(const PrunableLayer& layer, size_t samples, double correlation) {
+  if (!reads_feature_map(layer)) return 0;
+  const double affordable =
+      kWeightPerWindow * (windows_per_input(layer, samples) - kFewestPerInput);
+  // The gradients' variance along a window's mean, over that across it, less the 1 that all have.
+  const double called_for =
+      correlation < 1 ? kWindowPositions * correlation / (1 - correlation) : kMostWeight;
+  const double weight = std::min({called_for, affordable, kMostWeight});
+  return weight >= 1 ? static_cast<float>(weight) : 0;
+}
+
+}  // namespace pare
