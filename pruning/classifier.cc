@@ -24,7 +24,7 @@ bool is_dense_classifier(const Model& model, const PrunableLayer& last) {
   return !last.is_in_body() && class_count(model.main()) == last.layer.outputs() &&
          last.layer.fan_in() <= kMostFeatures && weights.is_constant() &&
          weights.type == DataType::kFloat32 && LayerRows::suits(model, last) &&
-         std::ranges::count(weights.data.as<float>(), 0.0F) < last.size() / 10;
+         10 * std::ranges::count(weights.data.as<float>(), 0.0F) < last.size();
 }
 
 // Whether the classifier's inputs are the means of the layer's channels.

@@ -25,6 +25,8 @@ constexpr double kFewestSteps = 50;
 // Where time is short, many small steps get further than few large ones.
 constexpr int kSmallBatch = 8;
 constexpr int kSamplesPerThread = 4;
+// With fewer samples than this for each class, some classes are likely to have none.
+constexpr size_t kSamplesToShowClass = 10;
 
 Unrolled unrolled(const Model& model, const Samples& samples) {
   return {model, shapes_of(samples.inputs(0))};
@@ -118,7 +120,10 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
       layers.size() > 1 && std::ranges::none_of(pruning.goals, is_last))
     pruning.frozen = {layers.back().weights};
 
-  if (follows_dense_model() && task.starts_pruned) freeze_wide_layers(samples_.size(), pruning);
+  const auto classes = static_cast<size_t>(class_count(model.main()).value_or(0));
+  if (follows_dense_model() && task.starts_pruned &&
+      samples_.size() < kSamplesToShowClass * classes)
+    freeze_wide_layers(samples_.size(), pruning);
 
   TrainingOptions training = training_;
   training.deadline = deadline;

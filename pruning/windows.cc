@@ -15,10 +15,11 @@ constexpr double kWeightPerWindow = 2.5;
 // Beyond this, the single positions have no say anyway.
 constexpr double kMostWeight = 20;
 
-bool reads_feature_map(const PrunableLayer& layer) {
+// Zero for a layer that has no one map.
+int64_t shorter_side(const PrunableLayer& layer) {
   const Geometry& g = layer.layer.geometry;
-  return !layer.is_in_body() && layer.nodes.size() == 1 &&
-         std::min(g.height.output, g.width.output) > (kSide - 1) * kSpacing;
+  if (layer.is_in_body() || layer.nodes.size() > 1) return 0;
+  return std::min(g.height.output, g.width.output);
 }
 
 }  // namespace
@@ -37,14 +38,14 @@ std::vector<int64_t> window_at(const Geometry& geometry, int64_t corner) {
 }
 
 double windows_per_input(const PrunableLayer& layer, size_t samples) {
-  if (!reads_feature_map(layer)) return INFINITY;
+  if (shorter_side(layer) < 2) return INFINITY;
   constexpr double kArea = kWindowPositions * kSpacing * kSpacing;
-  return static_cast<double>(samples) * static_cast<double>(layer.layer.positions()) / kArea /
-         static_cast<double>(layer.layer.fan_in());
+  const double per_sample = std::max(static_cast<double>(layer.layer.positions()) / kArea, 1.0);
+  return static_cast<double>(samples) * per_sample / static_cast<double>(layer.layer.fan_in());
 }
 
 float weight_of_means(const PrunableLayer& layer, size_t samples, double correlation) {
-  if (!reads_feature_map(layer)) return 0;
+  if (shorter_side(layer) <= (kSide - 1) * kSpacing) return 0;
   const double affordable =
       kWeightPerWindow * (windows_per_input(layer, samples) - kFewestPerInput);
   // The gradients' variance along a window's mean, over that across it, less the 1 that all have.

@@ -25,6 +25,17 @@ def test_few_photos_recover_more_than_the_refit(dense, data, out):
     assert top1(out) > refitted + 0.01
 
 
+def test_a_wide_layer_keeps_its_refit_when_photos_are_few(dense, data, out, tmp_path):
+    np.save(tmp_path / "images.npy", fashion("t10k", 50)[0])
+    line = ["prune", dense, "-o", out, "--sparsity", 0.9, *data[:2], "--samples", 60, *ANY_LOSS]
+    pare(*line)
+    refitted = pruned_weights(out)
+    report = pare_json(*line, "--steps", 40, "--batch", 8, "--validation", tmp_path / "images.npy")
+    trained = pruned_weights(out)
+    assert report["kept_step"] > 0 and (trained[0] != refitted[0]).any()
+    assert (trained[-1] == refitted[-1]).all()
+
+
 def test_training_that_harms_is_not_kept(dense, data, out):
     line = ["prune", dense, "-o", out, "--sparsity", 0.5, *data[:2], "--samples", 300]
     report = pare_json(*line, "--steps", 10, "--rate", 1, "--rate-schedule", "constant")

@@ -1,3 +1,3 @@
 pare_suite(pruning
-  SOURCES pruning_test.cc
+  SOURCES importance_test.cc pruning_test.cc
   LINKS pare_pruning)
