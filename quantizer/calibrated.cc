@@ -80,7 +80,7 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, NodeRecipes& recipes,
     trial.statistics.resize(all.statistics.size());
   }
 
-  if (needs_effects(prepared.main(), recipes, trial, options))
+  if (needs_effects(prepared, recipes, trial, options))
     measure_effects(prepared.main(), for_trials, options.threads, trial.statistics);
   for (size_t id = 0; id < all.statistics.size(); ++id)
     all.statistics[id].effects = trial.statistics[id].effects;

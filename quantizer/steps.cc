@@ -114,7 +114,8 @@ class Trials {
     if (!options_.has_channel_scales())
       add_if_better("shrinking outlier channels", with(&Steps::shrink_channels, true));
     const auto has_effects = [](const TensorStatistics& seen) { return !seen.effects.empty(); };
-    if (std::ranges::any_of(evidence_.statistics, has_effects)) {
+    if (steps_.fitting == Fitting::kWeights &&
+        std::ranges::any_of(evidence_.statistics, has_effects)) {
       Steps copying = with(&Steps::copy_channels, true);
       copying.remove_dead_channels = true;  // that alone may have gained nothing
       add_if_better("copying sensitive channels", copying);
@@ -250,9 +251,14 @@ int64_t layer_weight_count(const Subgraph& graph) {
   return count;
 }
 
-bool needs_effects(const Subgraph& graph, const NodeRecipes& recipes, const Evidence& evidence,
+bool needs_effects(const Model& model, const NodeRecipes& recipes, const Evidence& evidence,
                    const QuantizeOptions& options) {
-  if (!options.refine || !has_8_bit_activations(options)) return false;
+  // Copies share their channel's weights, whose parts only fitted rounding keeps from vanishing.
+  // Costly trials do without that.
+  if (!options.refine || !has_8_bit_activations(options) ||
+      has_costly_trials(model, evidence.samples))
+    return false;
+  const Subgraph& graph = model.main();
   Subgraph live = graph;
   return remove_dead_channels(live, recipes, evidence.statistics, evidence.samples.size(),
                               options.has_channel_scales()) > 0 &&

@@ -54,7 +54,7 @@ inline constexpr int64_t kNarrowestBlock = 192;
 int64_t layer_weight_count(const Subgraph& graph);
 
 // Whether a step may need the `effects` of the channels.
-bool needs_effects(const Subgraph& graph, const NodeRecipes& recipes, const Evidence& evidence,
+bool needs_effects(const Model& model, const NodeRecipes& recipes, const Evidence& evidence,
                    const QuantizeOptions& options);
 
 // How many of `count` samples are to judge the trials. None if there is only one.

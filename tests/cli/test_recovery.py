@@ -38,7 +38,7 @@ def test_a_wide_layer_keeps_its_refit_when_photos_are_few(dense, data, out, tmp_
 
 def test_training_that_harms_is_not_kept(dense, data, out):
     line = ["prune", dense, "-o", out, "--sparsity", 0.5, *data[:2], "--samples", 300]
-    report = pare_json(*line, "--steps", 10, "--rate", 1, "--rate-schedule", "constant")
+    report = pare_json(*line, "--steps", 10, "--rate", 0.1, "--rate-schedule", "constant")
     assert (report["steps"], report["kept_step"]) == (10, 0)
     assert top1(out) > top1(dense) - 0.02
 
