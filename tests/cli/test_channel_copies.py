@@ -1,4 +1,4 @@
-"""pare quantize fills dead channels with dithered copies of the channels that rounding harms most."""
+"""pare quantize fills dead channels with dithered copies of those that rounding harms most."""
 
 import numpy as np
 import pytest
@@ -24,7 +24,9 @@ def separable_block(folder, zeros=()):
     shape = [1, SIDE, SIDE, WIDTH]
     steps = {"strideH": 1, "strideW": 1}
     relu = {**steps, "fusedActivationFunction": 1}
-    x = g.op("CONV_2D", [g.input([1, SIDE, SIDE, 4]), first, bias], shape, options("Conv2D", **relu))
+    x = g.op(
+        "CONV_2D", [g.input([1, SIDE, SIDE, 4]), first, bias], shape, options("Conv2D", **relu)
+    )
     x = g.op(
         "DEPTHWISE_CONV_2D",
         [x, taps, np.zeros(WIDTH)],
