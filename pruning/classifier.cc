@@ -78,9 +78,9 @@ bool agrees_more(const Model& corrected, const Model& model, const Model& dense,
 
 }  // namespace
 
-void weigh_all_classes(const Model& model, const PrunableLayer& layer, BlockDiagonal& importance) {
+void weigh_all_classes(const Model& model, const PrunableLayer& layer, const PrunableLayer& last,
+                       BlockDiagonal& importance) {
   if (layer.layer.positions() == 1) return;
-  const PrunableLayer last = all_layers(model).back();
   if (layer.is_in_body() || !is_dense_classifier(model, last) || !pools(model, layer, last)) return;
   // What all classes share changes no probability.
   Moments moments(last.layer.fan_in());

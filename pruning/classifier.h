@@ -6,9 +6,11 @@
 
 namespace pare {
 
-// If a dense classifier reads the layer through nothing but pooling, this replaces `importance`,
-// which the samples' classes have shaped, with that for all classes alike. Its trace stays.
-void weigh_all_classes(const Model& model, const PrunableLayer& layer, BlockDiagonal& importance);
+// If the model's `last` layer is a dense classifier that reads `layer` through nothing but pooling,
+// this replaces `importance`, which the samples' classes have shaped, with that for all classes
+// alike. Its trace stays.
+void weigh_all_classes(const Model& model, const PrunableLayer& layer, const PrunableLayer& last,
+                       BlockDiagonal& importance);
 
 // `undo_shrinkage` runs up to this many views, each four times.
 inline constexpr int64_t kClassifierViews = 2048;

@@ -7,7 +7,6 @@
 #include "pruning/classifier.h"
 #include "pruning/windows.h"
 #include "runtime/base/fingerprint.h"
-#include "runtime/base/log.h"
 #include "training/data/parallel.h"
 #include "training/data/progress.h"
 #include "training/kernels.h"
@@ -80,6 +79,7 @@ void add_windows(const Network& network, const Node& node, const Views& views, s
   constexpr int64_t kWindowsPerView = 8;
   const PatchLayer layer =
       PatchLayer::of(node, network.shape(node.inputs[0]), network.shape(node.inputs[1]));
+  if (layer.positions() == 1) return;
   for (const int64_t corner : views.choose(view, layer.positions(), kWindowsPerView)) {
     std::vector<float> totals(layer.outputs());
     for (const int64_t position : window_at(layer.geometry, corner)) {
@@ -116,12 +116,8 @@ std::optional<OutputGradients> gradients_for(const Subgraph& graph,
   std::vector<std::vector<Array>> examples;
   for (size_t view = 0; view < std::min(kExamples, views.size()); ++view)
     examples.push_back(views.inputs(view));
-  try {
-    return OutputGradients(graph, weights, examples, threads);
-  } catch (const Error& error) {
-    log_info("all channels of a layer count the same in the refit, because {}", error.what());
-    return {};
-  }
+  return OutputGradients::of(graph, weights, examples, threads,
+                             "all channels of a layer count the same in the refit");
 }
 
 // By worker, and then by layer.
@@ -187,15 +183,16 @@ std::vector<Importance> measure_importance(const Model& model,
   }
   sample_gradients(model.main(), layers, views, passes, deadline, sums);
   std::vector<Importance> result(layers.size());
+  const std::vector<PrunableLayer> all = all_layers(model);
   parallel_for(layers.size(), threads, [&](size_t i, int) {
     const auto merged = [&](BufferedMoments GradientSums::*part) {
-      BufferedMoments all(layers[i].layer.outputs());
-      for (std::vector<GradientSums>& own : sums) all.take_from(own[i].*part);
-      return all.mean_products();
+      BufferedMoments total(layers[i].layer.outputs());
+      for (std::vector<GradientSums>& own : sums) total.take_from(own[i].*part);
+      return total.mean_products();
     };
     result[i] = with_context(layers[i].name, [&] {
       BlockDiagonal after = merged(&GradientSums::after);
-      weigh_all_classes(model, layers[i], after);
+      weigh_all_classes(model, layers[i], all.back(), after);
       return importance_from(std::move(after), merged(&GradientSums::before), layers[i]);
     });
     double squares = 0;

@@ -98,21 +98,31 @@ class Channels {
 
 float step_of(const TensorStatistics& seen) { return Grid::covering(seen.range()).scale; }
 
-// What rounding does to the output if a channel is there that many times. The copies' errors cancel
-// in the first of the `outputs`, and are unrelated in the others.
-double harm(const std::vector<const TensorStatistics*>& outputs, int64_t channel, double copies) {
-  double sum = 0;
+// What rounding does to the output if a channel is there several times. The copies' errors cancel
+// in the first layer's output, and are unrelated in the others.
+struct Harm {
+  double cancelling = 0;
+  double unrelated = 0;
+
+  double with(double copies) const { return cancelling / (copies * copies) + unrelated / copies; }
+};
+
+// By channel.
+std::vector<Harm> harms_in(const std::vector<const TensorStatistics*>& outputs) {
+  std::vector<Harm> harms(outputs[0]->effects.size());
   for (const TensorStatistics* output : outputs) {
     const double step = step_of(*output);
-    sum +=
-        output->effects[channel] * step * step / (output == outputs[0] ? copies * copies : copies);
+    for (size_t c = 0; c < harms.size(); ++c) {
+      double& sum = output == outputs[0] ? harms[c].cancelling : harms[c].unrelated;
+      sum += output->effects[c] * step * step;
+    }
   }
-  return sum;
+  return harms;
 }
 
 // For each channel that is read: itself, and the free places that it gets.
 std::vector<Family> share_out(const std::vector<int64_t>& free, const Channels& channels,
-                              const std::vector<const TensorStatistics*>& outputs) {
+                              const std::vector<Harm>& harms) {
   std::vector<Family> families;
   for (int64_t c = 0; c < channels.count(); ++c) {
     if (channels.is_read(c)) families.push_back({c});
@@ -120,7 +130,7 @@ std::vector<Family> share_out(const std::vector<int64_t>& free, const Channels& 
   if (families.empty()) return {};
   const auto gain_of_another = [&](const Family& family) {
     const auto copies = static_cast<double>(family.size());
-    return harm(outputs, family[0], copies) - harm(outputs, family[0], copies + 1);
+    return harms[family[0]].with(copies) - harms[family[0]].with(copies + 1);
   };
   for (const int64_t place : free)
     std::ranges::max_element(families, {}, gain_of_another)->push_back(place);
@@ -152,8 +162,9 @@ int fill_dead_channels(Subgraph& graph, const Subgraph& source, const Chain& cha
   }
   const Channels channels(graph, chain);
   const std::vector<int64_t> free = channels.free_places(Channels(source, chain));
-  const std::vector<Family> families = share_out(free, channels, outputs);
-  if (free.empty() || families.empty()) return 0;
+  if (free.empty()) return 0;
+  const std::vector<Family> families = share_out(free, channels, harms_in(outputs));
+  if (families.empty()) return 0;
   const float step = step_of(*outputs[0]);
   spread(families, chain, step, graph);
   if (unshrunk) spread(families, chain, step, unshrunk->model.main());

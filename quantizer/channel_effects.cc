@@ -1,8 +1,8 @@
 #include "quantizer/channel_effects.h"
 
-#include "runtime/ops/arithmetic.h"
 #include "training/data/gate.h"
 #include "training/data/parallel.h"
+#include "training/kernels.h"
 #include "training/output_gradients.h"
 
 namespace pare {
@@ -20,15 +20,12 @@ using Effects = std::vector<std::vector<float>>;
 
 void add_gradients(const Network& network, const Node& node, std::vector<float>& effects) {
   const TensorId output = node.outputs[0];
-  const std::span<const float> values = network.values(output, 0);
-  const std::span<const float> gradient = network.gradient(output);
-  const Clamp clamp = Clamp::of(node.activation());
+  std::vector<float> gated(network.gradient(output).begin(), network.gradient(output).end());
+  gate_by_clamp(Clamp::of(node.activation()), network.values(output, 0).data(), gated.data(),
+                std::ssize(gated));
   effects.resize(network.shape(output).back());
-  for (size_t first = 0; first < values.size(); first += effects.size()) {
-    for (size_t c = 0; c < effects.size(); ++c) {
-      const bool is_clipped = values[first + c] <= clamp.min || values[first + c] >= clamp.max;
-      effects[c] += is_clipped ? 0 : gradient[first + c] * gradient[first + c];
-    }
+  for (size_t first = 0; first < gated.size(); first += effects.size()) {
+    for (size_t c = 0; c < effects.size(); ++c) effects[c] += gated[first + c] * gated[first + c];
   }
 }
 
@@ -37,15 +34,17 @@ std::vector<Effects> effects_by_pass(const Subgraph& graph, const Samples& sampl
   std::vector<std::vector<Array>> examples;
   for (size_t i = 0; i < std::min(kExamples, samples.size()); ++i)
     examples.push_back(samples.inputs(i));
-  OutputGradients gradients(graph, layer_parameters(graph), examples, threads);
+  std::optional<OutputGradients> gradients = OutputGradients::of(
+      graph, layer_parameters(graph), examples, threads, "no channel is copied");
+  if (!gradients) return {};
   const double count = std::clamp(kBudget / cost_of(graph), kFewestPasses, kMostPasses);
   std::vector<Effects> passes(static_cast<size_t>(count), Effects(graph.tensors.size()));
   parallel_for(passes.size(), threads, [&](size_t pass, int worker) {
-    gradients.sample(worker, samples.inputs(pass % samples.size()), pass,
-                     [&](const Network& network, NodeId id) {
-                       const Node& node = graph.nodes[id];
-                       add_gradients(network, node, passes[pass][node.outputs[0]]);
-                     });
+    gradients->sample(worker, samples.inputs(pass % samples.size()), pass,
+                      [&](const Network& network, NodeId id) {
+                        const Node& node = graph.nodes[id];
+                        add_gradients(network, node, passes[pass][node.outputs[0]]);
+                      });
   });
   return passes;
 }
@@ -54,12 +53,7 @@ std::vector<Effects> effects_by_pass(const Subgraph& graph, const Samples& sampl
 
 void measure_effects(const Subgraph& graph, const Samples& samples, int threads,
                      std::vector<TensorStatistics>& statistics) {
-  std::vector<Effects> passes;
-  try {
-    passes = effects_by_pass(graph, samples, threads);
-  } catch (const Error&) {
-    return;  // the steps that would use them do without
-  }
+  const std::vector<Effects> passes = effects_by_pass(graph, samples, threads);
   for (const Effects& pass : passes) {
     for (size_t id = 0; id < pass.size(); ++id) {
       std::vector<float>& sums = statistics[id].effects;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "quantizer/layer_pair.h"
 #include "runtime/ops/arithmetic.h"
 #include "training/frontier.h"
 #include "training/moments.h"
@@ -208,21 +209,15 @@ Unshrunk shrink_outlier_channels(Model& model, const NodeRecipes& recipes,
                                  const Samples& samples, int threads) {
   Subgraph& graph = model.main();
   const std::vector<std::vector<NodeId>> consumers = graph.consumers();
-  const auto is_adjustable = [&](NodeId id) {
-    return recipes.is_quantized(id) && PatchLayer::is_layer(graph.nodes[id]) &&
-           recipes.nodes[id].is_adjustable();
-  };
   const size_t sample_count = std::min(samples.size(), kMostSamples);
   Frontier frontier(model, samples, threads);
   Unshrunk before{model};
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const std::optional<LayerPair> layers = LayerPair::from(graph, recipes, consumers, id);
+    if (!layers || layers->path.size() > 1) continue;
     const Node& maker = graph.nodes[id];
-    if (!is_adjustable(id)) continue;
+    const Node& reader = graph.nodes[layers->reader];
     const TensorId between = maker.outputs[0];
-    if (consumers[between].size() != 1 || !is_adjustable(consumers[between][0]) ||
-        std::ranges::count(graph.outputs, between) > 0)
-      continue;
-    const Node& reader = graph.nodes[consumers[between][0]];
     frontier.advance(id, sample_count);
     Pair pair(graph, maker, reader, statistics[between].range().width() / Grid::kSteps);
     const std::optional<ChannelScales> scales =

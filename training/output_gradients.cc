@@ -1,6 +1,7 @@
 #include "training/output_gradients.h"
 
 #include "runtime/base/fingerprint.h"
+#include "runtime/base/log.h"
 #include "training/data/feed.h"
 
 namespace pare {
@@ -13,6 +14,18 @@ OutputGradients::OutputGradients(const Subgraph& graph, const std::vector<Tensor
   std::vector<std::vector<Array>> outputs;
   for (const std::vector<Array>& inputs : examples) outputs.push_back(run(0, inputs));
   loss_.emplace(heads_, outputs, kTemperature);
+}
+
+std::optional<OutputGradients> OutputGradients::of(const Subgraph& graph,
+                                                   const std::vector<TensorId>& weights,
+                                                   const std::vector<std::vector<Array>>& examples,
+                                                   int workers, std::string_view consequence) {
+  try {
+    return OutputGradients(graph, weights, examples, workers);
+  } catch (const Error& error) {
+    log_info("{}, because {}", consequence, error.what());
+    return {};
+  }
 }
 
 std::vector<Array> OutputGradients::run(int worker, const std::vector<Array>& inputs) {

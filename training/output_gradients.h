@@ -17,9 +17,12 @@ class OutputGradients {
   static constexpr float kTemperature = 2;
 
   // Reaches back to the layers that have these weights. `examples` put the outputs on a scale.
-  // `graph` must outlive this. Fails if an op on the way has no gradient.
-  OutputGradients(const Subgraph& graph, const std::vector<TensorId>& weights,
-                  const std::vector<std::vector<Array>>& examples, int workers);
+  // `graph` must outlive it. If an op on the way has no gradient there is none, and the log gives
+  // the `consequence` with its cause.
+  static std::optional<OutputGradients> of(const Subgraph& graph,
+                                           const std::vector<TensorId>& weights,
+                                           const std::vector<std::vector<Array>>& examples,
+                                           int workers, std::string_view consequence);
 
   // One pass forward and backward. `observe` sees each layer's node, while the network has the
   // gradient of its output after the activation. Each worker must keep to one thread at a time.
@@ -27,6 +30,9 @@ class OutputGradients {
               const std::function<void(const Network&, NodeId)>& observe);
 
  private:
+  OutputGradients(const Subgraph& graph, const std::vector<TensorId>& weights,
+                  const std::vector<std::vector<Array>>& examples, int workers);
+
   std::vector<Array> run(int worker, const std::vector<Array>& inputs);
 
   std::vector<Head> heads_;

@@ -69,7 +69,8 @@ TEST_CASE("a feature that all classes read alike has no importance") {
   const Model model = two_layers(true);
   BlockDiagonal importance{{Matrix(kChannels, kChannels)}};
   importance.blocks[0].values = {1, 0.5F, 0.5F, 3};
-  weigh_all_classes(model, all_layers(model)[0], importance);
+  const std::vector<PrunableLayer> layers = all_layers(model);
+  weigh_all_classes(model, layers[0], layers.back(), importance);
   CHECK(importance.blocks[0].values == std::vector<float>{4, 0, 0, 0});
 }
 
