@@ -3,4 +3,4 @@ pare_suite(training
   LINKS pare_training)
 
 pare_suite(data
-  SOURCES data/readers_test.cc data/search_test.cc)
+  SOURCES data/loss_meter_test.cc data/readers_test.cc data/search_test.cc)

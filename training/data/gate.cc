@@ -15,7 +15,8 @@ constexpr size_t kSamplesPerHeldOut = 5;
 // With fewer held-out samples, a ruined model may pass by luck. It is then also run on some that it
 // was fitted on, which can fail it but never vouch for it.
 constexpr size_t kFewestToPassAlone = 16;
-// With fewer, a rare class may be missing, and a constant answer is looked for on those too.
+// With fewer, a rare class may be missing. Unless the answer is seen to vary on them, a constant
+// one is looked for on the fitted samples too.
 constexpr size_t kFewestToShowRareClasses = 64;
 constexpr size_t kFittedSamplesChecked = 64;
 // Seeded inputs for choosing and for checking come from streams of their own.
@@ -252,7 +253,8 @@ std::optional<std::string> Gate::failure_on_fitted_samples(
     const Model& result, const std::optional<Scores>& held_out) const {
   const bool counts_any_loss = held_out_.size() < kFewestToPassAlone;
   const bool may_miss_a_class =
-      held_out && held_out->agreement && held_out_.size() < kFewestToShowRareClasses;
+      held_out && held_out->agreement && held_out_.size() < kFewestToShowRareClasses &&
+      !std::ranges::all_of(held_out->losses, &OutputLoss::is_seen_to_vary);
   if (!counts_any_loss && !may_miss_a_class) return std::nullopt;
   const Samples fitted = fitting_->first(kFittedSamplesChecked);
   for (const Judgement& one : judge(on_samples(result, fitted).losses, limits_)) {

@@ -253,6 +253,26 @@ bool LossMeter::varies_enough(const ValueErrors::Part& part) const {
          part.expected_variation > least_spread * least_spread * part.signal;
 }
 
+std::vector<ValueErrors::Part> LossMeter::judged_parts(size_t index) const {
+  const Output& output = outputs_[index];
+  const OutputKind kind = output.role.kind;
+  std::vector<ValueErrors::Part> parts = {output.values.whole()};
+  if (has_classes(kind) || has_labels(index) || kind == OutputKind::kShares) return parts;
+  std::ranges::move(output.values.parts(), std::back_inserter(parts));
+  if (output.joined_values)
+    std::ranges::move(output.joined_values->parts(), std::back_inserter(parts));
+  return parts;
+}
+
+bool LossMeter::is_seen_to_vary(size_t index) const {
+  const Output& output = outputs_[index];
+  if (is_judged_by_choices(index) &&
+      (output.choices.size() == 1 || output.expected_choices.size() == 1))
+    return false;
+  return std::ranges::all_of(judged_parts(index),
+                             [&](const ValueErrors::Part& part) { return varies_enough(part); });
+}
+
 std::vector<OutputLoss> LossMeter::choice_losses(size_t index) const {
   // A class that the source chooses this seldom may vanish by chance.
   constexpr double kFewestOtherChoices = 3;
@@ -295,15 +315,9 @@ std::vector<OutputLoss> LossMeter::value_losses(size_t index) const {
   // inputs give no sign of how much a column should vary.
   const bool is_seeded_selection = is_seeded_ && output.role.is_selection;
 
-  std::vector<ValueErrors::Part> parts = {output.values.whole()};
-  if (!is_classifier && kind != OutputKind::kShares) {
-    std::ranges::move(output.values.parts(), std::back_inserter(parts));
-    if (output.joined_values)
-      std::ranges::move(output.joined_values->parts(), std::back_inserter(parts));
-  }
   const double factor = output.values.noise_by_sample().greatest_factor();
   std::vector<OutputLoss> losses;
-  for (const ValueErrors::Part& part : parts) {
+  for (const ValueErrors::Part& part : judged_parts(index)) {
     const auto add = [&](Measure measure, Estimate estimate) {
       losses.push_back({.part = part.name, .measure = measure, .estimate = estimate});
     };
@@ -361,6 +375,7 @@ std::vector<OutputLoss> LossMeter::losses() const {
     // Equal choices may be luck, since they hide how near the scores behind them came.
     loss.is_unchanged = output.role.kind != OutputKind::kChoices &&
                         relative_error(i) <= kFloatPrecision && loss.estimate.points < 1;
+    loss.is_seen_to_vary = is_seen_to_vary(i);
     worst.push_back(std::move(loss));
   }
   return worst;

@@ -44,6 +44,8 @@ struct OutputLoss {
   Estimate estimate;
   // Whether the numbers are the same within float precision, so that more samples can show nothing.
   bool is_unchanged = false;
+  // Whether these samples moved each part of the answer, so that a constant one would have shown.
+  bool is_seen_to_vary = false;
 
   // Such as "12.5 points of agreement (at most 17.0) in output 'y'".
   std::string describe() const;
@@ -97,6 +99,8 @@ class LossMeter {
   std::vector<OutputLoss> choice_losses(size_t index) const;
   std::vector<OutputLoss> value_losses(size_t index) const;
   std::vector<OutputLoss> logit_losses(size_t index) const;
+  std::vector<ValueErrors::Part> judged_parts(size_t index) const;
+  bool is_seen_to_vary(size_t index) const;
   bool is_judged_by_choices(size_t index) const;
   static bool has_ties_of_a_regression(const Output& output);
   bool varies_enough(const ValueErrors::Part& part) const;
