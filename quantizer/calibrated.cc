@@ -87,6 +87,7 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, NodeRecipes& recipes,
 
   steps_ = choose_steps(prepared, recipes, trial, judges, cut, options, report.trials);
   adjusted_ = Adjusted::of(prepared, recipes, std::move(all), steps_, options);
+  samples_ = fitting_samples(prepared, samples_, options);
   report.calibration_samples = samples.size();
   report.dead_channels = adjusted_.dead_channels;
   report.copied_channels = adjusted_.copied_channels;

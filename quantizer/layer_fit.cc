@@ -2,6 +2,8 @@
 
 #include "quantizer/range_search.h"
 #include "training/data/parallel.h"
+#include <cmath>
+#include <Eigen/Core>
 
 namespace pare {
 namespace {
@@ -36,6 +38,47 @@ LayerFit::LayerFit(const PatchLayer& layer, const LayerMoments& moments, RealLay
   }
 }
 
+std::vector<float> LayerFit::spreads(const Matrix& patches, const Matrix& weights) const {
+  const Matrix columns = Matrix::copy_of(patches.view().transposed());
+  Matrix results(weights.rows, patches.rows);
+  for (const Tile& tile : tiles_) {
+    const int64_t first = moments_.blocks[tile.block].group * weights.columns + tile.first_column;
+    add_product(tile.of(weights), columns.view().row_range(first, tile.columns),
+                results.row(tile.first_row), results.columns, 1);
+  }
+  std::vector<float> all;
+  for (int64_t row = 0; row < results.rows; ++row) {
+    const Eigen::Map<const Eigen::ArrayXf> values(results.row(row), results.columns);
+    all.push_back((values - values.mean()).matrix().norm());
+  }
+  return all;
+}
+
+// Rounding and least squares each lose a little of a layer's variance. A trained network makes up
+// for that by itself, as weaker inputs also inhibit less, but not once its means are corrected. The
+// loss then grows from layer to layer, and a deep network's last features fade to half their size.
+void LayerFit::correct_variance(Matrix& weights) const {
+  // A layer that has lost more is mostly noise, which is not worth amplifying.
+  constexpr float kMostGain = 1.1F;
+  const std::vector<float> wanted = spreads(moments_.exact_patches, original_.weights);
+  const std::vector<float> found = spreads(moments_.quantized_patches, weights);
+  std::vector<float> gains;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (std::isnormal(wanted[i] / found[i])) gains.push_back(wanted[i] / found[i]);
+  }
+  if (gains.empty()) return;
+  const auto median = gains.begin() + std::ssize(gains) / 2;
+  std::ranges::nth_element(gains, median);
+  const float gain = std::clamp(*median, 1.0F, kMostGain);
+  for (float& weight : weights.values) weight *= gain;
+}
+
+// The plan has left room in the output's scale for the original range, and no more.
+Range LayerFit::within_plan(const Range& limit) const {
+  const float peak = Range::of(original_.weights.values).peak();
+  return {std::max(limit.min, -peak), std::min(limit.max, peak)};
+}
+
 std::vector<Grid> LayerFit::refit_and_round(const std::vector<Rounder>& rounders,
                                             const LayerFormat& format, bool clip) {
   const Matrix& original = original_.weights;
@@ -44,6 +87,10 @@ std::vector<Grid> LayerFit::refit_and_round(const std::vector<Rounder>& rounders
   parallel_for(tiles_.size(), threads_, [&](size_t index, int) {
     const Tile& tile = tiles_[index];
     tile.write(rounders[tile.block].refit(tile.of(original)), target);
+  });
+  correct_variance(target);
+  parallel_for(tiles_.size(), threads_, [&](size_t index, int) {
+    const Tile& tile = tiles_[index];
     for (int64_t row = tile.first_row; row < tile.first_row + tile.rows; ++row) {
       const int64_t first = row * original.columns + tile.first_column;
       // The refit of a pruned row is a dense one, whose range says little about the sparse row's.
@@ -55,11 +102,8 @@ std::vector<Grid> LayerFit::refit_and_round(const std::vector<Rounder>& rounders
       }
     }
   });
-  // The plan has left room in the output's scale for the original range, and no more.
-  const float peak = Range::of(original.values).peak();
-  Range limit = clip && !format.per_channel ? weight_limit(fitted_, importance, format)
-                                            : LayerFormat::kNoLimit;
-  limit = {std::max(limit.min, -peak), std::min(limit.max, peak)};
+  const Range limit = within_plan(clip && !format.per_channel ? weight_limit(fitted_, importance, format)
+                                            : LayerFormat::kNoLimit);
   const std::vector<Grid> grids = format.weight_grids(fitted_, limit, importance);
 
   const int64_t run = format.run_in(original);
@@ -78,8 +122,9 @@ std::vector<Grid> LayerFit::refit_and_round(const std::vector<Rounder>& rounders
   return grids;
 }
 
-std::vector<Grid> LayerFit::round_to_nearest(const LayerFormat& format) {
-  const std::vector<Grid> grids = format.weight_grids(original_);
+std::vector<Grid> LayerFit::round_to_nearest(const LayerFormat& format, bool may_scale) {
+  if (may_scale) correct_variance(fitted_.weights);
+  const std::vector<Grid> grids = format.weight_grids(fitted_, within_plan(LayerFormat::kNoLimit));
   const int64_t run = format.run_in(fitted_.weights);
   for (int64_t i = 0; i < std::ssize(grids); ++i) {
     const float scale = grids[i].scale;
@@ -90,19 +135,38 @@ std::vector<Grid> LayerFit::round_to_nearest(const LayerFormat& format) {
   return grids;
 }
 
-void LayerFit::correct_bias() {
+std::vector<double> LayerFit::mean_errors(const std::vector<Moments>& moments) const {
+  std::vector<double> errors(fitted_.bias.size());
   for (const Tile& tile : tiles_) {
-    const std::vector<double> input = moments_.all[tile.block].x_mean();
-    const std::vector<double> error = moments_.all[tile.block].y_mean();
+    const std::vector<double> input = moments[tile.block].x_mean();
+    const std::vector<double> error = moments[tile.block].y_mean();
     for (int64_t row = tile.first_row; row < tile.first_row + tile.rows; ++row) {
       const float* original = original_.weights.row(row) + tile.first_column;
       const float* fitted = fitted_.weights.row(row) + tile.first_column;
-      double shift = 0;
+      double sum = 0;
       for (int64_t i = 0; i < tile.columns; ++i)
-        shift += original[i] * (input[i] + error[i]) - fitted[i] * input[i];
-      fitted_.bias[row] += static_cast<float>(shift);
+        sum += original[i] * (input[i] + error[i]) - fitted[i] * input[i];
+      errors[row] += sum;
     }
   }
+  return errors;
+}
+
+// A rare, huge activation that went astray in one sample can outweigh all else in a mean. Only the
+// share of the correction that both halves of the samples agree on will hold for new ones.
+void LayerFit::correct_bias() {
+  const std::vector<double> errors = mean_errors(moments_.all);
+  const std::vector<double> of_half =
+      moments_.half[0].count() > 0 ? mean_errors(moments_.half) : errors;
+  double gain = 0;
+  double chance = 0;
+  for (size_t i = 0; i < errors.size(); ++i) {
+    gain += errors[i] * errors[i];
+    chance += std::pow(of_half[i] - errors[i], 2);
+  }
+  const double share = gain > chance ? 1 - chance / gain : 0;
+  for (size_t i = 0; i < errors.size(); ++i)
+    fitted_.bias[i] += static_cast<float>(share * errors[i]);
 }
 
 }  // namespace pare

@@ -17,7 +17,7 @@ class LayerFit {
   // Each gives the grids that the weights then lie on. With `clip`, outlying weights may saturate.
   std::vector<Grid> refit_and_round(const std::vector<Rounder>& rounders, const LayerFormat& format,
                                     bool clip);
-  std::vector<Grid> round_to_nearest(const LayerFormat& format);
+  std::vector<Grid> round_to_nearest(const LayerFormat& format, bool may_scale);
   // Makes each channel's mean before the activation what it is in the float model.
   void correct_bias();
 
@@ -37,6 +37,13 @@ class LayerFit {
     }
     void write(const Matrix& values, Matrix& matrix) const;
   };
+
+  // For each output, in proportion to its standard deviation on these patches.
+  std::vector<float> spreads(const Matrix& patches, const Matrix& weights) const;
+  void correct_variance(Matrix& weights) const;
+  Range within_plan(const Range& limit) const;
+  // For each output, how far its mean is from the float layer's on these rows.
+  std::vector<double> mean_errors(const std::vector<Moments>& moments) const;
 
   const LayerMoments& moments_;
   std::vector<Tile> tiles_;

@@ -1,6 +1,7 @@
 #include "quantizer/layer_moments.h"
 
 #include <random>
+#include <utility>
 
 #include "training/data/parallel.h"
 
@@ -13,6 +14,8 @@ using Block = LayerMoments::Block;
 constexpr int64_t kBatchValues = 1 << 19;
 // Each thread that gathers patches has moments of its own, which are large.
 constexpr int kMostLanes = 8;
+// Enough to compare the variance of a whole layer in two models.
+constexpr int64_t kKeptPatches = 256;
 
 // The work grows with the rows times the square of a block's width, so a narrow block can have
 // many more rows for each of its inputs.
@@ -91,6 +94,10 @@ LayerMoments LayerMoments::measure(const Node& node, const PatchLayer& layer, in
   const int64_t per_sample = rows_wanted(blocks[0]) / static_cast<int64_t>(sample_count) + 1;
   const int lanes = std::min(threads + threads % 2, kMostLanes);  // even ones get the even samples
   std::vector<PatchMoments> shares(lanes, PatchMoments(layer, blocks, available));
+  const int64_t keeping = std::min(static_cast<int64_t>(sample_count), kKeptPatches);
+  const int64_t kept_per_sample = std::min(layer.positions(), kKeptPatches / keeping);
+  Matrix quantized(kept_per_sample * keeping, layer.patch_size());
+  Matrix exact = quantized;
   const auto gather = [&](size_t sample, size_t lane) {
     const Inputs inputs = inputs_of(sample);
     if (inputs.exact.shape != inputs.quantized.shape) return;  // a size that depends on the values
@@ -103,12 +110,19 @@ LayerMoments LayerMoments::measure(const Node& node, const PatchLayer& layer, in
       shares[lane].add(sized, inputs.quantized.as<float>().data(), inputs.exact.as<float>().data(),
                        first + static_cast<int64_t>(random() % length));
     }
+    if (std::cmp_greater_equal(sample, keeping) || count == 0) return;
+    for (int64_t i = 0; i < kept_per_sample; ++i) {
+      const auto position = static_cast<int64_t>(random() % sized.positions());
+      const int64_t row = static_cast<int64_t>(sample) * kept_per_sample + i;
+      sized.read_patch(inputs.quantized.as<float>().data(), position, quantized.row(row));
+      sized.read_patch(inputs.exact.as<float>().data(), position, exact.row(row));
+    }
   };
   parallel_for(lanes, threads, [&](size_t lane, int) {
     for (size_t sample = lane; sample < sample_count; sample += lanes) gather(sample, lane);
     shares[lane].flush();
   });
-  LayerMoments total{blocks, std::move(shares[1].flush()), std::move(shares[0].flush())};
+  LayerMoments total{blocks, std::move(shares[1].flush()), std::move(shares[0].flush()), std::move(quantized), std::move(exact)};
   for (size_t i = 0; i < blocks.size(); ++i) {
     for (int lane = 2; lane < lanes; ++lane)
       (lane % 2 == 0 ? total.half : total.all)[i].merge(shares[lane].flush()[i]);

@@ -90,7 +90,7 @@ void keep_float(const Model& model, std::span<const FloatChoice> choices, NodeRe
 
 // As many samples as the model runs in a few seconds of one core.
 size_t affordable_samples(const Model& model, const std::optional<Samples>& samples) {
-  constexpr double kBudget = 4e11;
+  constexpr double kBudget = 2.5e11;
   constexpr double kFewest = 48;
   constexpr double kMost = 1024;
   if (!samples) return 0;
@@ -277,7 +277,7 @@ class Run {
 
   std::vector<LayerError> measure(const Candidate& candidate, bool with_effects) const {
     if (!calibrated_ || !options_.has_integer_nodes()) return {};
-    const size_t count = std::clamp<size_t>(calibration_.size() / 24, 4, with_effects ? 32 : 8);
+    const size_t count = std::clamp<size_t>(calibration_.size() / 24, with_effects ? 4 : 2, with_effects ? 32 : 8);
     return measure_layers(candidate.source, candidate.plan, candidate.emitted,
                           calibration_.first(count), with_effects, options_.threads);
   }

@@ -37,15 +37,15 @@ class Refiner {
     quantized_.advance(emitted_.nodes[id], sample_count);
     const PatchLayer layer = PatchLayer::of(node, exact_.stored(0, node.inputs[0]).shape,
                                             source_.tensors[node.inputs[1]].shape);
-    const bool fits_weights =
-        options_.fitting == Fitting::kWeights && plan_.recipes.nodes[id].is_adjustable();
+    const bool is_adjustable = plan_.recipes.nodes[id].is_adjustable();
+    const bool fits_weights = options_.fitting == Fitting::kWeights && is_adjustable;
     measure(node, twin, layer, fits_weights, sample_count);
     if (moments_.all[0].count() < kFewestRows) return;
     LayerFit fit(layer, moments_, RealLayer::read(source_, node), options_.threads);
     const LayerFormat format = format_of(source_, id, plan_);
     const std::vector<Grid> grids = fits_weights
                                         ? fit.refit_and_round(rounders_, format, options_.clip)
-                                        : fit.round_to_nearest(format);
+                                        : fit.round_to_nearest(format, is_adjustable);
     fit.correct_bias();
     format.store(fit.result(), grids, emitted_.model.main(), twin);
   }

@@ -23,6 +23,8 @@ constexpr double kLeastGain = 0.03;
 constexpr double kCostlyTrial = 1.5e11;
 constexpr size_t kFewestToTrust = 32;
 constexpr size_t kSamplesForCostlyTrial = 6;
+// ResNet-50 gains nothing from being fitted on more.
+constexpr size_t kFewestForCostlyFit = 24;
 
 bool has_costly_trials(const Model& model, const Samples& samples) {
   // A trial runs 16 samples four times over, and rounding makes some ten passes over a block.
@@ -98,8 +100,9 @@ class Trials {
  private:
   Steps choose_quickly() {
     fitting_ = fitting_.first(kSamplesForCostlyTrial);
-    judges_ = judges_.first(2 * kSamplesForCostlyTrial);
-    steps_.fitting = Fitting::kBiases;
+    judges_ = judges_.first(kSamplesForCostlyTrial);
+    // With one scale for a whole layer, the errors of the biases would drown all others.
+    steps_.fitting = options_.has_channel_scales() ? Fitting::kNothing : Fitting::kBiases;
     add_narrowing_steps();
     // Between float nodes, 8-bit weights lose next to nothing beside their inputs.
     const bool gains = !is_mostly_smoothed() || options_.has_4_bit_nodes();
@@ -263,6 +266,15 @@ bool needs_effects(const Model& model, const NodeRecipes& recipes, const Evidenc
   return remove_dead_channels(live, recipes, evidence.statistics, evidence.samples.size(),
                               options.has_channel_scales()) > 0 &&
          has_room_for_copies(live, graph, recipes);
+}
+
+Samples fitting_samples(const Model& model, const Samples& samples,
+                        const QuantizeOptions& options) {
+  if (options.most_samples || options.has_4_bit_nodes() || !has_costly_trials(model, samples))
+    return samples;
+  constexpr double kBudget = 1e11;
+  const double affordable = kBudget / cost_of(sized_for(model, samples.inputs(0)));
+  return samples.first(std::max(kFewestForCostlyFit, static_cast<size_t>(affordable)));
 }
 
 size_t judging_count(size_t count) { return std::min(trial_count(count), count / 2); }

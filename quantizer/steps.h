@@ -57,6 +57,9 @@ int64_t layer_weight_count(const Subgraph& graph);
 bool needs_effects(const Model& model, const NodeRecipes& recipes, const Evidence& evidence,
                    const QuantizeOptions& options);
 
+// Those of `samples` that the layers of the result are fitted on: fewer for a costly model.
+Samples fitting_samples(const Model& model, const Samples& samples, const QuantizeOptions& options);
+
 // How many of `count` samples are to judge the trials. None if there is only one.
 size_t judging_count(size_t count);
 

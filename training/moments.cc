@@ -12,6 +12,15 @@ constexpr int64_t kBlockRows = 1024;
 // Each band of the symmetric part starts at its own diagonal.
 constexpr int64_t kBandRows = 192;
 
+void copy_row(const MatrixView& matrix, int64_t index, float* target) {
+  const float* source = matrix.data + index * matrix.row_step;
+  if (matrix.column_step == 1) {
+    std::copy_n(source, matrix.columns, target);
+  } else {
+    for (int64_t j = 0; j < matrix.columns; ++j) target[j] = source[j * matrix.column_step];
+  }
+}
+
 }  // namespace
 
 Moments::Moments(int64_t x_size, int64_t y_size)
@@ -34,16 +43,14 @@ void Moments::add_block(const MatrixView& x, const MatrixView& y) {
   std::vector<double> mean(width);
   for (int64_t i = 0; i < x.rows; ++i) {
     float* row = centred.row(i);
-    for (int64_t j = 0; j < x_size_; ++j) row[j] = x.data[i * x.row_step + j * x.column_step];
-    for (int64_t j = 0; j < y_size_; ++j)
-      row[x_size_ + j] = y.data[i * y.row_step + j * y.column_step];
+    copy_row(x, i, row);
+    copy_row(y, i, row + x_size_);
     for (int64_t j = 0; j < width; ++j) mean[j] += row[j];
   }
   for (double& sum : mean) sum /= static_cast<double>(x.rows);
-  for (int64_t i = 0; i < x.rows; ++i) {
-    float* row = centred.row(i);
-    for (int64_t j = 0; j < width; ++j) row[j] = static_cast<float>(row[j] - mean[j]);
-  }
+  const std::vector<float> centre(mean.begin(), mean.end());
+  for (int64_t i = 0; i < x.rows; ++i)
+    std::transform(centred.row(i), centred.row(i) + width, centre.begin(), centred.row(i), std::minus<>());
   const MatrixView all = centred.view();
   for (int64_t first = 0; first < x_size_; first += kBandRows) {
     Matrix band(std::min(kBandRows, x_size_ - first), width - first);
