@@ -2,6 +2,8 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include "quantizer/grid.h"
@@ -22,6 +24,11 @@ constexpr int64_t kWidestForAllSweeps = 512;
 // Rounding in turn counts on later weights being free to move. From one zero in this many on, it
 // may do worse than descent from the nearest steps.
 constexpr int64_t kWeightsPerZero = 8;
+
+// A beam search costs too much for wider blocks, where it also gains less. Depthwise filters and
+// first layers are within this.
+constexpr int64_t kWidestForBeam = 32;
+constexpr size_t kBeamWidth = 32;
 
 // Some outputs' weights, each in a column, and what they may become.
 class Lattice {
@@ -58,6 +65,17 @@ class Lattice {
     return weights;
   }
 
+  // The same, but keeps the best few ways to round so far: the M-algorithm for the closest vector.
+  Matrix round_by_beam(const Matrix& factor) const {
+    Matrix weights = target_;
+    for (int64_t output = 0; output < weights.columns; ++output) {
+      std::vector<Path> beam(1);
+      for (int64_t k = weights.rows; k-- > 0;) beam = extended(beam, factor, k, output);
+      for (int64_t k = 0; k < weights.rows; ++k) weights.row(k)[output] = beam[0].weights[k];
+    }
+    return weights;
+  }
+
   // Moves one input's weights at a time, where that helps.
   void descend(const Matrix& covariance, Matrix& weights) const {
     const int64_t count = weights.columns;
@@ -87,6 +105,40 @@ class Lattice {
   }
 
  private:
+  // One output's weights from some input on, and the part of the loss that they settle.
+  struct Path {
+    std::array<float, kWidestForBeam> weights{};
+    float loss = 0;
+  };
+
+  // The best ways to go on to input `k`, best first.
+  std::vector<Path> extended(const std::vector<Path>& beam, const Matrix& factor, int64_t k,
+                             int64_t output) const {
+    const float step = steps_.row(k)[output];
+    const IntegerRange limits =
+        original_.row(k)[output] == 0 ? IntegerRange{0, 0} : limits_[output];
+    std::vector<Path> paths;
+    for (Path path : beam) {
+      float owed = 0;
+      for (int64_t j = k + 1; j < factor.columns; ++j)
+        owed += factor.row(k)[j] * (target_.row(j)[output] - path.weights[j]);
+      const float ideal = target_.row(k)[output] + owed / factor.row(k)[k];
+      const auto nearest =
+          static_cast<int64_t>(nearest_step(std::isnan(ideal / step) ? 0 : ideal / step, limits));
+      const float loss = path.loss;
+      for (int64_t steps = std::max<int64_t>(nearest - 1, limits.min);
+           steps <= std::min<int64_t>(nearest + 1, limits.max); ++steps) {
+        path.weights[k] = step * static_cast<float>(steps);
+        const float error = factor.row(k)[k] * (ideal - path.weights[k]);
+        path.loss = loss + error * error;
+        paths.push_back(path);
+      }
+    }
+    std::ranges::stable_sort(paths, {}, &Path::loss);
+    paths.resize(std::min(paths.size(), kBeamWidth));
+    return paths;
+  }
+
   Matrix errors_of(const Matrix& weights) const {
     Matrix errors = target_;
     std::ranges::transform(errors.values, weights.values, errors.values.begin(), std::minus<>());
@@ -182,7 +234,8 @@ Matrix Rounder::refit(const MatrixView& weights) const {
 Matrix Rounder::round(const MatrixView& target, const MatrixView& original, const MatrixView& steps,
                       std::span<const IntegerRange> limits) const {
   const Lattice lattice(sorted(target), sorted(original), sorted(steps), limits);
-  Matrix weights = lattice.round_in_turn(factor_);
+  Matrix weights = factor_.rows <= kWidestForBeam ? lattice.round_by_beam(factor_)
+                                                  : lattice.round_in_turn(factor_);
   lattice.descend(covariance_, weights);
   if (!lattice.is_pruned()) return unsorted(weights);
   Matrix plain = lattice.nearest_to_original();
