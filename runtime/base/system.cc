@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <latch>
 #include <memory>
 #include <vector>
@@ -17,6 +19,14 @@ namespace pare {
 void advise_huge_pages(void* start, size_t bytes) {
   if (std::align(kHugePage, kHugePage, start, bytes))
     madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
+size_t first_cache_bytes() {
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  return std::max(sysconf(_SC_LEVEL1_DCACHE_SIZE), 0L);
+#else
+  return 0;
+#endif
 }
 
 bool has_arm_dot_product() {
@@ -52,6 +62,8 @@ int fork_generation() {
 #else
 
 void advise_huge_pages(void* /*start*/, size_t /*bytes*/) {}
+
+size_t first_cache_bytes() { return 0; }
 
 // Apple's compilers assume it, since every Mac has it.
 bool has_arm_dot_product() {

@@ -11,6 +11,9 @@ inline constexpr size_t kHugePage = 2 << 20;
 // A hint that the memory would gain from huge pages, where whole ones fit into it.
 void advise_huge_pages(void* start, size_t bytes);
 
+// Of the first-level data cache, or 0 if the system does not say.
+size_t first_cache_bytes();
+
 // Whether this is a 64-bit Arm CPU with the 8-bit dot product instructions.
 bool has_arm_dot_product();
 

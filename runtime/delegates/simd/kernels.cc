@@ -39,6 +39,7 @@ namespace {
 #include "runtime/delegates/simd/layout-inl.h"
 #include "runtime/delegates/simd/lookup-inl.h"
 #include "runtime/delegates/simd/map-inl.h"
+#include "runtime/delegates/simd/pairs-inl.h"
 #include "runtime/delegates/simd/product-inl.h"
 #include "runtime/delegates/simd/sweep-inl.h"
 // These use the windows of sweep-inl.h.
@@ -73,6 +74,7 @@ Kernels kernels(const char* name) {
       .floats = cell_kernels<FloatProduct, FloatFilter<3>, FloatFilter<5>>(sum_float_channels),
       .bytes =
           cell_kernels<Dot, ByteFilter<Dot, 3, 1>, ByteFilter<Dot, 5, 1>>(sum_byte_channels<Dot>),
+      .pairs = pair_kernels(std::make_integer_sequence<int, kPairVectors>()),
       .hybrid = dense_kernels<Dot, HybridOutput>(),
       .two_term_depthwise = {depthwise<ByteFilter<Dot, 3, 2>, 1>,
                              depthwise<ByteFilter<Dot, 3, 2>, 2>},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -69,9 +70,11 @@ struct Tile {
   int32_t last_pixels = 0;
 
   // In a packed matrix, block b has the entries from starts[b] up to starts[b + 1]. An entry is the
-  // index of a column, and one cell of weights for each row of the block.
+  // column, and one cell of weights for each row of the block. Kernels for one pixel take the
+  // column's index, and the others its offset in the input.
   const uint32_t* starts = nullptr;
   const uint16_t* entry_columns = nullptr;
+  const uint32_t* entry_offsets = nullptr;
 
   // A dense matrix is read where it lies. Its columns go over the planes once for each tap, which
   // reads them `tap_step` cells further on than the last.
@@ -97,7 +100,40 @@ struct Tile {
 };
 using TileKernel = void (*)(const Tile&);
 
-inline constexpr int kMostVectors = 8;
+// Two rows of a sparse float matrix. First come `shared` columns, each with a weight for both rows.
+// Then come `apart` times two columns and two weights, one of each for each row. An odd row
+// is its own partner.
+struct RowPair {
+  std::array<int32_t, 2> rows;
+  uint16_t shared;
+  uint16_t apart;
+};
+
+// Pairs of rows times a few vectors of pixels. The bias and the views start at row 0.
+struct PairTile {
+  std::span<const RowPair> pairs;
+  // Of the columns, in the input.
+  const uint32_t* offsets = nullptr;
+  const Cell* weights = nullptr;
+  // Of the last vector.
+  int32_t last_pixels = 0;
+  // The bias and the addend may be absent, and so may the finish while sums are not complete.
+  const Cell* bias = nullptr;
+  View input;
+  View addend;
+  View output;
+  const Finish* finish = nullptr;
+};
+using PairKernel = void (*)(const PairTile&);
+
+// For one number of vectors.
+struct PairKernels {
+  PairKernel whole;
+  // For a last vector of up to kQuad pixels, as 7x7 and 14x14 images have. It may load less.
+  PairKernel ending_in_quad;
+};
+
+inline constexpr int kMostVectors = 7;
 inline constexpr int kQuad = 4;
 
 // The kernels for blocks of one height.
@@ -262,6 +298,8 @@ struct Kernels {
   int32_t input_offset;
   CellKernels floats;
   CellKernels bytes;
+  // By the number of vectors, less one. They stand in for float blocks of one row, on many pixels.
+  std::vector<PairKernels> pairs;
   // 8-bit cells in, and floats out.
   DenseKernels hybrid;
   // As bytes.depthwise for 3x3, with each weight as the sum of two: [plane][term][row][channel].

@@ -3,6 +3,7 @@
 #include <bit>
 #include <numeric>
 
+#include "runtime/base/system.h"
 #include "runtime/delegates/simd/dense_product.h"
 
 namespace pare::simd {
@@ -71,6 +72,13 @@ BlockCounts BlockCounts::of(const Matrix& matrix, const Kernels& kernels) {
   return counts;
 }
 
+int32_t slices_that_fit(int32_t columns, int32_t pixels) {
+  // Few CPUs have less. An eighth is left for the weights and results that pass through.
+  constexpr size_t kSmallestCache = 32 << 10;
+  static const size_t kSliceBytes = std::max(first_cache_bytes(), kSmallestCache) / 8 * 7;
+  return static_cast<int32_t>(divide_up(size_t{kBytesPerCell} * pixels * columns, kSliceBytes));
+}
+
 BlockChoice BlockChoice::of(const BlockCounts& counts, const Kernels& kernels, int32_t pixels) {
   const std::vector<BlockKernels>& blocks =
       (counts.is_8bit ? kernels.bytes : kernels.floats).blocks;
@@ -85,15 +93,11 @@ BlockChoice BlockChoice::of(const BlockCounts& counts, const Kernels& kernels, i
     if (cycles < best.cycles) best = {&blocks[i], counts.entries[i], cycles, 1, share_kept(i)};
   }
   best.zeros = std::max(1 - share_kept(0), 0.0);
-  // Taller blocks use each input several times. Where a vector is a whole line, the second cache
-  // keeps up with them.
-  const bool waits_for_inputs = best.kernels->rows == 1 || kernels.lanes < kCellsPerLine;
-  if (!counts.is_8bit && waits_for_inputs && pixels > 1) {
-    constexpr int64_t kSliceBytes = 40 << 10;
-    const int64_t tile_cells =
-        std::min(round_up(pixels, kernels.lanes), best.kernels->most_vectors * kernels.lanes);
-    best.slices =
-        static_cast<int32_t>(divide_up(tile_cells * kBytesPerCell * counts.columns, kSliceBytes));
+  // Where a vector is a whole line, the second cache keeps up with the blocks.
+  if (!counts.is_8bit && best.kernels->rows > 1 && kernels.lanes < kCellsPerLine && pixels > 1) {
+    best.slices = slices_that_fit(
+        counts.columns,
+        std::min(round_up(pixels, kernels.lanes), best.kernels->most_vectors * kernels.lanes));
   }
   return best;
 }
@@ -106,19 +110,22 @@ PackedMatrix::PackedMatrix(const Matrix& matrix, const BlockChoice& choice, int3
       rows_(matrix.rows),
       rows_per_plane_(matrix.is_8bit ? kBytesPerCell : 1),
       slices_(choice.slices),
-      columns_(memory_->allocate<uint16_t>(choice.entries)),
       weights_(memory_->allocate<Cell>(choice.entries * kernels_.rows)),
       row_sums_(matrix.row_sums()) {
   constexpr size_t kChunkBytes = 400 << 10;
+  std::vector<uint16_t> indices(choice.entries);
   for (int64_t slice = 0; slice < slices_; ++slice) {
-    pack_slice(matrix, {static_cast<int32_t>(slice * matrix.columns / slices_),
-                        static_cast<int32_t>((slice + 1) * matrix.columns / slices_)});
+    pack_slice(matrix,
+               {static_cast<int32_t>(slice * matrix.columns / slices_),
+                static_cast<int32_t>((slice + 1) * matrix.columns / slices_)},
+               indices);
   }
+  columns_ = SparseColumns(std::move(indices));
   const auto chunks = static_cast<int32_t>(1 + weights_.size_bytes() / kChunkBytes);
   chunk_rows_ = round_up(divide_up(rows_, chunks), kRowStep);
 }
 
-void PackedMatrix::pack_slice(const Matrix& matrix, Range columns) {
+void PackedMatrix::pack_slice(const Matrix& matrix, Range columns, std::vector<uint16_t>& indices) {
   const int32_t height = kernels_.rows;
   std::vector<uint32_t> used;
   for (int32_t top = 0; top < round_up(rows_, kRowStep); top += height) {
@@ -127,7 +134,7 @@ void PackedMatrix::pack_slice(const Matrix& matrix, Range columns) {
       find_used_columns(matrix, term, {top, top + height}, columns, used);
       for (int32_t column = columns.begin; column < columns.end; ++column) {
         if (used[column - columns.begin] == 0) continue;
-        columns_[entry] = static_cast<uint16_t>(column);
+        indices[entry] = static_cast<uint16_t>(column);
         for (int64_t row = top; row < std::min(top + height, rows_); ++row)
           weights_[entry * height + row - top] = term.as<Cell>()[row * matrix.columns + column];
         ++entry;
@@ -139,6 +146,7 @@ void PackedMatrix::pack_slice(const Matrix& matrix, Range columns) {
 
 void PackedMatrix::multiply(const Tile& whole, Range rows, int32_t pixels) const {
   const int32_t lone = lone_pixels(kernels_, lanes_, pixels);
+  if (pixels == 1) return multiply_tile(whole, kernels_.one_pixel, rows, 0, 1);
   for (int32_t row = rows.begin; row < rows.end; row += chunk_rows_) {
     const Range chunk{row, std::min(row + chunk_rows_, rows.end)};
     for_each_tile(pixels - lone, lanes_, kernels_.most_vectors, [&](int32_t pixel, int32_t count) {
@@ -146,9 +154,7 @@ void PackedMatrix::multiply(const Tile& whole, Range rows, int32_t pixels) const
       multiply_tile(whole, kernels_.vectors[full_vectors], chunk, pixel,
                     count - full_vectors * lanes_);
     });
-    if (lone > 0)
-      multiply_tile(whole, pixels == 1 ? kernels_.one_pixel : kernels_.quad, chunk, pixels - lone,
-                    lone);
+    if (lone > 0) multiply_tile(whole, kernels_.quad, chunk, pixels - lone, lone);
   }
 }
 
@@ -158,7 +164,7 @@ void PackedMatrix::multiply_tile(const Tile& whole, TileKernel kernel, Range row
   tile.weights = weights_.data();
   tile.last_pixels = last_pixels;
   tile.starts = &starts_[rows.begin / kernels_.rows];
-  tile.entry_columns = columns_.data();
+  tile.entry_columns = columns_.indices();
   tile.finish = {};
   for (int32_t slice = 1; slice < slices_; ++slice) {
     kernel(tile);

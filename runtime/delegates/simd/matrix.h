@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/delegates/simd/program.h"
+#include "runtime/delegates/simd/sparse_columns.h"
 
 namespace pare::simd {
 
@@ -25,6 +26,9 @@ struct BlockCounts {
 
   static BlockCounts of(const Matrix& matrix, const Kernels& kernels);
 };
+
+// Into how many slices the columns go, so that `pixels` of each stay in the first cache.
+int32_t slices_that_fit(int32_t columns, int32_t pixels);
 
 // The block height that multiplies a matrix soonest.
 struct BlockChoice {
@@ -51,12 +55,13 @@ class PackedMatrix {
                std::shared_ptr<Memory> memory);
 
   const std::vector<int32_t>& row_sums() const { return row_sums_; }
+  const SparseColumns& columns() const { return columns_; }
   int64_t bytes() const { return static_cast<int64_t>(weights_.size_bytes()); }
   // `whole` describes all rows of the product, and lacks only the matrix.
   void multiply(const Tile& whole, Range rows, int32_t pixels) const;
 
  private:
-  void pack_slice(const Matrix& matrix, Range columns);
+  void pack_slice(const Matrix& matrix, Range columns, std::vector<uint16_t>& indices);
   void multiply_tile(const Tile& whole, TileKernel kernel, Range rows, int32_t pixel,
                      int32_t last_pixels) const;
 
@@ -69,7 +74,7 @@ class PackedMatrix {
   // Rows go in chunks, so that their weights stay in the second cache from tile to tile.
   int32_t chunk_rows_;
   std::vector<uint32_t> starts_ = {0};
-  std::span<uint16_t> columns_;
+  SparseColumns columns_;
   std::span<Cell> weights_;
   std::vector<int32_t> row_sums_;
 };

@@ -2,13 +2,14 @@
 
 // Calls add(cells, weights, chain) for each entry of a block. The chains are independent sums,
 // which hide the latency of a multiplication.
-template <int kRows, int kChains, class Add>
-HWY_INLINE void for_each_entry(const Tile& tile, int block, Add add) {
-  const uint16_t* column = tile.entry_columns + tile.starts[block];
-  const uint16_t* const end = tile.entry_columns + tile.starts[block + 1];
+template <int kRows, int kChains, class Column, class Add>
+HWY_INLINE void for_each_entry(const Tile& tile, const Column* columns, ptrdiff_t stride, int block,
+                               Add add) {
+  const Column* column = columns + tile.starts[block];
+  const Column* const end = columns + tile.starts[block + 1];
   const Cell* weights = tile.weights + size_t{tile.starts[block]} * kRows;
   const auto next = [&](int chain) PARE_INLINE_LAMBDA {
-    add(opaque(tile.input.data + *column++ * tile.input.stride), weights, chain);
+    add(opaque(tile.input.data + *column++ * stride), weights, chain);
     weights += kRows;
   };
   while (kChains > 1 && end - column >= kChains) {
@@ -26,7 +27,8 @@ HWY_INLINE void add_block_to_quad(const Tile& tile, int block, Vector (*sums)[1]
   PARE_UNROLL for (int i = 0; i < kChains * kVectors; ++i) quads[i / kVectors][i % kVectors] =
       splat(0);
   for_each_entry<kRows, kChains>(
-      tile, block, [&](const Cell* cells, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
+      tile, tile.entry_offsets, 1, block,
+      [&](const Cell* cells, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
         const Vector x = load_quad(cells);
         const auto rows = hn::IndicesFromVec(Floats(), hn::ShiftRight<2>(iota()));
         PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -50,18 +52,20 @@ struct PackedRows {
   template <int kRows, int kVectors>
   static HWY_INLINE void add(const Tile& tile, int row, Vector (*sums)[kVectors]) {
     if constexpr (kIsQuad) return add_block_to_quad<Product, kRows>(tile, row / kRows, sums);
-    for_each_entry<kRows, 1>(
-        tile, row / kRows, [&](const Cell* cells, const Cell* weights, int) PARE_INLINE_LAMBDA {
-          // Deep layers meet their weights in the last cache.
-          if constexpr (kRows == 8) __builtin_prefetch(weights + 32 * kCellsPerLine);
-          Vector x[kVectors];
-          PARE_UNROLL for (int v = 0; v < kVectors; ++v) x[v] = load(cells + v * kLanes);
-          PARE_UNROLL for (int r = 0; r < kRows; ++r) {
-            const Vector w = splat(weights[r]);
-            PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-                Product::add(sums[r][v], x[v], w);
-          }
-        });
+    for_each_entry<kRows, 1>(tile, tile.entry_offsets, 1, row / kRows,
+                             [&](const Cell* cells, const Cell* weights, int) PARE_INLINE_LAMBDA {
+                               // Deep layers meet their weights in the last cache.
+                               if constexpr (kRows == 8)
+                                 __builtin_prefetch(weights + 32 * kCellsPerLine);
+                               Vector x[kVectors];
+                               PARE_UNROLL for (int v = 0; v < kVectors; ++v) x[v] =
+                                   load(cells + v * kLanes);
+                               PARE_UNROLL for (int r = 0; r < kRows; ++r) {
+                                 const Vector w = splat(weights[r]);
+                                 PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+                                     Product::add(sums[r][v], x[v], w);
+                               }
+                             });
   }
 };
 
@@ -92,7 +96,7 @@ void multiply_one_pixel(const Tile& shared) {
     hn::Vec<decltype(d)> sums[kChains];
     PARE_UNROLL for (auto& sum : sums) sum = hn::Zero(d);
     for_each_entry<kRows, kChains>(
-        tile, row / kRows,
+        tile, tile.entry_columns, tile.input.stride, row / kRows,
         [&](const Cell* cell, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
           sums[chain] = Product::add(sums[chain], hn::Set(d, *cell),
                                      kRows == 1 ? hn::Set(d, *weights) : hn::LoadU(d, weights));
@@ -126,18 +130,19 @@ BlockKernels block_kernels() {
 template <class Product>
 std::vector<BlockKernels> all_block_kernels() {
   constexpr bool kWidens = std::is_same_v<Product, WideningDot>;
-#if HWY_TARGET == HWY_AVX3
-  constexpr int kRowVectors = kWidens ? 4 : 7;
-  constexpr int kBlockVectors = kWidens ? 4 : 6;
-  std::vector blocks = {block_kernels<Product, 1, kRowVectors>(),
-                        block_kernels<Product, 4, kBlockVectors>()};
+  constexpr bool kIsAvx512 = HWY_TARGET == HWY_AVX3;
+  constexpr int kRowVectors = kIsAvx512 && !kWidens ? 7 : 4;
+  constexpr int kNarrowBlockVectors = HWY_TARGET == HWY_NEON ? 4 : kWidens ? 2 : 3;
+  constexpr int kBlockVectors = !kIsAvx512 ? kNarrowBlockVectors : kWidens ? 4 : 6;
+  std::vector<BlockKernels> blocks;
+  if constexpr (std::is_same_v<Product, FloatProduct>) {
+    blocks.push_back({.rows = 1, .one_pixel = multiply_one_pixel<Product, 1>});
+  } else {
+    blocks.push_back(block_kernels<Product, 1, kRowVectors>());
+  }
+  blocks.push_back(block_kernels<Product, 4, kBlockVectors>());
   // For uint8 weights, which are packed even if they are dense.
-  if constexpr (std::is_same_v<Product, NativeDot>)
+  if constexpr (kIsAvx512 && std::is_same_v<Product, NativeDot>)
     blocks.push_back(block_kernels<Product, 8, 3>());
   return blocks;
-#else
-  constexpr int kBlockVectors = HWY_TARGET == HWY_NEON ? 4 : kWidens ? 2 : 3;
-  constexpr int kRowVectors = Product::Cells::kChannels == 1 ? 8 : 4;
-  return {block_kernels<Product, 1, kRowVectors>(), block_kernels<Product, 4, kBlockVectors>()};
-#endif
 }

@@ -1,6 +1,7 @@
 // Convolutions and dense layers: a matrix times the taps of a window.
 #include "runtime/delegates/simd/dense_product.h"
 #include "runtime/delegates/simd/grids.h"
+#include "runtime/delegates/simd/paired_matrix.h"
 #include "runtime/delegates/simd/panels.h"
 #include "runtime/delegates/simd/parameters.h"
 #include "runtime/delegates/simd/winograd.h"
@@ -43,7 +44,8 @@ struct Operands {
   Tile tile_of(const Job& job) const {
     const int32_t row = job.part.rows.begin;
     const auto from_row = [&](const View& view) { return View{view.at(0, row), view.stride}; };
-    Tile tile{.bias = bias.data(),
+    Tile tile{.entry_offsets = job.offsets ? job.offsets->data() : nullptr,
+              .bias = bias.data(),
               .scales = scales.empty() ? nullptr : scales.data(),
               .input = from_row(job.inputs[0]),
               .addend = job.inputs.size() > inputs ? from_row(job.inputs[inputs]) : View(),
@@ -188,11 +190,33 @@ class Product {
     layer_.inputs = {source_};
     layer_.cycles = choice.cycles;
     if (lowering_.depth() != Lowering::Depth::kPack) return;
+    if (!input_.is_8bit && choice.kernels->rows == 1 && pixels() > 1) return run_pairs(choice);
     const auto matrix = cached<PackedMatrix>({choice.kernels->rows, choice.slices}, [&] {
       return PackedMatrix(parameters_.matrix(input_, taps_), choice, kernels_.lanes, memory());
     });
     set_operands(matrix->row_sums());
+    run_sparse(matrix);
+  }
+
+  void run_pairs(const BlockChoice& choice) {
+    const int32_t slices = PairedMatrix::slices_for(kernels_, channels_, taps_ * input_.planes(),
+                                                    choice.entries, pixels());
+    set_operands({});
+    layer_.plane_step = PairedMatrix::kRowStep;
+    run_sparse(cached<PairedMatrix>({slices}, [&] {
+      return PairedMatrix(parameters_.matrix(input_, taps_), kernels_, choice.entries, slices,
+                          memory());
+    }));
+  }
+
+  template <typename Sparse>
+  void run_sparse(std::shared_ptr<Sparse> matrix) {
     layer_.weight_bytes = matrix->bytes();
+    if (pixels() > 1) {
+      layer_.prepare = [matrix](Job& job) {
+        job.offsets = matrix->columns().offsets_for(job.inputs[0].stride);
+      };
+    }
     layer_.run = [matrix, operands = operands_, channels = channels_](const Job& job, int32_t) {
       matrix->multiply(operands.tile_of(job), operands.rows_of(job, channels),
                        job.part.rows.size() * job.output.width);

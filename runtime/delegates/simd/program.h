@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "runtime/delegates/simd/kernels.h"
@@ -50,6 +51,8 @@ struct Job {
   Finish finish;
   // As many cells as the layer asks for, which no other thread uses meanwhile.
   Cell* scratch = nullptr;
+  // For a sparse matrix: where each entry's plane lies in the first input.
+  std::shared_ptr<const std::vector<uint32_t>> offsets;
 };
 
 using LayerId = int32_t;
@@ -88,6 +91,8 @@ struct Layer {
   int64_t scratch_cells = 0;
   // What each job reads, however few rows it has.
   int64_t weight_bytes = 0;
+  // If set, completes each job once its views are known.
+  std::function<void(Job&)> prepare;
 
   // What later nodes can fold into it, or see through.
   bool applies_finish = false;

@@ -338,6 +338,7 @@ class Schedule::Planner {
       if (task.scratch >= 0) job.scratch = buffers_[task.scratch].view.data;
       for (const LayerId input : current.inputs)
         job.inputs.push_back(whole_[input] >= 0 ? buffers_[whole_[input]].view : views[link - 1]);
+      if (current.prepare) current.prepare(job);
       calls.push_back({&current, std::move(job), kept, previous});
     }
     return calls;

@@ -17,6 +17,18 @@ HWY_INLINE Vector load_even(const Cell* cells) {
   return hn::ConcatEven(Floats(), load(cells + kLanes), load(cells));
 }
 
+// As load_even(cells + 2). A load that spans two cache lines costs twice, and with AVX-512 each
+// unaligned one does.
+HWY_INLINE Vector load_next_even(const Cell* cells) {
+#if HWY_TARGET == HWY_AVX3
+  return as_cells(
+      hn::Vec<Ints>{_mm512_alignr_epi32(hn::BitCast(Ints(), splat(cells[2 * kLanes])).raw,
+                                        hn::BitCast(Ints(), load_even(cells)).raw, 1)});
+#else
+  return load_even(cells + 2);
+#endif
+}
+
 HWY_INLINE Vector load_strided(const Cell* cells, int stride) {
   if (stride == 1) return load(cells);
   if (stride == 2) return load_even(cells);
@@ -25,21 +37,23 @@ HWY_INLINE Vector load_strided(const Cell* cells, int stride) {
   return load(gathered);
 }
 
-// Loads the taps of one row of a strip.
-template <int kSize, int kStride>
+// Loads the taps of one row of a strip. A plain strip is undilated, and has all of its taps inside
+// the image.
+template <int kSize, int kStride, bool kIsPlain = false>
 class RowLoader {
  public:
   HWY_INLINE RowLoader(const Window& width, int strip, Vector fill)
-      : dilation_(width.dilation), fill_(fill) {
+      : dilation_(kIsPlain ? 1 : width.dilation), fill_(fill) {
     PARE_UNROLL for (int k = 0; k < kSize; ++k) masks_[k] = inside(width, strip, k);
   }
 
   HWY_INLINE Vector tap(const Cell* cells, int k) const {
     const Cell* pair = cells + k / 2 * 2;
     const Vector loaded = kStride == 1 ? load(cells + k * dilation_)
+                          : k == 2     ? load_next_even(cells)
                           : k % 2 == 0 ? load_even(pair)
                                        : hn::ConcatOdd(Floats(), load(pair + kLanes), load(pair));
-    return hn::IfThenElse(masks_[k], loaded, fill_);
+    return kIsPlain ? loaded : hn::IfThenElse(masks_[k], loaded, fill_);
   }
   HWY_INLINE Vector fill() const { return fill_; }
   HWY_INLINE bool is_contiguous() const { return kStride == 1 && dilation_ == 1; }
@@ -49,6 +63,14 @@ class RowLoader {
   Vector fill_;
   Mask masks_[kSize];
 };
+
+// The first columns of the strips that are plain.
+HWY_INLINE Range plain_strips(const Window& width) {
+  if (width.dilation != 1) return {};
+  const int32_t first = (std::max(width.pad_before, 0) + width.stride - 1) / width.stride;
+  const int32_t whole_windows = (width.input + width.pad_before - width.size) / width.stride + 1;
+  return {first, std::min(whole_windows, width.output) - kLanes + 1};
+}
 
 // The filter of one float plane.
 template <int kTaps>
@@ -213,15 +235,20 @@ void depthwise(const Sweep& sweep, const View& input, const View& output, const 
   const ptrdiff_t input_step = ptrdiff_t{step} * width.input;
   const ptrdiff_t output_step = ptrdiff_t{step} * width.output;
   const ptrdiff_t next_plane = input.stride;
+  const ptrdiff_t next_output = output.stride;
+  // Only this filter does so little for each row that its masks and their registers count.
+  constexpr bool kHasPlainStrips = std::is_same_v<Filter, FloatFilter<3>>;
+  const Range plain = plain_strips(width);
   const Vector fill = Filter::fill(sweep);
   for (int first = rows.begin; first < std::min(rows.end, rows.begin + step); ++first) {
     for (int plane = part.planes.begin; plane < part.planes.end; ++plane) {
       const Filter filter(sweep, plane);
       const Cell* const top = input.at(plane, height.position(first, 0)) - width.pad_before;
       Cell* const target = output.at(plane, first);
-      for (int strip = 0; strip < width.output; strip += kLanes) {
-        const RowLoader<kSize, kStride> loader(width, strip, fill);
-        const int pixels = std::min(kLanes, width.output - strip);
+      const auto sweep_strip = [&]<bool kIsPlain>(int strip,
+                                                  std::bool_constant<kIsPlain>) PARE_INLINE_LAMBDA {
+        const RowLoader<kSize, kStride, kIsPlain> loader(width, strip, fill);
+        const int pixels = kIsPlain ? kLanes : std::min(kLanes, width.output - strip);
         ptrdiff_t input_row = height.position(first, 0);
         const Cell* x = top + strip * kStride;
         Cell* y = target + strip;
@@ -249,10 +276,18 @@ void depthwise(const Sweep& sweep, const View& input, const View& output, const 
         for (int row = first; row < rows.end; row += step, y += output_step) {
           PARE_UNROLL for (int k = kSize - kStride; k < kSize; ++k) add_row(k);
           store_first(filter.finish(cells, sums[0], row, strip), y, pixels);
+          __builtin_prefetch(y + next_output);
           PARE_UNROLL for (int i = 0; i < kOpen * kSums; ++i) {
             sums[i / kSums][i % kSums] =
                 i / kSums + 1 < kOpen ? sums[i / kSums + 1][i % kSums] : filter.bias;
           }
+        }
+      };
+      for (int strip = 0; strip < width.output; strip += kLanes) {
+        if (kHasPlainStrips && strip >= plain.begin && strip < plain.end) {
+          sweep_strip(strip, std::bool_constant<kHasPlainStrips>());
+        } else {
+          sweep_strip(strip, std::false_type());
         }
       }
     }

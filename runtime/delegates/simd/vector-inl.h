@@ -98,16 +98,18 @@ HWY_INLINE T* opaque(T* address) {
   return address;
 }
 
-// A product that the compiler cannot fuse with a sum, for results that must match in every bit.
-HWY_INLINE Vector rounded_product(Vector a, Vector b) {
-  Vector product = a * b;
+// Keeps a value in a register, and hides where it came from.
+HWY_INLINE Vector in_register(Vector v) {
 #ifdef PARE_X86
-  asm("" : "+v"(product.raw));
+  asm("" : "+v"(v.raw));
 #else
-  asm("" : "+w"(product.raw));
+  asm("" : "+w"(v.raw));
 #endif
-  return product;
+  return v;
 }
+
+// A product that the compiler cannot fuse with a sum, for results that must match in every bit.
+HWY_INLINE Vector rounded_product(Vector a, Vector b) { return in_register(a * b); }
 
 // Rounds to bytes, saturating. Each 128 bits get four lanes of the first vector, then of the next.
 HWY_INLINE hn::Vec<Bytes> round_to_bytes(Vector a, Vector b, Vector c, Vector d) {
