@@ -33,8 +33,8 @@ set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc
 
 pare_module(pare_interpreter
   SOURCES interpreter/arena_planner.cc interpreter/delegate.cc interpreter/executor.cc
-          interpreter/inferred_graph.cc interpreter/interpreter.cc interpreter/partitioner.cc
-          interpreter/thread_pool.cc
+          interpreter/inferred_graph.cc interpreter/interpreter.cc interpreter/list_update.cc
+          interpreter/partitioner.cc interpreter/thread_pool.cc
   LINKS pare_ops pare_pinned_pthreadpool
   HEADERS_FROM pare_model)
 

@@ -42,6 +42,7 @@ struct Partition {
 // Where and how one node runs.
 struct NodeReport {
   NodeId node = kAbsent;
+  int32_t subgraph = 0;
   std::string backend;
   std::string kernel;
   // Why each backend that was asked before this one refused, as "backend: reason".
@@ -54,6 +55,9 @@ struct NodeReport {
   std::map<std::string, int64_t> counters;
   // For a layer with weights: what kept it from a sparse kernel.
   std::string why_dense;
+  // From a profiled run of a loop or a branch: the nodes that it ran, at any depth. Their time is
+  // not in its own.
+  std::vector<NodeReport> called;
 };
 
 class CompiledPartition {

@@ -1,20 +1,26 @@
 #include "runtime/interpreter/executor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/base/limits.h"
+#include "runtime/base/stopwatch.h"
 #include "runtime/interpreter/arena_planner.h"
+#include "runtime/interpreter/list_update.h"
 
 namespace pare {
 namespace {
 
 class ReferenceStep final : public CompiledPartition {
  public:
-  explicit ReferenceStep(Kernel kernel) : kernel_(std::move(kernel)) {}
+  explicit ReferenceStep(Kernel kernel, const char* name = "")
+      : kernel_(std::move(kernel)), name_(name) {}
   void run() override { kernel_(); }
+  void describe(std::span<NodeReport> reports) const override { reports[0].kernel = name_; }
 
  private:
   Kernel kernel_;
+  const char* name_;
 };
 
 }  // namespace
@@ -61,6 +67,8 @@ void Executor::plan(const std::vector<Shape>& input_shapes) {
     step.compiled =
         std::make_unique<ReferenceStep>(graph_->reference_kernel(step.plan.partition.nodes[0]));
   }
+  // The inputs of a subgraph are copies, unlike those of the model.
+  if (caller_) update_lists_in_place();
   place_tensors();
   for (Step& step : steps_) {
     if (!step.compiled)
@@ -114,6 +122,23 @@ std::vector<Fusion> Executor::fusions_of(const std::vector<int>& owners) const {
                       std::back_inserter(fusions));
   }
   return fusions;
+}
+
+void Executor::update_lists_in_place() {
+  const auto step_of = [&](NodeId id) -> Step& {
+    return *std::ranges::find(steps_, id,
+                              [](const Step& step) { return step.plan.partition.nodes[0]; });
+  };
+  for (const ListUpdate& update : ListUpdate::find(*graph_)) {
+    Step& join = step_of(update.join);
+    join.compiled = std::make_unique<ReferenceStep>(update.kernel(*graph_), "in place");
+    for (const NodeId id : {update.before, update.after}) {
+      Step& slice = step_of(id);
+      slice.compiled = std::make_unique<ReferenceStep>([] {}, "fused");
+      std::ranges::copy(slice.plan.partition.inputs,
+                        std::back_inserter(join.plan.partition.inputs));
+    }
+  }
 }
 
 void Executor::place_tensors() {
@@ -176,7 +201,43 @@ size_t Executor::arena_bytes() const {
 }
 
 void Executor::run() {
+  if (tally_) return run_and_tally();
   for (const Step& step : steps_) step.compiled->run();
+}
+
+void Executor::run_and_tally() {
+  const Stopwatch watch;
+  const auto add = [&](NodeReport node) {
+    const auto [place, is_new] = tally_->nodes.try_emplace({node.subgraph, node.node}, node);
+    if (is_new) return;
+    place->second.milliseconds += node.milliseconds;
+    for (const auto& [name, count] : node.counters) place->second.counters[name] += count;
+  };
+  for (NodeReport& node : report(true)) {
+    std::ranges::for_each(std::exchange(node.called, {}), add);
+    add(std::move(node));
+  }
+  tally_->milliseconds += watch.milliseconds();
+}
+
+void Executor::profile_step(CompiledPartition& step, std::span<NodeReport> reports) {
+  NodeReport& first = reports.front();
+  Tally tally;
+  const auto point_callees_to = [&](Tally* target) {
+    for (const auto& [key, runner] : callees_) {
+      if (key.first == first.node) runner->tally_ = target;
+    }
+  };
+  point_callees_to(&tally);
+  try {
+    step.profile(reports);
+  } catch (...) {
+    point_callees_to(nullptr);
+    throw;
+  }
+  point_callees_to(nullptr);
+  first.milliseconds -= tally.milliseconds;
+  for (auto& [key, node] : tally.nodes) first.called.push_back(std::move(node));
 }
 
 void Executor::reset_variables() {
@@ -193,10 +254,14 @@ std::vector<NodeReport> Executor::report(bool profile) {
     const std::string backend =
         plan.owner == kReferenceOwner ? "reference" : options_.delegates[plan.owner]->name();
     for (const NodeId id : plan.partition.nodes)
-      reports.push_back({id, backend, "", refusals_[id], number});
+      reports.push_back({.node = id,
+                         .subgraph = index_,
+                         .backend = backend,
+                         .refusals = refusals_[id],
+                         .step = number});
     const std::span own = std::span(reports).last(plan.partition.nodes.size());
     compiled->describe(own);
-    if (profile) compiled->profile(own);
+    if (profile) profile_step(*compiled, own);
   }
   return reports;
 }

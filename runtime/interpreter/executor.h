@@ -46,10 +46,21 @@ class Executor final : public SubgraphRunner {
     std::unique_ptr<CompiledPartition> compiled;
   };
 
+  // What the subgraphs of one node have cost, over all their runs.
+  struct Tally {
+    // By subgraph and node.
+    std::map<std::pair<int32_t, NodeId>, NodeReport> nodes;
+    // With the work of timing them.
+    double milliseconds = 0;
+  };
+
   SubgraphRunner& callee(NodeId node, int32_t index);
   std::vector<int> choose_owners();
   std::vector<Fusion> fusions_of(const std::vector<int>& owners) const;
+  void update_lists_in_place();
   void place_tensors();
+  void run_and_tally();
+  void profile_step(CompiledPartition& step, std::span<NodeReport> reports);
 
   const Model& model_;
   const InterpreterOptions& options_;
@@ -59,6 +70,8 @@ class Executor final : public SubgraphRunner {
   // Counted in the outermost executor, since subgraphs that call each other twice multiply.
   size_t nested_nodes_ = 0;
   bool planned_ = false;
+  // Set while the caller is being profiled.
+  Tally* tally_ = nullptr;
   std::vector<bool> reads_input_;
   WeightCache weight_cache_;
   std::map<std::pair<NodeId, int32_t>, std::unique_ptr<Executor>> callees_;

@@ -41,7 +41,7 @@ void Value::assign(const Value& source, bool resizable) {
     allocate();
   }
   require(type == source.type && shape == source.shape, "a subgraph passes on an unfit tensor");
-  copy_bytes(data, source.data, bytes());
+  if (data != source.data) copy_bytes(data, source.data, bytes());
 }
 
 Array Value::to_array() const {

@@ -101,7 +101,8 @@ NodePlaces NodePlaces::unmeasured(const Model& model, const std::string& backend
   NodePlaces places{.method = std::move(method)};
   const Constants constants(model.main());
   for (NodeId id = 0; id < std::ssize(model.main().nodes); ++id) {
-    if (!constants.unpacks(model.main().nodes[id])) places.nodes.push_back({id, backend});
+    if (!constants.unpacks(model.main().nodes[id]))
+      places.nodes.push_back({.node = id, .backend = backend});
   }
   return places;
 }

@@ -12,23 +12,43 @@ std::string remarks_on(const NodeReport& report) {
   return join(remarks, "; ");
 }
 
+void keep_least(std::vector<NodeReport>& least, const std::vector<NodeReport>& reports) {
+  // A model with state may take another branch on each run.
+  const auto place = [](const NodeReport& report) {
+    return std::pair(report.subgraph, report.node);
+  };
+  if (!std::ranges::equal(least, reports, {}, place, place)) return;
+  for (size_t i = 0; i < least.size(); ++i) {
+    least[i].milliseconds = std::min(least[i].milliseconds, reports[i].milliseconds);
+    keep_least(least[i].called, reports[i].called);
+  }
+}
+
+std::vector<NodeReport> least_own_times(Interpreter& interpreter, int runs) {
+  std::vector<NodeReport> least = interpreter.profile();
+  for (int run = 1; run < runs; ++run) keep_least(least, interpreter.profile());
+  return least;
+}
+
 }  // namespace
 
 std::vector<NodeReport> least_times(Interpreter& interpreter, int runs) {
-  std::vector<NodeReport> least = interpreter.profile();
-  for (int run = 1; run < runs; ++run) {
-    const std::vector<NodeReport> reports = interpreter.profile();
-    for (size_t i = 0; i < least.size(); ++i)
-      least[i].milliseconds = std::min(least[i].milliseconds, reports[i].milliseconds);
+  std::vector<NodeReport> least = least_own_times(interpreter, runs);
+  for (NodeReport& report : least) {
+    for (const NodeReport& inner : report.called) report.milliseconds += inner.milliseconds;
   }
   return least;
 }
 
 LayerProfile::LayerProfile(Interpreter& interpreter, int runs, bool timed) : timed_(timed) {
-  const Subgraph& graph = interpreter.model().main();
-  for (NodeReport& report : least_times(interpreter, runs)) {
+  const auto add = [&](const NodeReport& report) {
+    const Subgraph& graph = interpreter.model().subgraphs[report.subgraph];
     const Node& node = graph.nodes[report.node];
-    layers_.push_back({graph.name_of(node), op_name(node), std::move(report)});
+    layers_.push_back({graph.name_of(node), op_name(node), report});
+  };
+  for (const NodeReport& report : least_own_times(interpreter, runs)) {
+    add(report);
+    std::ranges::for_each(report.called, add);
   }
 }
 
@@ -45,6 +65,7 @@ Json LayerProfile::to_json() const {
   for (const auto& [name, op, report] : layers_) {
     list.push_back({{"name", name},
                     {"op", op},
+                    {"subgraph", report.subgraph},
                     {"backend", report.backend},
                     {"kernel", report.kernel},
                     {"step", report.step},
@@ -66,7 +87,9 @@ void LayerProfile::print() const {
   double milliseconds = 0;
   for (size_t i = 0; i < layers_.size(); ++i) {
     const auto& [name, op, report] = layers_[i];
-    std::vector<std::string> row = {std::to_string(i), name, op, report.backend, report.kernel};
+    std::vector<std::string> row = {std::to_string(i), name,
+                                    (report.subgraph == 0 ? "" : "  ") + op, report.backend,
+                                    report.kernel};
     if (timed_) row.push_back(fmt::format("{:.3f}", report.milliseconds));
     for (const auto& [counter, total] : totals) {
       const auto found = report.counters.find(counter);

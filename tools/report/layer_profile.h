@@ -5,7 +5,8 @@
 
 namespace pare {
 
-// Each node's report, with its least time over `runs` runs.
+// The report of each node of the main graph, with its least time over `runs` runs. That includes
+// the nodes that it calls.
 std::vector<NodeReport> least_times(Interpreter& interpreter, int runs);
 
 // Where each of a model's nodes ran, and what it cost.

@@ -1,4 +1,6 @@
 // Convolutions in which each output channel reads one input channel.
+#include <utility>
+
 #include "runtime/delegates/simd/grids.h"
 #include "runtime/delegates/simd/parameters.h"
 
@@ -25,9 +27,10 @@ std::vector<Cell> by_plane(const std::vector<T>& weights, const Image& image) {
   const size_t taps = weights.size() / image.channels;
   const size_t group = image.channels_per_cell();
   std::vector<Cell> result(taps * group * image.planes());
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const size_t c = i % image.channels;
-    result[(c / group * taps + i / image.channels) * group + c % group] = weights[i];
+  const size_t channels = image.channels;
+  for (size_t c = 0; c < channels; ++c) {
+    Cell* cells = &result[c / group * taps * group + c % group];
+    for (size_t tap = 0; tap < taps; ++tap) cells[tap * group] = weights[tap * channels + c];
   }
   return result;
 }
@@ -53,8 +56,9 @@ class Depthwise {
     filters_[0] = {cells.weighted_sum, by_plane(weights, image), parameters.float_bias()};
     if (!fast) return;
     std::vector<int32_t> sums(image.channels);
-    for (size_t i = 0; i < weights.size(); ++i) sums[i % image.channels] += weights[i];
-    if (sweep.width.size == 3)
+    for (size_t first = 0; first < weights.size(); first += sums.size())
+      std::transform(sums.begin(), sums.end(), &weights[first], sums.begin(), std::plus<>());
+    if (sweep.width.size == 3 && !parameters.has_signed_bytes())
       add_dot_products(2, kernels.two_term_depthwise[sweep.width.stride - 1], weights, image,
                        parameters.integer_bias(sums));
     add_dot_products(1, fast, weights, image, parameters.integer_bias(sums));
@@ -103,16 +107,18 @@ class Depthwise {
     Filters& filters = filters_[terms] = {
         kernel, std::vector<Cell>(4 * quads * size * terms * image.planes()), std::move(bias)};
     std::vector<bool> fits(image.planes(), true);
-    for (size_t i = 0; i < weights.size(); ++i) {
-      const size_t channel = i % image.channels;
-      const size_t row = i / image.channels / size;
-      const size_t column = i / image.channels % size;
-      for (size_t term = 0; term < terms; ++term) {
-        const size_t quad = ((channel / 4 * terms + term) * size + row) * quads + column / 4;
-        reinterpret_cast<int8_t*>(&filters.weights[4 * quad + channel % 4])[column % 4] =
-            take_term(weights[i]);
+    int16_t* weight = weights.data();
+    for (size_t tap = 0; tap < size * size; ++tap) {
+      const size_t row = tap / size;
+      const size_t column = tap % size;
+      for (size_t channel = 0; std::cmp_less(channel, image.channels); ++channel, ++weight) {
+        for (size_t term = 0; term < terms; ++term) {
+          const size_t quad = ((channel / 4 * terms + term) * size + row) * quads + column / 4;
+          reinterpret_cast<int8_t*>(&filters.weights[4 * quad + channel % 4])[column % 4] =
+              take_term(*weight);
+        }
+        if (*weight != 0) fits[channel / 4] = false;
       }
-      if (weights[i] != 0) fits[channel / 4] = false;
     }
     for (size_t plane = 0; plane < fits.size(); ++plane) {
       if (fits[plane]) choices_[plane] = terms;

@@ -1,7 +1,6 @@
 #include "runtime/delegates/simd/matrix.h"
 
 #include <bit>
-#include <numeric>
 
 #include "runtime/base/system.h"
 #include "runtime/delegates/simd/dense_product.h"
@@ -33,6 +32,19 @@ int64_t count_entries(const Matrix& matrix, int32_t block_rows) {
   return entries;
 }
 
+// In runs whose sums fit 16 bits, of which a vector holds twice as many.
+int32_t sum_of(std::span<const int8_t> bytes) {
+  constexpr size_t kRun = 256;
+  int32_t total = 0;
+  for (size_t first = 0; first < bytes.size(); first += kRun) {
+    int16_t sum = 0;
+    for (const int8_t byte : bytes.subspan(first, std::min(kRun, bytes.size() - first)))
+      sum = static_cast<int16_t>(sum + byte);
+    total += sum;
+  }
+  return total;
+}
+
 // The pixels past the last whole vector, if a narrower kernel does them sooner.
 int32_t lone_pixels(const BlockKernels& kernels, int32_t lanes, int32_t pixels) {
   return pixels == 1 || (kernels.quad && pixels % lanes <= kQuad) ? pixels % lanes : 0;
@@ -59,7 +71,7 @@ std::vector<int32_t> Matrix::row_sums() const {
   for (const Buffer& term : terms) {
     for (size_t row = 0; row < sums.size(); ++row) {
       const std::span<const int8_t> weights = term.as<int8_t>().subspan(row * length, length);
-      sums[row] += std::accumulate(weights.begin(), weights.end(), 0);
+      sums[row] += sum_of(weights);
     }
   }
   return sums;

@@ -4,22 +4,20 @@
 
 namespace pare::simd {
 
-Panels::Panels(const Matrix& matrix, const DenseKernels& kernels, std::shared_ptr<Memory> memory)
+Panels::Panels(const Matrix& matrix, const Kernels& all, const DenseKernels& kernels,
+               std::shared_ptr<Memory> memory)
     : kernels_(kernels),
       memory_(std::move(memory)),
       columns_(matrix.columns),
       weights_(
           memory_->allocate<Cell>(round_up<size_t>(matrix.rows, kernels.panel_rows()) * columns_)),
       row_sums_(matrix.row_sums()) {
-  const ptrdiff_t height = kernels.panel_rows();
-  for (ptrdiff_t top = 0; top < matrix.rows; top += height) {
-    const Cell* source = matrix.terms[0].as<Cell>().data() + top * columns_;
-    Cell* panel = &weights_[top * columns_];
-    const ptrdiff_t rows = std::min(height, matrix.rows - top);
-    for (ptrdiff_t column = 0; column < columns_; ++column) {
-      for (ptrdiff_t row = 0; row < rows; ++row)
-        panel[column * height + row] = source[row * columns_ + column];
-    }
+  const int32_t height = kernels.panel_rows();
+  // A panel is its rows as planes, with a pixel for each row and a channel for each column.
+  for (int64_t top = 0; top < matrix.rows; top += height) {
+    all.to_planes({.channels = columns_}, matrix.terms[0].data() + top * columns_ * kBytesPerCell,
+                  {.data = &weights_[top * columns_], .stride = height, .width = 1},
+                  {0, std::min(height, static_cast<int32_t>(matrix.rows - top))});
   }
 }
 

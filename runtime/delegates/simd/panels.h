@@ -13,7 +13,8 @@ class Panels {
   // Threads share the rows out in multiples of this.
   static constexpr int32_t kRowStep = 2 * kCellsPerLine;
 
-  Panels(const Matrix& matrix, const DenseKernels& kernels, std::shared_ptr<Memory> memory);
+  Panels(const Matrix& matrix, const Kernels& all, const DenseKernels& kernels,
+         std::shared_ptr<Memory> memory);
 
   const std::vector<int32_t>& row_sums() const { return row_sums_; }
   // `whole` describes all rows of the product, and lacks only the matrix.

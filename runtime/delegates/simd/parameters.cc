@@ -9,12 +9,6 @@
 
 namespace pare::simd {
 
-int8_t take_term(int16_t& weight) {
-  const auto term = static_cast<int8_t>(std::clamp<int>(weight, INT8_MIN, INT8_MAX));
-  weight = static_cast<int16_t>(weight - term);
-  return term;
-}
-
 Window window_of_phases(const Window& window) {
   const int32_t size = divide_up(window.size, window.stride);
   return {.input = window.output,
@@ -43,6 +37,7 @@ Parameters::Parameters(const Lowering& lowering, int32_t channels)
     scales_ = std::move(*units);
     return;
   }
+  scales_.reserve(channels);
   for (int32_t channel = 0; channel < channels; ++channel)
     scales_.push_back(weights.quantization->scale(channel_of(channel)));
   if (is_hybrid()) return;
@@ -77,7 +72,8 @@ double Parameters::share_of_zeros() const {
   const bool is_float = stored.type == DataType::kFloat32;
   const auto zero = static_cast<uint8_t>(zero_point());
   int64_t zeros = 0;
-  for (int64_t i = 0, at = 0; i < count; ++i, at = (at + kStep) % size) {
+  const int64_t step = kStep % size;
+  for (int64_t i = 0, at = 0; i < count; ++i, at += step - (at + step < size ? 0 : size)) {
     if (is_float ? stored.data.as<float>()[at] == 0 : stored.data.as<uint8_t>()[at] == zero)
       ++zeros;
   }
@@ -109,9 +105,12 @@ Buffer Parameters::float_weights() const {
   const std::vector<int16_t> steps = integer_weights();
   const size_t row_length = steps.size() / channels_;
   std::vector<float> real(steps.size());
-  for (size_t i = 0; i < real.size(); ++i)
-    real[i] = static_cast<float>(steps[i]) *
-              scales_[slots_.channel_axis == 0 ? i / row_length : i % channels_];
+  const bool is_by_rows = slots_.channel_axis == 0;
+  const size_t run = is_by_rows ? row_length : channels_;
+  for (size_t first = 0, row = 0; first < real.size(); first += run, ++row) {
+    for (size_t i = 0; i < run; ++i)
+      real[first + i] = static_cast<float>(steps[first + i]) * scales_[is_by_rows ? row : i];
+  }
   return Buffer::adopt(std::move(real));
 }
 

@@ -59,7 +59,11 @@ class Parameters {
 };
 
 // Takes as much of a weight as fits a signed byte, and leaves the rest.
-int8_t take_term(int16_t& weight);
+inline int8_t take_term(int16_t& weight) {
+  const auto term = static_cast<int8_t>(std::clamp<int>(weight, INT8_MIN, INT8_MAX));
+  weight = static_cast<int16_t>(weight - term);
+  return term;
+}
 
 template <typename T>
 std::vector<T> transposed(std::span<const T> values, size_t columns) {

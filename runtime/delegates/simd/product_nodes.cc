@@ -273,7 +273,7 @@ class Product {
 
   void run_panels() {
     const auto panels = cached<Panels>({}, [&] {
-      return Panels(parameters_.matrix(dense_input(), taps_), dense_kernels(), memory());
+      return Panels(parameters_.matrix(dense_input(), taps_), kernels_, dense_kernels(), memory());
     });
     set_operands(panels->row_sums());
     layer_.plane_step = Panels::kRowStep / operands_.rows_per_plane;

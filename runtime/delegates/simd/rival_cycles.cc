@@ -6,6 +6,9 @@
 namespace pare::simd {
 namespace {
 
+// Each of its nodes goes over whole tensors, which lie in the second cache at best.
+constexpr double kStreamedBytesPerCycle = 24;
+
 double size_of_all(const OpContext& context) {
   double size = 0;
   for (const Value* output : context.outputs) size += static_cast<double>(output->size());
@@ -63,8 +66,12 @@ double product_cycles(const OpContext& context, const Kernels& kernels) {
       (is_8bit(weights.type) ? round_up(depth, kByteChannelsAtOnce) : depth + 1.0) / depth;
   const double per_vector =
       terms_of(context) * padding * cycles_per_term(context, kernels) + kPerVector;
-  return std::max(vectors_of(context, kernels) * per_vector,
-                  static_cast<double>(context.in(1).bytes()) / kWeightBytesPerCycle);
+  // A hybrid layer reads its input once for the range, and again to round it.
+  const bool is_hybrid = is_8bit(weights.type) && context.in().type == DataType::kFloat32;
+  const double rounding =
+      is_hybrid ? 2 * static_cast<double>(context.in().bytes()) / kStreamedBytesPerCycle : 0;
+  return rounding + std::max(vectors_of(context, kernels) * per_vector,
+                             static_cast<double>(context.in(1).bytes()) / kWeightBytesPerCycle);
 }
 
 double depthwise_cycles(const OpContext& context, const Kernels& kernels) {
@@ -93,7 +100,11 @@ double elementwise_cycles(const OpContext& context, const Kernels& kernels) {
   const Op op = context.node->op;
   const bool is_curve =
       op == Op::LOGISTIC || op == Op::ELU || op == Op::TANH || op == Op::GELU || op == Op::SOFTMAX;
-  return size_of_all(context) / kernels.lanes * (is_curve ? kPerCurvedVector : kPerVector);
+  auto bytes = static_cast<double>(context.out().bytes());
+  for (const Value* input : context.inputs)
+    bytes += input ? static_cast<double>(input->bytes()) : 0;
+  return std::max(size_of_all(context) / kernels.lanes * (is_curve ? kPerCurvedVector : kPerVector),
+                  bytes / kStreamedBytesPerCycle);
 }
 
 // Pooling, resizing and transposing stop at 128 bits.
