@@ -51,3 +51,6 @@ pare_module(pare_pipeline
 foreach(target pare_building pare_tensorflow pare_lowering pare_pipeline)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
+# These two go over every weight.
+set_source_files_properties(passes/fold_affine.cc building/shared_weights.cc PROPERTIES
+  COMPILE_OPTIONS "-O2;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")

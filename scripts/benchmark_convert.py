@@ -35,10 +35,13 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def measure(command: list[Any], runs: int) -> Cost:
+def measure(command: list[Any], runs: int, output: pathlib.Path | None = None) -> Cost:
     """The least wall time of some runs, and the peak memory of that run."""
     costs = []
     for _ in range(runs):
+        if output:
+            # Pare waits for the disk before it replaces a file, and TensorFlow does not.
+            output.unlink(missing_ok=True)
         with tempfile.NamedTemporaryFile("r") as report:
             # A child of this process would start out with TensorFlow's memory on its account.
             timed = ["/usr/bin/time", "-f", "%M", "-o", report.name, *map(str, command)]
@@ -81,7 +84,7 @@ def error_in_stock(model: pathlib.Path) -> float:
 
 def compare(pare: pathlib.Path, name: str, folder: pathlib.Path, runs: int) -> bool:
     graph, model = freeze_keras(name, folder), folder / "pare.tflite"
-    ours = measure([pare, "convert", graph, "-o", model], runs)
+    ours = measure([pare, "convert", graph, "-o", model], runs, model)
     verify = subprocess.run([pare, "verify", model, "--expect", folder], capture_output=True)
     error, size = error_in_stock(model), graph.stat().st_size / 1e6
     line = f"{name:17} {size:5.1f} MB  error in stock {error:.1e}, verify exits {verify.returncode}"
@@ -114,7 +117,7 @@ def latencies_in_stock(models: list[pathlib.Path]) -> list[float]:
 def compare_on_keras_file(pare: pathlib.Path, folder: pathlib.Path, runs: int) -> None:
     source, ours, theirs = (folder / name for name in ("m.keras", "pare.tflite", "peer.tflite"))
     check_applications.build("ResNet50")[0].save(source)
-    cost = measure([pare, "convert", source, "-o", ours], runs)
+    cost = measure([pare, "convert", source, "-o", ours], runs, ours)
     peer = measure([sys.executable, "-c", KERAS_PEER, source, theirs], min(runs, 2))
     latency, peer_latency = latencies_in_stock([ours, theirs])
     print(

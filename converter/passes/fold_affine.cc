@@ -1,6 +1,7 @@
 // Multiplying or adding a constant moves into the weights of a neighbouring layer, or merges with
 // another such step. This is what folds batch norm, and fuses biases.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "converter/passes/passes.h"
@@ -17,10 +18,11 @@ constexpr float kLargestMovedOffset = 8;
 // Infinite unless `k` is a constant of finite values.
 float largest_magnitude(Wire k) {
   if (!k.is_constant()) return INFINITY;
-  float largest = 0;
-  for (const float value : k.tensor().data.as<float>())
-    largest = std::isnan(value) ? INFINITY : std::max(largest, std::abs(value));
-  return largest;
+  // Without their signs, floats are ordered as their bits are, with NaN last. That loop vectorizes.
+  int32_t largest = 0;
+  for (const int32_t bits : k.tensor().data.as<int32_t>())
+    largest = std::max(largest, bits & INT32_MAX);
+  return std::bit_cast<float>(std::min(largest, std::bit_cast<int32_t>(INFINITY)));
 }
 
 bool can_move(Wire offset) { return largest_magnitude(offset) <= kLargestMovedOffset; }

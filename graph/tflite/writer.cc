@@ -10,6 +10,7 @@
 #include "graph/tflite/op_versions.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
+#include "runtime/base/system.h"
 #include "runtime/model/strings.h"
 #include "runtime/model/validate.h"
 #include "runtime/model/zip_trailer.h"
@@ -45,9 +46,23 @@ size_t size_bound(const Model& model) {
   return bytes;
 }
 
+// Touching a large model's small pages for the first time takes longer than filling them.
+class HugePageAllocator final : public flatbuffers::DefaultAllocator {
+ public:
+  static HugePageAllocator& instance() {
+    static HugePageAllocator allocator;
+    return allocator;
+  }
+  uint8_t* allocate(size_t size) override {
+    uint8_t* bytes = DefaultAllocator::allocate(size);
+    advise_huge_pages(bytes, size);
+    return bytes;
+  }
+};
+
 class Writer {
  public:
-  explicit Writer(size_t capacity) : builder_(capacity) {
+  explicit Writer(size_t capacity) : builder_(capacity, &HugePageAllocator::instance()) {
     buffers_.push_back(fb::CreateBuffer(builder_));
   }
 

@@ -2,6 +2,7 @@
 // are: swish's LOGISTIC and MUL, for example. The reference kernels fill the table.
 #include <numeric>
 
+#include "runtime/base/fingerprint.h"
 #include "runtime/delegates/simd/lowering.h"
 #include "runtime/ops/registry.h"
 
@@ -48,16 +49,23 @@ std::optional<Lookup> compose(Lowering& lowering) {
   std::vector<const Tensor*> inputs;
   for (const Tensor& operand : operands) inputs.push_back(&operand);
   const Tensor output = like(context.out(), {}, {});
-  ByteTable table{};
-  try {
+  const auto make_table = [&] {
+    ByteTable table{};
     const Array results = evaluate(lowering.node(), inputs, std::array{&output})[0];
     std::ranges::copy(results.data.as<uint8_t>(), table.begin());
+    return flipped(table, output.type);
+  };
+  // A node is lowered three times: to check it, to estimate its cost, and to run it.
+  WeightCache::Key key = {lowering.node().outputs[0]};
+  for (const Tensor& operand : operands)
+    key.push_back(static_cast<int64_t>(fingerprint(operand.data.text())));
+  try {
+    return Lookup{*source, *lowering.cache().get<ByteTable>(key, make_table)};
   } catch (const Error&) {
     // Functions of two operands have another kernel, which takes more scales than the reference.
     if (operands.size() == 1) throw;
     return std::nullopt;
   }
-  return Lookup{*source, flipped(table, output.type)};
 }
 
 }  // namespace

@@ -194,10 +194,11 @@ int32_t Parameters::channel_of(int32_t row) const {
 }
 
 std::vector<double> Parameters::bias() const {
-  std::vector<double> values(channels_);
   const TensorId tensor = context_.node->input(slots_.bias);
-  if (tensor == kAbsent) return values;
-  const std::vector<double> given = graph_.constant(tensor).to_vector<double>();
+  if (tensor == kAbsent) return std::vector<double>(channels_);
+  std::vector<double> given = graph_.constant(tensor).to_vector<double>();
+  if (context_.node->op != Op::TRANSPOSE_CONV) return given;
+  std::vector<double> values(channels_);
   for (int32_t row = 0; row < channels_; ++row) values[row] = given[channel_of(row)];
   return values;
 }
