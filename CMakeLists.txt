@@ -15,6 +15,7 @@ if(NOT PARE_RUNTIME_ONLY AND NOT (PARE_XNNPACK AND PARE_HEXAGON AND PARE_OPENCL)
 endif()
 option(PARE_JAVA "Build pare.jar and its JNI library, which needs a JDK" OFF)
 option(PARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PARE_UNITY "Compile several source files at a time, which shortens a full build" ON)
 option(PARE_WERROR "Treat warnings as errors" OFF)
 set(PARE_SANITIZERS "" CACHE STRING "Passed to -fsanitize, such as address,undefined")
 
@@ -45,12 +46,15 @@ if(PARE_SANITIZERS)
 endif()
 
 # One static library per module; LINKS are the modules and packages that it may include.
-# HEADERS_FROM names the target whose precompiled header it shares.
+# HEADERS_FROM names the target whose precompiled header it shares. With PARE_UNITY its files share
+# their template instances, and so their private names must differ. A file with options of its own
+# is compiled alone.
 function(pare_module name)
   cmake_parse_arguments(PARSE_ARGV 1 module "" "HEADERS_FROM" "SOURCES;LINKS")
   add_library(${name} STATIC ${module_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${module_LINKS})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${PARE_UNITY} UNITY_BUILD_BATCH_SIZE 10)
   if(module_HEADERS_FROM)
     target_precompile_headers(${name} REUSE_FROM ${module_HEADERS_FROM})
   endif()

@@ -25,3 +25,6 @@ pare_module(pare_targets
   HEADERS_FROM pare_model)
 # Rules and rewrites run once for each node, so optimizing them only slows the build.
 target_compile_options(pare_targets PRIVATE -O1)
+# Each of these has its own check_dense, check_pad and so on.
+file(GLOB rule_tables CONFIGURE_DEPENDS targets/*/*target.cc targets/nnapi.cc)
+set_source_files_properties(${rule_tables} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

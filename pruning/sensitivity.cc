@@ -18,14 +18,14 @@ constexpr std::array kSparsities = {0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.
 constexpr size_t kMeasuredPoint = 5;
 // The solver's steps at each sparsity.
 constexpr std::array kRhos = {0.2F, 0.4F, 0.8F};
-constexpr int64_t kRowsPerInput = 12;
-constexpr int64_t kFewestRows = 8192;
+constexpr int64_t kQuickRowsPerInput = 12;
+constexpr int64_t kFewestQuickRows = 8192;
 
 // The curve by the solver's own loss. Leaves the layer of `pruned` at the measured sparsity.
 Sensitivity assumed_curve(Watcher& dense, const PrunableLayer& layer, const Importance& importance,
                           const Pattern& pattern, Model& pruned) {
   const LayerRows rows = LayerRows::collect(
-      dense, nullptr, layer, std::max(kRowsPerInput * layer.layer.fan_in(), kFewestRows));
+      dense, nullptr, layer, std::max(kQuickRowsPerInput * layer.layer.fan_in(), kFewestQuickRows));
   if (rows.inputs.rows == 0) return {};
   const Curvature inputs = rows.input_curvature(dense.threads());
   SparseSolver solver(layer.layer, pattern, rows.read(dense.model(), layer),

@@ -10,16 +10,16 @@ namespace pare {
 namespace {
 
 // With less than this, a channel that looks dead may just be rarely active.
-constexpr size_t kFewestSamples = 32;
-constexpr int64_t kFewestValues = 2000;
+constexpr size_t kFewestSamplesToTell = 32;
+constexpr int64_t kFewestValuesToTell = 2000;
 // With less than this, any channel may look dead.
 constexpr int64_t kFewestValuesToGuess = 32;
 // Between the two, only weights that would cost the others at least a bit are given up.
-constexpr float kOutlierRatio = 2;
+constexpr float kCostlyRatio = 2;
 // A channel is dead if it moves the layer's output by less than this share of its range.
 constexpr float kNegligible = 1e-4F;
 
-using Channels = std::set<std::pair<TensorId, int64_t>>;
+using ChannelSet = std::set<std::pair<TensorId, int64_t>>;
 
 class DeadWeights {
  public:
@@ -34,7 +34,7 @@ class DeadWeights {
 
   // Removes them from a copy of the layer. `spared` has, for each output, the size up to which its
   // weights stay.
-  RealLayer without_dead(const std::vector<float>& spared, Channels& channels) const {
+  RealLayer without_dead(const std::vector<float>& spared, ChannelSet& channels) const {
     RealLayer live = real_;
     for (int64_t out = 0; out < layer_.outputs(); ++out) {
       if (std::ssize(input_.channels) == layer_.geometry.in_channels)
@@ -51,14 +51,14 @@ class DeadWeights {
   std::optional<std::vector<float>> sizes_to_spare(size_t sample_count, bool per_channel) const {
     if (!std::isnormal(negligible_) || output_.count < kFewestValuesToGuess) return {};
     std::vector<float> sizes(layer_.outputs(), -1);
-    if (sample_count >= kFewestSamples && output_.count >= kFewestValues) return sizes;
-    Channels unused;
+    if (sample_count >= kFewestSamplesToTell && output_.count >= kFewestValuesToTell) return sizes;
+    ChannelSet unused;
     const RealLayer live = without_dead(sizes, unused);
     const float layer_peak = Range::of(live.weights.values).peak();
     int64_t dead_outputs = 0;
     for (int64_t out = 0; out < layer_.outputs(); ++out) {
       const float peak = per_channel ? Range::of(live.row(out)).peak() : layer_peak;
-      sizes[out] = peak > 0 ? kOutlierRatio * peak : std::numeric_limits<float>::infinity();
+      sizes[out] = peak > 0 ? kCostlyRatio * peak : std::numeric_limits<float>::infinity();
       dead_outputs += is_dead_output(out);
     }
     // That is the mark of dull samples, and not of a trained layer.
@@ -71,7 +71,7 @@ class DeadWeights {
     return std::ssize(output_.channels) == layer_.outputs() && output_.channels[out].width() == 0;
   }
 
-  void remove_inputs(int64_t out, float spared, RealLayer& live, Channels& channels) const {
+  void remove_inputs(int64_t out, float spared, RealLayer& live, ChannelSet& channels) const {
     const int64_t count = layer_.group_channels();
     const std::span<float> row = live.row(out);
     for (int64_t i = 0; i < count; ++i) {
@@ -111,7 +111,7 @@ class DeadWeights {
 int remove_dead_channels(Subgraph& graph, const NodeRecipes& recipes,
                          const std::vector<TensorStatistics>& statistics, size_t sample_count,
                          bool per_channel) {
-  Channels removed;
+  ChannelSet removed;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     if (!recipes.is_quantized(id) || !PatchLayer::is_layer(node) ||

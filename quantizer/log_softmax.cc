@@ -13,7 +13,7 @@ namespace {
 // Down to here, clipping a few values costs less than rounding five more tensors.
 constexpr float kLowestClipped = -20;
 // Enough to show how far the values go.
-constexpr size_t kMostSamples = 64;
+constexpr size_t kSamplesForLogits = 64;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ void spell_out_wide_log_softmaxes(Model& model, const Samples& samples, int thre
   }
   if (results.empty()) return;
   const std::vector<TensorStatistics> seen =
-      calibrate(model, results, samples.first(kMostSamples), threads);
+      calibrate(model, results, samples.first(kSamplesForLogits), threads);
   const auto goes_too_low = [&](Wire result) {
     if (std::ranges::count(results, result.id()) == 0) return false;
     const float lowest = seen[result.id()].range().min;

@@ -10,7 +10,7 @@ namespace pare {
 namespace {
 
 // A tensor is cut only if that gains two bits. Short of that, room for other inputs is worth more.
-constexpr float kLeastGain = 4;
+constexpr float kLeastNarrowing = 4;
 
 Range clamped(const Range& range, const Range& bound) {
   return {std::clamp(range.min, bound.min, bound.max), std::clamp(range.max, bound.min, bound.max)};
@@ -19,7 +19,7 @@ Range clamped(const Range& range, const Range& bound) {
 bool is_worth_cutting(Range range, const Range& bound) {
   range.include(0);
   const Range cut = clamped(range, bound);
-  return std::isfinite(cut.width()) && range.width() > kLeastGain * cut.width();
+  return std::isfinite(cut.width()) && range.width() > kLeastNarrowing * cut.width();
 }
 
 class SentinelCutter {

@@ -12,7 +12,7 @@ namespace pare {
 namespace {
 
 // A channel's range means little until it has seen this many values.
-constexpr int64_t kFewestValues = 32;
+constexpr int64_t kFewestValuesToSmooth = 32;
 
 // A class scores high only on its own samples, so those of a last layer must show each class.
 constexpr int64_t kValuesPerClass = 16;
@@ -83,8 +83,8 @@ class Smoother {
   }
   bool is_known(TensorId id, int64_t channels) const {
     const TensorStatistics& seen = statistics_[id];
-    return std::ssize(seen.channels) == channels && channels > 1 && seen.count >= kFewestValues &&
-           std::isnormal(seen.range().width());
+    return std::ssize(seen.channels) == channels && channels > 1 &&
+           seen.count >= kFewestValuesToSmooth && std::isnormal(seen.range().width());
   }
   bool has_channel_scales(NodeId id, const RealLayer& layer) const {
     return options_.has_channel_scales() && old_.type_of(id) == DataType::kInt8 &&

@@ -11,7 +11,7 @@
 namespace pare {
 namespace {
 
-constexpr size_t kMostSamples = 256;
+constexpr size_t kSamplesForFloors = 256;
 // Rows of padding lie beyond a gap of this ratio in the variances, which is 8 in their roots.
 constexpr float kLeastGap = 64;
 // Other inputs may have rows with less variance than the samples had.
@@ -39,7 +39,7 @@ void put_floors_under_variances(Model& model, const Samples& samples, int thread
       variances.push_back(node.inputs[0]);
   }
   const std::vector<TensorStatistics> seen =
-      calibrate(model, variances, samples.first(kMostSamples), threads);
+      calibrate(model, variances, samples.first(kSamplesForFloors), threads);
   std::map<TensorId, float> floors;
   for (const TensorId id : variances) {
     if (const std::optional<float> floor = floor_for(seen[id])) floors[id] = *floor;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr float kLargestHalf = 65504;
 
-bool is_weights_of(const Node& node, TensorId id) {
+bool is_only_weights_of(const Node& node, TensorId id) {
   const std::optional<LayerSlots> slots = quantized_slots(node);
   return slots && node.input(slots->weights) == id && std::ranges::count(node.inputs, id) == 1;
 }
@@ -128,7 +128,7 @@ class WeightPacker {
     const Placed& placed = widest(id);
     const bool is_half = placed.recipe.bits == 16;
     const bool is_large = element_count(tensor.shape) >= kFewestWeights && tensor.shape.size() >= 2;
-    if (is_weights_of(first_reader(id), id)) return is_large || is_half || placed.is_given;
+    if (is_only_weights_of(first_reader(id), id)) return is_large || is_half || placed.is_given;
     return is_large && all_readers(id, [&](const Node& node) {
              return is_half ? node.op != Op::CUSTOM : may_read_weights(node.op);
            });
@@ -143,7 +143,7 @@ class WeightPacker {
     } else if (!std::ranges::all_of(graph_.tensors[id].data.as<float>(),
                                     [&](float value) { return std::abs(value) <= most; })) {
       add_exception(id, "its weights are too large for the type");
-    } else if (!is_half && !is_weights_of(first_reader(id), id) &&
+    } else if (!is_half && !is_only_weights_of(first_reader(id), id) &&
                has_sentinels(graph_.tensors[id], values_per_scale(id))) {
       add_exception(id, "its largest values would round the others away");
     } else {
@@ -170,7 +170,7 @@ class WeightPacker {
   // The axis that counts output channels or a table's rows.
   std::optional<int> scaled_axis(TensorId id) const {
     const Node& reader = first_reader(id);
-    if (is_weights_of(reader, id)) return slots_of(reader).channel_axis;
+    if (is_only_weights_of(reader, id)) return slots_of(reader).channel_axis;
     if (looks_up_rows(graph_, reader)) return 0;
     if (reader.op == Op::CONV_3D && reader.inputs[1] == id)
       return rank_of(graph_.tensors[id].shape) - 1;
@@ -185,7 +185,7 @@ class WeightPacker {
 
   bool reads_as_stored(NodeId reader, TensorId id) const {
     const Node& node = graph_.nodes[reader];
-    return nodes_[reader].recipe.is_dynamic && is_weights_of(node, id) &&
+    return nodes_[reader].recipe.is_dynamic && is_only_weights_of(node, id) &&
            has_hybrid_kernel(graph_, node);
   }
 

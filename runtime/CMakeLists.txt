@@ -31,6 +31,9 @@ set_source_files_properties(ops/convolution.cc ops/matmul.cc ops/pooling.cc
   ops/reduction.cc ops/weighted_layer.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
+# These name their operands alike.
+set_source_files_properties(ops/rnn.cc ops/svdf.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 pare_module(pare_interpreter
   SOURCES interpreter/arena_planner.cc interpreter/delegate.cc interpreter/executor.cc
           interpreter/inferred_graph.cc interpreter/interpreter.cc interpreter/list_update.cc

@@ -24,10 +24,10 @@ pare_module(pare_commands
   LINKS pare_flags pare_report tomlplusplus::tomlplusplus
   HEADERS_FROM pare_report)
 # Flags and printing are not worth the compile time that optimizing them takes.
-target_compile_options(pare_report PRIVATE -O1)
+target_compile_options(pare_report PRIVATE -Og)
 target_compile_options(pare_commands PRIVATE -Og)
-file(GLOB cold_sources CONFIGURE_DEPENDS html/*.cc search/*.cc)
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Og)
+file(GLOB comparing_sources CONFIGURE_DEPENDS verify/*.cc)
+set_source_files_properties(${comparing_sources} PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(pare main.cc)
 target_link_libraries(pare PRIVATE pare_commands spdlog::spdlog)

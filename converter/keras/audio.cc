@@ -12,7 +12,7 @@ namespace pare::keras {
 namespace {
 
 // Keras's own, below which it takes no root or logarithm.
-constexpr double kEpsilon = 1e-7;
+constexpr double kAudioEpsilon = 1e-7;
 
 // The layer's weights are the windowed Fourier basis, so each channel is convolved with those.
 Results lower_stft(const Call& c) {
@@ -33,7 +33,7 @@ Results lower_stft(const Call& c) {
   if (is_one_of(mode, "psd magnitude log")) y = math::square(real) + math::square(imaginary);
   // All bins but the first and the last stand for a negative frequency too.
   if (mode == "psd") y = y + pad(slice(y, 2, 1, -1), {0, 0, 0, 0, 1, 1});
-  if (is_one_of(mode, "magnitude log")) y = math::sqrt(maximum(y, kEpsilon));
+  if (is_one_of(mode, "magnitude log")) y = math::sqrt(maximum(y, kAudioEpsilon));
   if (mode == "log") y = unary(Op::LOG, y);
   // [batch, channels, frames, bins]
   y = reshape_to_sizes(y, {size_along(x, 0), size_along(x, 1), size_along(y, 1), size_along(y, 2)});

@@ -111,7 +111,7 @@ Results lower_concatenate(const Call& c) {
   return Flow{joined, concat(masks, axis)};
 }
 
-Results lower_dot(const Call& c) {
+Results lower_dot_layer(const Call& c) {
   const Flows inputs = c.inputs();
   require(inputs.size() == 2, "it needs two inputs");
   const Ints axes = c.per_axis("axes", 2, -1);
@@ -139,7 +139,7 @@ std::vector<Kind> merging_layers() {
       {"Maximum", lower_extreme<Op::MAXIMUM>},
       {"Minimum", lower_extreme<Op::MINIMUM>},
       {"Concatenate", lower_concatenate},
-      {"Dot", lower_dot},
+      {"Dot", lower_dot_layer},
   };
 }
 

@@ -20,7 +20,7 @@ Wire operand(const Call& c, size_t position, std::string_view name) {
 
 Wire image_of(const Call& c) { return c.channels_last(c.real()); }
 
-Results lower_depthwise(const Call& c) {
+Results lower_depthwise_op(const Call& c) {
   const Wire x = image_of(c);
   Wire y =
       convolve_depthwise(x, operand(c, 1, "kernel depthwise_kernel"), sliding_of(c, x.rank() - 2));
@@ -31,7 +31,7 @@ Results lower_depthwise(const Call& c) {
   return c.in_own_format(y);
 }
 
-Results lower_batch_norm(const Call& c) {
+Results lower_batch_norm_op(const Call& c) {
   const Wire x = c.real();
   const int rank = x.rank() - normalize_axis(c["axis"].integer(), x.rank());
   const auto along_axis = [&](size_t position, std::string_view name, double fallback) {
@@ -121,10 +121,10 @@ std::vector<Kind> network_ops() {
        [](const Call& c) -> Results {
          return c.in_own_format(convolved_transposed(c, image_of(c), operand(c, 1, "kernel")));
        }},
-      {"DepthwiseConv SeparableConv", lower_depthwise},
+      {"DepthwiseConv SeparableConv", lower_depthwise_op},
       {"MaxPool AveragePool", lower_pooling},
       {"AdaptiveMaxPool AdaptiveAveragePool", lower_adaptive_pooling},
-      {"BatchNorm", lower_batch_norm},
+      {"BatchNorm", lower_batch_norm_op},
       {"LayerNorm",
        [](const Call& c) -> Results {
          return layer_normalized(c, operand(c, 1, "gamma"), operand(c, 2, "beta"), kEpsilon);

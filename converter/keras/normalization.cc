@@ -7,7 +7,7 @@
 namespace pare::keras {
 namespace {
 
-Ints sorted_axes(const Call& c, int rank) {
+Ints normalized_axes(const Call& c, int rank) {
   Ints axes = c["axis"].is_null() ? Ints{-1} : c["axis"].integers();
   for (int32_t& axis : axes) axis = normalize_axis(axis, rank);
   std::ranges::sort(axes);
@@ -43,7 +43,7 @@ Results lower_batch_norm(const Call& c) {
           "it is called with training=True, and so uses each batch's own statistics. Build the "
           "model without that");
   const Wire x = c.real();
-  const Ints axes = sorted_axes(c, x.rank());
+  const Ints axes = normalized_axes(c, x.rank());
   const auto weight = [&](std::string_view name, double fallback) {
     const Wire stored = c.weight(name);
     return stored ? spread(stored, x, axes) : scalar(x, fallback);
@@ -55,7 +55,7 @@ Results lower_batch_norm(const Call& c) {
 Results lower_group_norm(const Call& c) {
   require(c.since(kKeras3) || !c.mask(), "its input has a mask. {}", kExportRemedy);
   const Wire x = c.real();
-  const int axis = sorted_axes(c, x.rank())[0];
+  const int axis = normalized_axes(c, x.rank())[0];
   const int32_t channels = x.dim(axis);
   const int32_t groups = c.integer("groups", 32) == -1 ? channels : c.integer("groups", 32);
   require(axis > 0 && groups > 0 && channels > 0 && channels % groups == 0,
@@ -70,7 +70,8 @@ Results lower_group_norm(const Call& c) {
 }
 
 Results lower_unit_norm(const Call& c) {
-  return unit_length(c.real(), sorted_axes(c, c.input().rank()), c.since(kKeras3) ? 1e-24 : 1e-12);
+  return unit_length(c.real(), normalized_axes(c, c.input().rank()),
+                     c.since(kKeras3) ? 1e-24 : 1e-12);
 }
 
 Slots gain_and_offset(const Layer& layer) {
@@ -91,7 +92,7 @@ Slots batch_norm_slots(const Layer& layer) {
 
 Wire layer_normalized(const Call& c, Wire gain, Wire offset, double default_epsilon) {
   const Wire x = c.real();
-  const Ints axes = sorted_axes(c, x.rank());
+  const Ints axes = normalized_axes(c, x.rank());
   const double epsilon = c.number("epsilon", default_epsilon);
   // With rms_scaling, Keras divides by the deviation all the same, but leaves the mean in.
   const Wire y = c.flag("rms_scaling") ? x * inverse_root_mean_square(
@@ -102,7 +103,7 @@ Wire layer_normalized(const Call& c, Wire gain, Wire offset, double default_epsi
 
 Wire rms_normalized(const Call& c, Wire gain, double default_epsilon) {
   const Wire x = c.real();
-  return scaled_and_shifted(x * inverse_root_mean_square(x, sorted_axes(c, x.rank()),
+  return scaled_and_shifted(x * inverse_root_mean_square(x, normalized_axes(c, x.rank()),
                                                          c.number("epsilon", default_epsilon)),
                             gain, {});
 }

@@ -8,12 +8,12 @@
 namespace pare::keras {
 namespace {
 
-Ints axes_of(const Call& c) {
+Ints reduced_axes(const Call& c) {
   return c["axis axes"].is_null() ? sequence(c.input().rank()) : c["axis axes"].integers();
 }
 
 Wire reduced(const Call& c, Op op, Wire x) {
-  return reduce(op, x, axes_of(c), c.flag("keepdims keep_dims"));
+  return reduce(op, x, reduced_axes(c), c.flag("keepdims keep_dims"));
 }
 
 // Booleans are counted.
@@ -39,11 +39,11 @@ Results lower_mean(const Call& c) {
 
 Wire variance(const Call& c) {
   return reduced(c, Op::MEAN,
-                 math::square(c.real() - reduce(Op::MEAN, c.real(), axes_of(c), true)));
+                 math::square(c.real() - reduce(Op::MEAN, c.real(), reduced_axes(c), true)));
 }
 
 Results lower_log_sum_exp(const Call& c) {
-  const Wire most = reduce(Op::REDUCE_MAX, c.real(), axes_of(c), true);
+  const Wire most = reduce(Op::REDUCE_MAX, c.real(), reduced_axes(c), true);
   return unary(Op::LOG, reduced(c, Op::SUM, math::exp(c.real() - most))) +
          reduced(c, Op::REDUCE_MAX, c.real());
 }
@@ -52,7 +52,7 @@ Results lower_norm(const Call& c) {
   const Setting& order = c["ord"];
   const bool is_euclidean = order.is_null() || order.is("euclidean") || order.is("fro");
   if (is_euclidean) return math::sqrt(reduced(c, Op::SUM, math::square(c.real())));
-  require(axes_of(c).size() == 1 && (order.number() == 1 || order.number() == 2),
+  require(reduced_axes(c).size() == 1 && (order.number() == 1 || order.number() == 2),
           "only the norms 1 and 2 of vectors convert. {}", kExportRemedy);
   return order.number() == 1 ? reduced(c, Op::SUM, math::abs(c.real()))
                              : math::sqrt(reduced(c, Op::SUM, math::square(c.real())));

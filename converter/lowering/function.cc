@@ -7,7 +7,7 @@ namespace pare {
 namespace {
 
 template <Op kOp>
-Lowered direct(const Call& c) {
+Lowered direct_unary(const Call& c) {
   return unary(kOp, c[0]);
 }
 
@@ -35,15 +35,15 @@ std::vector<Rule> function_rules() {
        }},
       {"LeakyRelu",
        [](const Call& c) -> Lowered { return math::leaky_relu(c[0], c.attr.real("alpha", 0.2F)); }},
-      {"Elu", direct<Op::ELU>},
-      {"Sigmoid", direct<Op::LOGISTIC>},
-      {"Tanh", direct<Op::TANH>},
-      {"Exp", direct<Op::EXP>},
-      {"Log", direct<Op::LOG>},
-      {"Sqrt", direct<Op::SQRT>},
-      {"Rsqrt", direct<Op::RSQRT>},
-      {"Sin", direct<Op::SIN>},
-      {"Cos", direct<Op::COS>},
+      {"Elu", direct_unary<Op::ELU>},
+      {"Sigmoid", direct_unary<Op::LOGISTIC>},
+      {"Tanh", direct_unary<Op::TANH>},
+      {"Exp", direct_unary<Op::EXP>},
+      {"Log", direct_unary<Op::LOG>},
+      {"Sqrt", direct_unary<Op::SQRT>},
+      {"Rsqrt", direct_unary<Op::RSQRT>},
+      {"Sin", direct_unary<Op::SIN>},
+      {"Cos", direct_unary<Op::COS>},
       {"Floor", rounding<Op::FLOOR>},
       {"Ceil", rounding<Op::CEIL>},
       {"Round Rint", rounding<Op::ROUND>},

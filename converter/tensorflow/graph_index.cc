@@ -81,16 +81,17 @@ void GraphIndex::add_nodes(google::protobuf::RepeatedPtrField<tf::NodeDef>& node
 // "argument", or "node:output_argument:index".
 Port GraphIndex::parse_function_port(const std::string& text) {
   const std::vector<std::string> pieces = split(text, ':');
-  const std::optional<int> node = pieces.empty() ? std::nullopt : find(pieces[0]);
-  const std::optional<int> index = pieces.size() == 3 ? parse_index(pieces[2]) : 0;
-  require(node && index, "a function reads '{}', which is missing", text);
-  if (pieces.size() == 1 || !entries_[*node].def) return {*node, 0};
-  if (const std::optional<int> first = first_output_of(*entries_[*node].def, pieces[1]))
-    return {*node, *first + *index};
+  constexpr int kMissing = -1;
+  const int node = pieces.empty() ? kMissing : find(pieces[0]).value_or(kMissing);
+  const int index = pieces.size() == 3 ? parse_index(pieces[2]).value_or(kMissing) : 0;
+  require(node != kMissing && index != kMissing, "a function reads '{}', which is missing", text);
+  if (pieces.size() == 1 || !entries_[node].def) return {node, 0};
+  if (const std::optional<int> first = first_output_of(*entries_[node].def, pieces[1]))
+    return {node, *first + index};
   // The order of an unknown op's outputs is unknown, so such a read fails if it is ever needed.
   const bool is_only_argument =
-      argument_read_.try_emplace(*node, pieces[1]).first->second == pieces[1];
-  return {*node, is_only_argument ? *index : INT32_MAX};
+      argument_read_.try_emplace(node, pieces[1]).first->second == pieces[1];
+  return {node, is_only_argument ? index : INT32_MAX};
 }
 
 Port GraphIndex::input(int node, size_t index) const {

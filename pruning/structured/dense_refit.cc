@@ -9,8 +9,8 @@
 namespace pare {
 namespace {
 
-constexpr int64_t kRowsPerInput = 24;
-constexpr int64_t kFewestRows = 16'384;
+constexpr int64_t kRidgeRowsPerInput = 24;
+constexpr int64_t kFewestRidgeRows = 16'384;
 // The time to solve grows with the cube of the inputs. A wider layer keeps its folded weights.
 constexpr int64_t kMostInputs = 8192;
 // The present weights count as much as this many rows per input.
@@ -100,7 +100,8 @@ DenseRefitter::DenseRefitter(Model& model, const Model& dense, const Views& view
 void DenseRefitter::refit(const PrunableLayer& layer) {
   const int64_t fan_in = layer.layer.fan_in();
   if (fan_in > kMostInputs) return;
-  LayerRows rows = rows_.for_fitting(layer, std::max(kRowsPerInput * fan_in, kFewestRows));
+  LayerRows rows =
+      rows_.for_fitting(layer, std::max(kRidgeRowsPerInput * fan_in, kFewestRidgeRows));
   const LayerRows unseen = rows_.for_judging(layer);
   const Activation activation = layer.first_node(model_).activation();
   Matrix weights = rows.read(model_, layer);

@@ -15,7 +15,7 @@ constexpr double kRowPitch = 46;
 constexpr size_t kLabelLength = 21;
 constexpr const char* kEndColour = "#e2e6ed";
 
-struct Box {
+struct NodeBox {
   std::string label;
   std::string detail;
   std::string tooltip;
@@ -28,10 +28,10 @@ struct Box {
   double top() const { return static_cast<double>(row) * kRowPitch; }
 };
 
-std::vector<Box> boxes_of(const Subgraph& graph, const std::vector<PaintedNode>& nodes) {
-  std::vector<Box> boxes;
+std::vector<NodeBox> boxes_of(const Subgraph& graph, const std::vector<PaintedNode>& nodes) {
+  std::vector<NodeBox> boxes;
   std::map<TensorId, size_t> writers;
-  const auto add = [&](Box box, const std::vector<TensorId>& reads, TensorId shown) {
+  const auto add = [&](NodeBox box, const std::vector<TensorId>& reads, TensorId shown) {
     for (const TensorId id : reads) {
       if (!writers.contains(id)) continue;
       box.sources.push_back(writers[id]);
@@ -62,27 +62,27 @@ std::vector<Box> boxes_of(const Subgraph& graph, const std::vector<PaintedNode>&
 }
 
 // Puts each box below the middle of its sources, and moves neighbours apart.
-void lay_out(std::vector<Box>& boxes) {
-  std::map<size_t, std::vector<Box*>> rows;
-  for (Box& box : boxes) rows[box.row].push_back(&box);
+void lay_out(std::vector<NodeBox>& boxes) {
+  std::map<size_t, std::vector<NodeBox*>> rows;
+  for (NodeBox& box : boxes) rows[box.row].push_back(&box);
   for (auto& [number, row] : rows) {
-    for (Box* box : row) {
+    for (NodeBox* box : row) {
       for (const size_t source : box->sources)
         box->x += boxes[source].x / static_cast<double>(box->sources.size());
     }
-    std::ranges::stable_sort(row, {}, &Box::x);
+    std::ranges::stable_sort(row, {}, &NodeBox::x);
     double pushed = 0;
     for (size_t i = 1; i < row.size(); ++i) {
       const double overlap = std::max(row[i - 1]->x + kColumnPitch - row[i]->x, 0.0);
       row[i]->x += overlap;
       pushed += overlap;
     }
-    for (Box* box : row) box->x -= pushed / static_cast<double>(row.size());
+    for (NodeBox* box : row) box->x -= pushed / static_cast<double>(row.size());
   }
 }
 
 // An edge that would pass behind the boxes between its ends swings out to the side.
-std::string draw_edge(const Box& from, const Box& to) {
+std::string draw_edge(const NodeBox& from, const NodeBox& to) {
   const bool swings = to.row > from.row + 1 && std::abs(from.x - to.x) < kBoxWidth / 2;
   const double side = swings ? kBoxWidth / 2 : 0;
   const double bulge = swings ? kBoxWidth / 4 : 0;
@@ -94,7 +94,7 @@ std::string draw_edge(const Box& from, const Box& to) {
                      to.x + side + bulge, swings ? end : bend, to.x + side, end);
 }
 
-std::string draw_box(const Box& box) {
+std::string draw_box(const NodeBox& box) {
   return fmt::format(
       R"svg(<g class="node" text-anchor="middle" transform="translate({:.0f} {})">)svg"
       R"(<title>{}</title><rect x="{}" width="{}" height="{}" rx="6" fill="{}"/>)"
@@ -108,14 +108,14 @@ std::string draw_box(const Box& box) {
 }  // namespace
 
 std::string draw_graph(const Subgraph& graph, const std::vector<PaintedNode>& nodes) {
-  std::vector<Box> boxes = boxes_of(graph, nodes);
+  std::vector<NodeBox> boxes = boxes_of(graph, nodes);
   lay_out(boxes);
   double left = 0;
   double right = 0;
   double height = 0;
   std::string edges;
   std::string shapes;
-  for (const Box& box : boxes) {
+  for (const NodeBox& box : boxes) {
     left = std::min(left, box.x - kBoxWidth / 2);
     right = std::max(right, box.x + kBoxWidth);
     height = std::max(height, box.top() + kRowPitch);

@@ -41,7 +41,7 @@ Row nearest_row(Row row, size_t place, const std::vector<Row>& others, Row zeros
   return best;
 }
 
-struct Detection {
+struct ScoredBox {
   std::array<float, 4> box;  // top, left, bottom, right
   float label;
   float score;
@@ -49,12 +49,12 @@ struct Detection {
   float area() const { return (box[2] - box[0]) * (box[3] - box[1]); }
 };
 
-std::vector<Detection> detections_of(const std::vector<Array>& outputs,
+std::vector<ScoredBox> detections_of(const std::vector<Array>& outputs,
                                      const DetectionOutputs& places) {
   const std::vector<float> boxes = outputs[places.boxes].to_vector<float>();
   const std::vector<float> classes = outputs[places.classes].to_vector<float>();
   const std::vector<float> scores = outputs[places.scores].to_vector<float>();
-  std::vector<Detection> found;
+  std::vector<ScoredBox> found;
   for (size_t i = 0; i < std::min({boxes.size() / 4, classes.size(), scores.size()}); ++i) {
     if (scores[i] <= 0) continue;
     found.push_back({.box = {boxes[4 * i], boxes[4 * i + 1], boxes[4 * i + 2], boxes[4 * i + 3]},
@@ -64,7 +64,7 @@ std::vector<Detection> detections_of(const std::vector<Array>& outputs,
   return found;
 }
 
-bool are_same_object(const Detection& a, const Detection& b) {
+bool are_same_object(const ScoredBox& a, const ScoredBox& b) {
   constexpr float kLeastOverlap = 0.5F;  // intersection over union, as in PASCAL VOC
   constexpr float kLeastScoreRatio = 0.5F;
   const float height = std::min(a.box[2], b.box[2]) - std::max(a.box[0], b.box[0]);
@@ -111,20 +111,20 @@ std::optional<double> unmatched_detections(const std::vector<Array>& got,
   const size_t capacity = expected[places.scores].size();
   double total = 0;
   double unmatched = 0;
-  const auto look_for = [&](const std::vector<Detection>& these,
-                            const std::vector<Detection>& those) {
+  const auto look_for = [&](const std::vector<ScoredBox>& these,
+                            const std::vector<ScoredBox>& those) {
     const bool is_full = these.size() == capacity && capacity > 1;
-    const float floor = is_full ? std::ranges::min(these, {}, &Detection::score).score : 0;
-    for (const Detection& detection : these) {
-      const auto is_same = [&](const Detection& other) {
+    const float floor = is_full ? std::ranges::min(these, {}, &ScoredBox::score).score : 0;
+    for (const ScoredBox& detection : these) {
+      const auto is_same = [&](const ScoredBox& other) {
         return are_same_object(detection, other);
       };
       total += detection.score - floor;
       if (std::ranges::none_of(those, is_same)) unmatched += detection.score - floor;
     }
   };
-  const std::vector<Detection> ours = detections_of(got, places);
-  const std::vector<Detection> theirs = detections_of(expected, places);
+  const std::vector<ScoredBox> ours = detections_of(got, places);
+  const std::vector<ScoredBox> theirs = detections_of(expected, places);
   look_for(ours, theirs);
   look_for(theirs, ours);
   return total > 0 ? std::optional(unmatched / total) : std::nullopt;

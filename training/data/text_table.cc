@@ -8,20 +8,20 @@
 namespace pare {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kNotFound = std::string_view::npos;
 
 std::string_view strip(std::string_view text, std::string_view characters) {
   const size_t first = text.find_first_not_of(characters);
-  if (first == kNone) return text.substr(0, 0);
+  if (first == kNotFound) return text.substr(0, 0);
   return text.substr(first, text.find_last_not_of(characters) + 1 - first);
 }
 
-bool borders_cell(char letter) { return letter == '\n' || kSeparators.find(letter) != kNone; }
+bool borders_cell(char letter) { return letter == '\n' || kSeparators.find(letter) != kNotFound; }
 
 // The place of the closing quote if a quoted cell starts at `start`, and otherwise `start`.
 size_t skip_quoted(std::string_view text, size_t start) {
   if (text[start] != '"' || (start > 0 && !borders_cell(text[start - 1]))) return start;
-  for (size_t at = text.find('"', start + 1); at != kNone; at = text.find('"', at + 2)) {
+  for (size_t at = text.find('"', start + 1); at != kNotFound; at = text.find('"', at + 2)) {
     if (at + 1 == text.size() || borders_cell(text[at + 1])) return at;
     if (text[at + 1] != '"') break;
   }
@@ -33,7 +33,7 @@ std::vector<std::string_view> split_unquoted(std::string_view text, std::string_
   std::vector<std::string_view> pieces;
   size_t start = 0;
   for (size_t at = 0; at < text.size(); at = skip_quoted(text, at) + 1) {
-    if (marks.find(text[at]) == kNone) continue;
+    if (marks.find(text[at]) == kNotFound) continue;
     pieces.push_back(text.substr(start, at - start));
     start = at + 1;
   }
@@ -94,7 +94,7 @@ std::optional<int32_t> as_whole_number(double value) {
 std::optional<int32_t> parse_whole_number(std::string_view cell) {
   // "1.000" is a thousand in much of the world.
   const size_t point = cell.find('.');
-  if (point != kNone && cell.size() - point == 4 && cell[0] != '0') return std::nullopt;
+  if (point != kNotFound && cell.size() - point == 4 && cell[0] != '0') return std::nullopt;
   const std::optional<double> value = parse_number(cell);
   return value ? as_whole_number(*value) : std::nullopt;
 }

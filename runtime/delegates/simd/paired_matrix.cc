@@ -9,7 +9,7 @@ namespace {
 // Each slice loads and stores a row's results, which fewer weights do not pay for.
 constexpr int64_t kFewestWeightsPerSlice = 8;
 // Rows go in chunks, so that their weights stay in the second cache from tile to tile.
-constexpr int64_t kChunkBytes = 280 << 10;
+constexpr int64_t kPairedChunkBytes = 280 << 10;
 
 using Word = uint64_t;
 constexpr int32_t kWordBits = 64;
@@ -164,7 +164,7 @@ PairedMatrix::PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t
       starts_.push_back({packer.pairs.size(), packer.columns.size(), packer.weights.size()});
     }
   }
-  chunk_ = divide_up(groups_, static_cast<int32_t>(1 + bytes() / kChunkBytes));
+  chunk_ = divide_up(groups_, static_cast<int32_t>(1 + bytes() / kPairedChunkBytes));
   pairs_ = copy_to(*memory_, packer.pairs);
   columns_ = SparseColumns(std::move(packer.columns));
   weights_ = copy_to(*memory_, packer.weights);
