@@ -74,7 +74,7 @@ Range logit_range(const TensorStatistics& seen, float beta) {
   }
   Range full = seen.range();
   full.include(0);
-  return shrink(full, [&](const Range& range) {
+  Range best = shrink(full, [&](const Range& range) {
     std::vector<float> logits = seen.rows;
     for (float& value : logits) value = std::clamp(value, range.min, range.max);
     const std::vector<float> clipped = softmax_rows(std::move(logits), width, beta);
@@ -83,6 +83,10 @@ Range logit_range(const TensorStatistics& seen, float beta) {
     for (size_t i = 0; i < exact.size(); ++i) sum += std::pow(clipped[i] - exact[i], 2);
     return sum;
   });
+  // The rows are only some of the samples, and others may be surer. Cutting off their winners is
+  // worth the risk only if it gains a whole bit.
+  if (2 * best.width() > full.max - best.min) best.max = full.max;
+  return best;
 }
 
 }  // namespace

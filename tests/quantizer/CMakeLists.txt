@@ -1,3 +1,3 @@
 pare_suite(quantizer
-  SOURCES grid_test.cc preparation_test.cc rounding_test.cc
+  SOURCES grid_test.cc layer_fit_test.cc preparation_test.cc rounding_test.cc
   LINKS pare_quantizer)
