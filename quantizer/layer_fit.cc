@@ -1,9 +1,10 @@
 #include "quantizer/layer_fit.h"
 
+#include <Eigen/Core>
+#include <cmath>
+
 #include "quantizer/range_search.h"
 #include "training/data/parallel.h"
-#include <cmath>
-#include <Eigen/Core>
 
 namespace pare {
 namespace {
@@ -102,8 +103,9 @@ std::vector<Grid> LayerFit::refit_and_round(const std::vector<Rounder>& rounders
       }
     }
   });
-  const Range limit = within_plan(clip && !format.per_channel ? weight_limit(fitted_, importance, format)
-                                            : LayerFormat::kNoLimit);
+  const Range limit =
+      within_plan(clip && !format.per_channel ? weight_limit(fitted_, importance, format)
+                                              : LayerFormat::kNoLimit);
   const std::vector<Grid> grids = format.weight_grids(fitted_, limit, importance);
 
   const int64_t run = format.run_in(original);

@@ -122,7 +122,8 @@ LayerMoments LayerMoments::measure(const Node& node, const PatchLayer& layer, in
     for (size_t sample = lane; sample < sample_count; sample += lanes) gather(sample, lane);
     shares[lane].flush();
   });
-  LayerMoments total{blocks, std::move(shares[1].flush()), std::move(shares[0].flush()), std::move(quantized), std::move(exact)};
+  LayerMoments total{blocks, std::move(shares[1].flush()), std::move(shares[0].flush()),
+                     std::move(quantized), std::move(exact)};
   for (size_t i = 0; i < blocks.size(); ++i) {
     for (int lane = 2; lane < lanes; ++lane)
       (lane % 2 == 0 ? total.half : total.all)[i].merge(shares[lane].flush()[i]);

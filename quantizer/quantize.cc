@@ -277,7 +277,8 @@ class Run {
 
   std::vector<LayerError> measure(const Candidate& candidate, bool with_effects) const {
     if (!calibrated_ || !options_.has_integer_nodes()) return {};
-    const size_t count = std::clamp<size_t>(calibration_.size() / 24, with_effects ? 4 : 2, with_effects ? 32 : 8);
+    const size_t count =
+        std::clamp<size_t>(calibration_.size() / 24, with_effects ? 4 : 2, with_effects ? 32 : 8);
     return measure_layers(candidate.source, candidate.plan, candidate.emitted,
                           calibration_.first(count), with_effects, options_.threads);
   }

@@ -50,7 +50,8 @@ void Moments::add_block(const MatrixView& x, const MatrixView& y) {
   for (double& sum : mean) sum /= static_cast<double>(x.rows);
   const std::vector<float> centre(mean.begin(), mean.end());
   for (int64_t i = 0; i < x.rows; ++i)
-    std::transform(centred.row(i), centred.row(i) + width, centre.begin(), centred.row(i), std::minus<>());
+    std::transform(centred.row(i), centred.row(i) + width, centre.begin(), centred.row(i),
+                   std::minus<>());
   const MatrixView all = centred.view();
   for (int64_t first = 0; first < x_size_; first += kBandRows) {
     Matrix band(std::min(kBandRows, x_size_ - first), width - first);
