@@ -6,6 +6,7 @@ from fashion import pruned_weights
 from harness import ANY_LOSS, assert_close, pare, pare_json, refused, run_pare, run_stock
 from mobile_nets import Net
 from recorded import FOLDER, values
+from stored_models import reference_outputs
 
 DETECTION = "TFLite_Detection_PostProcess"
 FOR_DSP = ["--target", "hexagon"]
@@ -80,7 +81,7 @@ def test_pruning_for_the_dsp_saves_a_third_of_mobilenets_packets(tmp_path):
     pixels = [np.rint((image + 1) * 127.5).astype(np.uint8)]
     (got,) = run_pare(sparse, pixels, tmp_path, "--backend", "hexagon", "--strict")
     assert len(np.unique(got)) > 50
-    np.testing.assert_array_equal(got, run_stock(sparse, pixels, delegate=False)[0])
+    np.testing.assert_array_equal(got, reference_outputs(sparse, pixels)[0])
 
     slow, fast = (pare_json("bench", model, "--backend", "hexagon") for model in (dense, sparse))
     assert [layer["kernel"] for layer in fast["layers"]].count("hvx sparse matrix") == 13

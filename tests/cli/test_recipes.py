@@ -28,19 +28,21 @@ def recipes(model):
     }
 
 
-def assert_pare_computes_as_stock(model, sample, folder):
+def assert_pare_computes_as_stock(model, samples, folder):
     """The reference backend follows stock's reference kernels, which lack blocks.
 
     The others round the input of 4-bit weights without blocks to another grid.
     """
     has_blocks = any(block for _, _, block in recipes(model).values())
-    (expected,) = (
-        run_stock(model, [sample], delegate=False)
-        if has_blocks
-        else reference_outputs(model, [sample])
+    rows = [[sample[None]] for sample in samples]
+    expected = np.array(
+        [
+            run_stock(model, row, delegate=False) if has_blocks else reference_outputs(model, row)
+            for row in rows
+        ]
     )
     for backend, most in (("reference", 0.02 if has_blocks else 0.001), ("auto", 0.06)):
-        (got,) = run_pare(model, [sample], folder, "--backend", backend)
+        got = np.array([run_pare(model, row, folder, "--backend", backend) for row in rows])
         assert np.linalg.norm(got - expected) <= most * np.linalg.norm(expected), backend
 
 
