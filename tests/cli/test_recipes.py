@@ -34,7 +34,7 @@ def assert_pare_computes_as_stock(model, samples, folder):
     The others round the input of 4-bit weights without blocks to another grid.
     """
     has_blocks = any(block for _, _, block in recipes(model).values())
-    rows = [[sample[None]] for sample in samples]
+    rows = [[sample] for sample in samples]
     expected = np.array(
         [
             run_stock(model, row, delegate=False) if has_blocks else reference_outputs(model, row)
@@ -69,7 +69,7 @@ def test_narrow_weights_go_only_where_stock_gets_them_right(
     assert found["even"][0] == scheme.removesuffix("x8")
     assert any("LiteRT 2.1" in warning for warning in report["warnings"]) == (found["even"][2] > 0)
     assert stock_error(model, original, pictures(40, 1)) < most_error
-    assert_pare_computes_as_stock(model, pictures(1, 2), tmp_path)
+    assert_pare_computes_as_stock(model, pictures(6, 2)[:, None], tmp_path)
 
 
 def test_blocks_run_on_the_kernels_for_int8(tmp_path):
@@ -119,7 +119,7 @@ def test_a_recipe_file_sets_nodes_by_name_and_pattern(tmp_path):
     }
     assert report["recipes"] == pare_json("inspect", model)["layers"]
     assert stock_error(model, original, pictures(40, 1)) < 0.06
-    assert_pare_computes_as_stock(model, pictures(1, 2), tmp_path)
+    assert_pare_computes_as_stock(model, pictures(6, 2)[:, None], tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_a_tied_table_is_stored_once(scheme, flags, most_error, tmp_path):
     tables = {t.buffer for t in stored.tensors if list(t.shape) == [VOCABULARY, WIDTH] and t.buffer}
     assert sum(len(stored.model.buffers[index].data) for index in tables) <= VOCABULARY * WIDTH
     assert stock_error(model, original, sentences(30, 1)) < most_error
-    assert_pare_computes_as_stock(model, sentences(1, 2)[0], tmp_path)
+    assert_pare_computes_as_stock(model, sentences(6, 2), tmp_path)
 
 
 def test_int16x8_runs_a_transformer_without_floats(tmp_path):
