@@ -1,4 +1,5 @@
 // Elementwise ops on two or more tensors, with broadcasting.
+#include <array>
 #include <cmath>
 #include <complex>
 
@@ -17,6 +18,20 @@ StridedLoop broadcast_loop(const OpContext& context) {
   return {shape, strides};
 }
 
+// A row and one value, as when a layer's weights are scaled. Runs of a fixed length become vector
+// code. Gives the number of values that are done.
+template <typename Second, typename Function>
+int64_t apply_in_runs(const float* a, Second b, float* y, int64_t length, Function function) {
+  constexpr int64_t kRun = 4;
+  int64_t done = 0;
+  for (; done + kRun <= length; done += kRun) {
+    std::array<float, kRun> run{};
+    for (int64_t i = 0; i < kRun; ++i) run[i] = static_cast<float>(function(a[done + i], b));
+    std::ranges::copy(run, y + done);
+  }
+  return done;
+}
+
 template <typename In, typename Out, typename Second = In, typename Function>
 Kernel broadcast(const OpContext& context, Function function) {
   return [&context, function, loop = broadcast_loop(context)] {
@@ -25,7 +40,12 @@ Kernel broadcast(const OpContext& context, Function function) {
     Out* y = context.out().as<Out>();
     const auto& step = loop.row_steps();
     loop.for_each_row([&](const StridedLoop::Offsets& at) {
-      for (int64_t i = 0; i < loop.row_length(); ++i) {
+      int64_t i = 0;
+      if constexpr (std::is_same_v<In, float> && std::is_same_v<Out, float>) {
+        if (step[1] == 1 && step[2] == 0)
+          i = apply_in_runs(a + at[1], b[at[2]], y + at[0], loop.row_length(), function);
+      }
+      for (; i < loop.row_length(); ++i) {
         y[at[0] + i] = static_cast<Out>(function(a[at[1] + i * step[1]], b[at[2] + i * step[2]]));
       }
     });

@@ -20,7 +20,8 @@ void copy_rows(const StridedLoop& loop, const std::byte* source, std::byte* targ
   // A transposed row touches a cache line for each element. In strips, the next row finds them
   // still there.
   constexpr int64_t kCacheLine = 64;
-  const int64_t strip = from_step < kCacheLine ? length : kCacheLine / kWidth;
+  constexpr int64_t kStripBytes = 4 * kCacheLine;
+  const int64_t strip = from_step < kCacheLine ? length : kStripBytes / kWidth;
   for (int64_t first = 0; first < length; first += strip) {
     const int64_t end = std::min(first + strip, length);
     loop.for_each_row([&](const StridedLoop::Offsets& at) {
