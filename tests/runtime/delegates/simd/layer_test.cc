@@ -43,8 +43,9 @@ TEST_CASE("Paired rows are right for each width of a tile, with an odd row and a
   const int32_t pixels = GENERATE(range(11, 260, 9));
   Network n(DataType::kFloat32);
   const TensorId x = n.input({1, 1, pixels, 150});
-  const TensorId sum = n.compute(Op::ADD, {n.conv(x, 67, {}, {0.7}), n.input({1, 1, pixels, 67})});
-  CHECK(check(n.model({sum}))[0] == "sparse 1x1");
+  const TensorId sum =
+      n.compute(Op::ADD, {n.conv(x, 131, {}, {0.7}), n.input({1, 1, pixels, 131})});
+  CHECK(check(n.model({sum}), 1, GENERATE(1, 2))[0] == "sparse 1x1");
 }
 
 TEST_CASE("A layer of zeros gives its bias") {
