@@ -28,11 +28,11 @@ struct LayerMoments {
   // Of every other sample.
   std::vector<Moments> half;
 
-  // `layer` is that of the first sample.
   // A few whole patches, as the quantized model and the float one have them.
   Matrix quantized_patches;
   Matrix exact_patches;
 
+  // `layer` is that of the first sample.
   static LayerMoments measure(const Node& node, const PatchLayer& layer, int64_t widest_block,
                               size_t sample_count, const std::function<Inputs(size_t)>& inputs_of,
                               int threads);

@@ -1,7 +1,8 @@
 #include "runtime/delegates/simd/paired_matrix.h"
 
 #include <bit>
-#include <numeric>
+
+#include "runtime/delegates/simd/dense_product.h"
 
 namespace pare::simd {
 namespace {
@@ -171,26 +172,24 @@ PairedMatrix::PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t
 }
 
 void PairedMatrix::multiply(const Tile& whole, Range rows, int32_t pixels) const {
-  const auto chunk = chunk_;
   const int32_t end = divide_up(rows.end, kRowStep);
-  for (int32_t group = rows.begin / kRowStep; group < end; group += chunk) {
+  for (int32_t group = rows.begin / kRowStep; group < end; group += chunk_) {
     for_each_pair_tile(kernels_, pixels, [&](int32_t pixel, int32_t count) {
-      multiply_tile(whole, {group, std::min(group + chunk, end)}, pixel, count);
+      multiply_tile(whole, {group, std::min(group + chunk_, end)}, pixel, count);
     });
   }
 }
 
 void PairedMatrix::multiply_tile(const Tile& whole, Range groups, int32_t pixel,
                                  int32_t pixels) const {
-  const auto from_pixel = [&](const View& view) {
-    return view.data ? View{view.data + pixel, view.stride} : view;
-  };
+  // Pairs name their rows, so the views keep all of them.
+  const Tile part = part_of(whole, {}, pixel, 1);
   const int32_t full_vectors = (pixels - 1) / kernels_.lanes;
   PairTile tile{.last_pixels = pixels - full_vectors * kernels_.lanes,
                 .bias = whole.bias,
-                .input = from_pixel(whole.input),
-                .addend = from_pixel(whole.addend),
-                .output = from_pixel(whole.output)};
+                .input = part.input,
+                .addend = part.addend,
+                .output = part.output};
   const PairKernels& sized = kernels_.pairs[full_vectors];
   const PairKernel kernel = tile.last_pixels <= kQuad ? sized.ending_in_quad : sized.whole;
   for (int64_t slice = 0; slice < slices_; ++slice) {

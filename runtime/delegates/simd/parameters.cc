@@ -73,7 +73,8 @@ double Parameters::share_of_zeros() const {
   const auto zero = static_cast<uint8_t>(zero_point());
   int64_t zeros = 0;
   const int64_t step = kStep % size;
-  for (int64_t i = 0, at = 0; i < count; ++i, at += step - (at + step < size ? 0 : size)) {
+  for (int64_t i = 0, at = 0; i < count; ++i, at += step) {
+    if (at >= size) at -= size;
     if (is_float ? stored.data.as<float>()[at] == 0 : stored.data.as<uint8_t>()[at] == zero)
       ++zeros;
   }
