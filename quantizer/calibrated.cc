@@ -87,10 +87,12 @@ CalibratedQuantizer::CalibratedQuantizer(Model prepared, NodeRecipes& recipes,
 
   steps_ = choose_steps(prepared, recipes, trial, judges, cut, options, report.trials);
   adjusted_ = Adjusted::of(prepared, recipes, std::move(all), steps_, options);
+  recipes = adjusted_.recipes;
   samples_ = fitting_samples(prepared, samples_, options);
   report.calibration_samples = samples.size();
   report.dead_channels = adjusted_.dead_channels;
   report.copied_channels = adjusted_.copied_channels;
+  report.split_layers = adjusted_.split_layers;
   report.equalized_pairs = adjusted_.equalized_pairs;
   report.searched_ranges = steps_.search_ranges;
 }

@@ -1,35 +1,10 @@
 #include "quantizer/channel_copies.h"
 
-#include "quantizer/layer_pair.h"
+#include "quantizer/channel_chain.h"
 #include "quantizer/weights.h"
-#include "training/layer.h"
 
 namespace pare {
 namespace {
-
-// Layers that keep channels apart, the first of which makes them, and the layer that mixes them.
-struct Chain {
-  std::vector<NodeId> makers;
-  NodeId mixer;
-  std::vector<TensorId> tensors;
-};
-
-std::optional<Chain> chain_from(const Subgraph& graph, const NodeRecipes& recipes,
-                                const std::vector<std::vector<NodeId>>& consumers, NodeId first) {
-  Chain chain{.mixer = first};
-  while (const auto pair = LayerPair::from(graph, recipes, consumers, chain.mixer)) {
-    const PatchLayer maker = PatchLayer::of(graph, graph.nodes[pair->maker]);
-    const PatchLayer reader = PatchLayer::of(graph, graph.nodes[pair->reader]);
-    const bool keeps_apart = maker.groups() == maker.outputs() && maker.group_channels() == 1;
-    if (chain.makers.empty() ? maker.groups() != 1 : !keeps_apart) return {};
-    if (reader.geometry.in_channels != maker.outputs()) return {};
-    chain.makers.push_back(pair->maker);
-    chain.mixer = pair->reader;
-    for (const auto& [tensor, offset] : pair->path) chain.tensors.push_back(tensor);
-    if (reader.groups() == 1) return chain;
-  }
-  return {};
-}
 
 // A channel, and then the places of its copies.
 using Family = std::vector<int64_t>;
@@ -37,7 +12,7 @@ using Family = std::vector<int64_t>;
 // A chain's weights.
 class Channels {
  public:
-  Channels(const Subgraph& graph, const Chain& chain)
+  Channels(const Subgraph& graph, const ChannelChain& chain)
       : chain_(chain), mixer_(RealLayer::read(graph, graph.nodes[chain.mixer])) {
     for (const NodeId id : chain.makers) makers_.push_back(RealLayer::read(graph, graph.nodes[id]));
   }
@@ -91,7 +66,7 @@ class Channels {
     return zeros;
   }
 
-  const Chain& chain_;
+  const ChannelChain& chain_;
   std::vector<RealLayer> makers_;
   RealLayer mixer_;
 };
@@ -137,7 +112,7 @@ std::vector<Family> share_out(const std::vector<int64_t>& free, const Channels& 
   return families;
 }
 
-void spread(const std::vector<Family>& families, const Chain& chain, float step, Subgraph& graph) {
+void spread(const std::vector<Family>& families, const ChannelChain& chain, float step, Subgraph& graph) {
   Channels channels(graph, chain);
   for (const Family& family : families) channels.spread(family, step);
   channels.write(graph);
@@ -152,7 +127,7 @@ void repeat_for_copies(const std::vector<Family>& families, std::vector<Value>& 
   }
 }
 
-int fill_dead_channels(Subgraph& graph, const Subgraph& source, const Chain& chain,
+int fill_dead_channels(Subgraph& graph, const Subgraph& source, const ChannelChain& chain,
                        std::vector<TensorStatistics>& statistics,
                        std::optional<Unshrunk>& unshrunk) {
   std::vector<const TensorStatistics*> outputs;
@@ -183,26 +158,19 @@ bool has_room_for_copies(const Subgraph& graph, const Subgraph& source,
                          const NodeRecipes& recipes) {
   // Fewer copies than one in this many channels change too little to be worth a trial.
   constexpr int64_t kChannelsPerCopy = 16;
-  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    const std::optional<Chain> chain = chain_from(graph, recipes, consumers, id);
-    if (!chain) continue;
-    const Channels channels(graph, *chain);
-    const auto free = std::ssize(channels.free_places(Channels(source, *chain)));
-    if (free * kChannelsPerCopy >= channels.count()) return true;
-  }
-  return false;
+  return std::ranges::any_of(ChannelChain::all_in(graph, recipes), [&](const ChannelChain& chain) {
+    const Channels channels(graph, chain);
+    const auto free = std::ssize(channels.free_places(Channels(source, chain)));
+    return free * kChannelsPerCopy >= channels.count();
+  });
 }
 
 int copy_sensitive_channels(Subgraph& graph, const Subgraph& source, const NodeRecipes& recipes,
                             std::vector<TensorStatistics>& statistics,
                             std::optional<Unshrunk>& unshrunk) {
-  const std::vector<std::vector<NodeId>> consumers = graph.consumers();
   int copies = 0;
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (const std::optional<Chain> chain = chain_from(graph, recipes, consumers, id))
-      copies += fill_dead_channels(graph, source, *chain, statistics, unshrunk);
-  }
+  for (const ChannelChain& chain : ChannelChain::all_in(graph, recipes))
+    copies += fill_dead_channels(graph, source, chain, statistics, unshrunk);
   return copies;
 }
 

@@ -26,6 +26,7 @@ struct QuantizeReport {
   size_t calibration_samples = 0;
   int dead_channels = 0;
   int copied_channels = 0;
+  int split_layers = 0;
   int equalized_pairs = 0;
   int smoothed_tensors = 0;
   bool searched_ranges = false;

@@ -3,6 +3,7 @@
 #include "quantizer/channel_copies.h"
 #include "quantizer/dead_channels.h"
 #include "quantizer/equalization.h"
+#include "quantizer/layer_splitting.h"
 #include "quantizer/range_search.h"
 #include "runtime/ops/traits.h"
 #include "training/frontier.h"
@@ -17,6 +18,8 @@ constexpr size_t kFewestToFitWeights = 4;
 // from rare inputs, which a few judges would miss. They must also gain more than chance would.
 constexpr size_t kFewestToNarrow = 16;
 constexpr double kLeastGain = 0.03;
+// Split layers run a little slower, so they must gain more.
+constexpr double kLeastGainOfSplitting = 0.1;
 
 // A trial of a model that costs more multiplies than this takes seconds. With enough samples, the
 // steps that nearly always help are then taken on trust, and the others are tried with less work.
@@ -38,6 +41,11 @@ bool has_costly_trials(const Model& model, const Samples& samples) {
 
 bool has_8_bit_activations(const QuantizeOptions& options) {
   return options.has_integer_nodes() && options.scheme != Scheme::kInt16x8;
+}
+
+// Accelerators pay more for a concatenation than CPUs do.
+bool may_split_layers(const QuantizeOptions& options) {
+  return !options.has_channel_scales() && !options.target;
 }
 
 // A trial fits on this many, and is judged on as many others.
@@ -122,6 +130,10 @@ class Trials {
       Steps copying = with(&Steps::copy_channels, true);
       copying.remove_dead_channels = true;  // that alone may have gained nothing
       add_if_better("copying sensitive channels", copying);
+      Steps splitting = with(&Steps::split_layers, true);
+      splitting.shrink_channels = false;
+      if (may_split_layers(options_))
+        add_if_better("splitting uneven layers", splitting, kLeastGainOfSplitting);
     }
     // Smoothed tensors have no histograms to search.
     if (options_.search_ranges == Use::kAuto && !is_mostly_smoothed())
@@ -149,7 +161,7 @@ class Trials {
   }
   double error_of(const Adjusted& adjusted, const Steps& steps) const {
     const Candidate candidate =
-        adjusted.build(recipes_, fitting_, steps, kNarrowestBlock, options_);
+        adjusted.build(adjusted.recipes, fitting_, steps, kNarrowestBlock, options_);
     return evaluate(candidate.emitted.model, model_, judges_, {.threads = options_.threads})
         .relative_error.value_or(0);
   }
@@ -169,14 +181,15 @@ class Trials {
     return stays;
   }
 
-  void add_if_better(const char* name, const Steps& steps) {
+  void add_if_better(const char* name, const Steps& steps, double least_gain = kLeastGain) {
     const Adjusted tried = adjusted(steps);
     if (steps.equalize && !steps_.equalize && tried.equalized_pairs == 0) return;
     if (steps.copy_channels && !steps_.copy_channels && tried.copied_channels == 0) return;
     if (steps.shrink_channels && !steps_.shrink_channels && tried.unshrunk->scales.empty()) return;
+    if (steps.split_layers && !steps_.split_layers && tried.split_layers == 0) return;
     const double error = error_of(tried, steps);
     const double before = best_error();
-    record_.push_back({name, before, error, error < (1 - kLeastGain) * before});
+    record_.push_back({name, before, error, error < (1 - least_gain) * before});
     if (record_.back().taken) std::tie(steps_, error_) = std::pair(steps, error);
   }
 
@@ -210,7 +223,7 @@ class Trials {
 
 Adjusted Adjusted::of(const Model& model, const NodeRecipes& recipes, Evidence evidence,
                       const Steps& steps, const QuantizeOptions& options) {
-  Adjusted adjusted{model};
+  Adjusted adjusted{model, recipes};
   Subgraph& graph = adjusted.model.main();
   const bool per_channel = options.has_channel_scales();
   if (steps.remove_dead_channels) {
@@ -232,12 +245,16 @@ Adjusted Adjusted::of(const Model& model, const NodeRecipes& recipes, Evidence e
   adjusted.ranges = options.scheme == Scheme::kInt16x8
                         ? ranges_with_room(evidence.statistics)
                         : activation_ranges(graph, evidence.statistics, steps.search_ranges);
+  if (steps.split_layers) {
+    adjusted.split_layers =
+        split_uneven_layers(graph, adjusted.recipes, evidence.statistics, adjusted.ranges);
+  }
   return adjusted;
 }
 
-Candidate Adjusted::build(const NodeRecipes& recipes, const Samples& samples, const Steps& steps,
+Candidate Adjusted::build(const NodeRecipes& wanted, const Samples& samples, const Steps& steps,
                           int64_t widest_block, const QuantizeOptions& options) const {
-  Candidate candidate{model, Plan::make(model.main(), recipes, ranges, options), {}};
+  Candidate candidate{model, Plan::make(model.main(), wanted, ranges, options), {}};
   candidate.emitted = emit_quantized(model, candidate.plan);
   reconstruct_layers(model, candidate.plan, samples,
                      {steps.fitting, steps.search_ranges, widest_block, options.threads,
@@ -262,6 +279,7 @@ bool needs_effects(const Model& model, const NodeRecipes& recipes, const Evidenc
       has_costly_trials(model, evidence.samples))
     return false;
   const Subgraph& graph = model.main();
+  if (may_split_layers(options) && has_layers_to_split(graph, recipes)) return true;
   Subgraph live = graph;
   return remove_dead_channels(live, recipes, evidence.statistics, evidence.samples.size(),
                               options.has_channel_scales()) > 0 &&

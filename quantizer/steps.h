@@ -21,6 +21,8 @@ struct Steps {
   bool search_ranges = false;
   bool shrink_channels = false;
   bool copy_channels = false;
+  // Never together with `shrink_channels`, which serves the same end.
+  bool split_layers = false;
 
   bool operator==(const Steps&) const = default;
 };
@@ -34,16 +36,19 @@ struct Evidence {
 // A float model after the steps that change it, with the ranges of its activations.
 struct Adjusted {
   Model model;
+  // Those that it was adjusted for, but by its own nodes.
+  NodeRecipes recipes;
   std::vector<Range> ranges;
   int dead_channels = 0;
   int equalized_pairs = 0;
   int copied_channels = 0;
+  int split_layers = 0;
   std::optional<Unshrunk> unshrunk;
 
   static Adjusted of(const Model& model, const NodeRecipes& recipes, Evidence evidence,
                      const Steps& steps, const QuantizeOptions& options);
   // Quantizes it, and fits its layers to the samples.
-  Candidate build(const NodeRecipes& recipes, const Samples& samples, const Steps& steps,
+  Candidate build(const NodeRecipes& wanted, const Samples& samples, const Steps& steps,
                   int64_t widest_block, const QuantizeOptions& options) const;
 };
 

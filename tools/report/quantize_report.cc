@@ -90,6 +90,7 @@ Json to_json(const QuantizeResult& result) {
   json["calibration_samples"] = report.calibration_samples;
   json["dead_channels"] = report.dead_channels;
   json["copied_channels"] = report.copied_channels;
+  json["split_layers"] = report.split_layers;
   json["equalized_pairs"] = report.equalized_pairs;
   json["smoothed_tensors"] = report.smoothed_tensors;
   json["recipes"] = ModelSummary::of(result.model).to_json()["layers"];
