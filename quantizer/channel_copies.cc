@@ -112,7 +112,8 @@ std::vector<Family> share_out(const std::vector<int64_t>& free, const Channels& 
   return families;
 }
 
-void spread(const std::vector<Family>& families, const ChannelChain& chain, float step, Subgraph& graph) {
+void spread(const std::vector<Family>& families, const ChannelChain& chain, float step,
+            Subgraph& graph) {
   Channels channels(graph, chain);
   for (const Family& family : families) channels.spread(family, step);
   channels.write(graph);

@@ -34,8 +34,9 @@ std::vector<Effects> effects_by_pass(const Subgraph& graph, const Samples& sampl
   std::vector<std::vector<Array>> examples;
   for (size_t i = 0; i < std::min(kExamples, samples.size()); ++i)
     examples.push_back(samples.inputs(i));
-  std::optional<OutputGradients> gradients = OutputGradients::of(
-      graph, layer_parameters(graph), examples, threads, "no channel is copied, and no layer split");
+  std::optional<OutputGradients> gradients =
+      OutputGradients::of(graph, layer_parameters(graph), examples, threads,
+                          "no channel is copied, and no layer split");
   if (!gradients) return {};
   const double count = std::clamp(kBudget / cost_of(graph), kFewestPasses, kMostPasses);
   std::vector<Effects> passes(static_cast<size_t>(count), Effects(graph.tensors.size()));

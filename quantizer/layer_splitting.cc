@@ -13,13 +13,16 @@ namespace {
 
 // Kernels take at least this many channels at a time, so other parts would waste some of that.
 constexpr int64_t kPartUnit = 8;
-// A split costs a copy of the channels, so it must save this share of the whole model's harm.
-constexpr double kLeastSavedShare = 0.03;
+// Each part costs a little time, so it must save this share of the whole model's harm.
+constexpr double kLeastSavedShare = 0.02;
 // The variance of a layer's input that fitted rounding cannot cancel, as a share of its squared
 // range: a deviation of a sixth of the range, and three tenths of that variance.
 constexpr double kUncancelledVariance = 0.3 / 36;
+// A depthwise filter errs alike at nearby positions, so later layers average less of that away.
+constexpr double kDepthwiseHarm = 4;
 
-using ChannelList = std::span<const int64_t>;
+// Some of a layer's output channels.
+using Part = std::vector<int64_t>;
 
 // What rounding in one layer does to the model's output, up to a factor that all layers share.
 class RoundingHarm {
@@ -29,21 +32,27 @@ class RoundingHarm {
       : effects_(statistics[node.outputs[0]].effects),
         output_width_(statistics[node.outputs[0]].range().width()) {
     const RealLayer layer = RealLayer::read(graph, node);
-    for (int64_t c = 0; c < layer.weights.rows; ++c) peaks_.push_back(Range::of(layer.row(c)).peak());
+    for (int64_t c = 0; c < layer.weights.rows; ++c)
+      peaks_.push_back(Range::of(layer.row(c)).peak());
     input_variance_ = kUncancelledVariance * static_cast<double>(layer.weights.columns) *
                       std::pow(statistics[node.inputs[0]].range().width(), 2);
+    if (node.op == Op::DEPTHWISE_CONV_2D) input_variance_ *= kDepthwiseHarm;
     effects_.resize(peaks_.size());
   }
 
-  std::vector<int64_t> channels_by_falling_peak() const {
-    std::vector<int64_t> channels(peaks_.size());
+  Part all_channels() const {
+    Part channels(peaks_.size());
     std::iota(channels.begin(), channels.end(), 0);
+    return channels;
+  }
+
+  Part by_falling_peak(Part channels) const {
     std::ranges::stable_sort(channels, std::greater(), [&](int64_t c) { return peaks_[c]; });
     return channels;
   }
 
   // If the weights of these channels share a grid.
-  double of(ChannelList channels) const {
+  double of(const Part& channels) const {
     double effect = 0;
     float peak = 0;
     for (const int64_t c : channels) {
@@ -87,44 +96,67 @@ std::vector<ChannelChain> chains_to_split(const Subgraph& graph, const NodeRecip
   return chains;
 }
 
-// A chain's channels in their new order, of which the first few form one part.
+// A chain's channels, part by part.
 struct Split {
   ChannelChain chain;
-  std::vector<int64_t> order;
-  int64_t first_size = 0;
-  double saved_harm = 0;
-
-  std::array<ChannelList, 2> parts() const {
-    return {ChannelList(order).first(first_size), ChannelList(order).subspan(first_size)};
-  }
+  std::vector<Part> parts;
 };
 
-Split best_split(const ChannelChain& chain, const HarmByLayer& harms) {
+struct Cut {
+  Part large;
+  Part small;
+  double saved_harm = 0;
+};
+
+// The best way to part the channels by the size of their weights in one of the chain's layers.
+Cut best_cut(const Part& whole, const ChannelChain& chain, const HarmByLayer& harms) {
+  const auto harm_of = [&](const Part& channels) {
+    double sum = 0;
+    for (const NodeId id : chain.makers) sum += harms.at(id).of(channels);
+    return sum;
+  };
   // The time must not grow with the square of a layer's width.
   constexpr int64_t kMostCuts = 64;
-  Split tried{chain, harms.at(chain.makers[0]).channels_by_falling_peak()};
-  Split best = tried;
-  const int64_t count = std::ssize(tried.order);
-  const int64_t step = kPartUnit * (1 + count / kPartUnit / kMostCuts);
-  for (tried.first_size = step; tried.first_size + kPartUnit <= count; tried.first_size += step) {
-    const auto [large, small] = tried.parts();
-    tried.saved_harm = 0;
-    for (const NodeId id : chain.makers) {
-      const RoundingHarm& harm = harms.at(id);
-      tried.saved_harm += harm.of(tried.order) - harm.of(large) - harm.of(small);
+  const int64_t step = kPartUnit * (1 + std::ssize(whole) / kPartUnit / kMostCuts);
+  const double before = harm_of(whole);
+  Cut best;
+  for (const NodeId id : chain.makers) {
+    const Part sorted = harms.at(id).by_falling_peak(whole);
+    for (int64_t count = step; count + kPartUnit <= std::ssize(sorted); count += step) {
+      Cut cut{{sorted.begin(), sorted.begin() + count}, {sorted.begin() + count, sorted.end()}};
+      cut.saved_harm = before - harm_of(cut.large) - harm_of(cut.small);
+      if (cut.saved_harm > best.saved_harm) best = std::move(cut);
     }
-    if (tried.saved_harm > best.saved_harm) best = tried;
   }
   return best;
 }
 
+// Cuts the channels, and then their parts, as long as each cut saves more than `least_saved`.
+std::vector<Part> cut_up(const ChannelChain& chain, const HarmByLayer& harms, double least_saved) {
+  std::vector<Part> parts;
+  std::vector<Part> waiting = {harms.at(chain.makers[0]).all_channels()};
+  while (!waiting.empty()) {
+    const Part part = std::move(waiting.back());
+    waiting.pop_back();
+    const Cut cut = best_cut(part, chain, harms);
+    if (cut.saved_harm > least_saved) {
+      waiting.insert(waiting.end(), {cut.small, cut.large});
+    } else {
+      parts.push_back(part);
+    }
+  }
+  return parts;
+}
+
 void reorder_inputs_of_mixer(const Split& split, Subgraph& graph) {
+  Part order;
+  for (const Part& part : split.parts) order.insert(order.end(), part.begin(), part.end());
   const Node& node = graph.nodes[split.chain.mixer];
   RealLayer mixer = RealLayer::read(graph, node);
   const std::vector<float> old = mixer.weights.values;
-  for (size_t first = 0; first < old.size(); first += split.order.size()) {
-    for (size_t c = 0; c < split.order.size(); ++c)
-      mixer.weights.values[first + c] = old[first + split.order[c]];
+  for (size_t first = 0; first < old.size(); first += order.size()) {
+    for (size_t c = 0; c < order.size(); ++c)
+      mixer.weights.values[first + c] = old[first + order[c]];
   }
   mixer.write(graph, node);
 }
@@ -157,7 +189,7 @@ class PartBuilder {
               .outputs = {joined},
               .options = Options::make(fb::CreateConcatOptions, axis, Activation::NONE)};
     std::vector<Replacement> nodes;
-    for (const ChannelList part : split.parts()) {
+    for (const Part& part : split.parts) {
       const std::string suffix = fmt::format("/part{}", join.inputs.size());
       TensorId input = graph_.nodes[old[0]].inputs[0];
       for (const NodeId id : old) {
@@ -172,7 +204,7 @@ class PartBuilder {
 
  private:
   // Like `id`, but with only a part's channels along `axis`, which is by default the last.
-  TensorId add_narrower(TensorId id, ChannelList part, const std::string& suffix,
+  TensorId add_narrower(TensorId id, const Part& part, const std::string& suffix,
                         std::optional<int> axis = {}) {
     Tensor tensor = graph_.tensors[id];
     tensor.name += suffix;
@@ -184,7 +216,7 @@ class PartBuilder {
     return added;
   }
 
-  Node part_of(const Node& whole, TensorId input, ChannelList part, const std::string& suffix) {
+  Node part_of(const Node& whole, TensorId input, const Part& part, const std::string& suffix) {
     Node node = whole;
     node.inputs[0] = input;
     node.outputs[0] = add_narrower(whole.outputs[0], part, suffix);
@@ -241,12 +273,12 @@ int split_uneven_layers(Subgraph& graph, NodeRecipes& recipes,
                         std::vector<Range>& ranges) {
   const HarmByLayer harms = harm_by_layer(graph, recipes, statistics);
   double whole_harm = 0;
-  for (const auto& [id, harm] : harms) whole_harm += harm.of(harm.channels_by_falling_peak());
+  for (const auto& [id, harm] : harms) whole_harm += harm.of(harm.all_channels());
   std::vector<Split> splits;
   int layers = 0;
   for (const ChannelChain& chain : chains_to_split(graph, recipes)) {
-    Split split = best_split(chain, harms);
-    if (!(split.saved_harm > kLeastSavedShare * whole_harm)) continue;
+    Split split{chain, cut_up(chain, harms, kLeastSavedShare * whole_harm)};
+    if (split.parts.size() == 1) continue;
     layers += static_cast<int>(chain.makers.size());
     splits.push_back(std::move(split));
   }

@@ -19,7 +19,7 @@ constexpr size_t kFewestToFitWeights = 4;
 constexpr size_t kFewestToNarrow = 16;
 constexpr double kLeastGain = 0.03;
 // Split layers run a little slower, so they must gain more.
-constexpr double kLeastGainOfSplitting = 0.1;
+constexpr double kLeastGainOfSplitting = 0.06;
 
 // A trial of a model that costs more multiplies than this takes seconds. With enough samples, the
 // steps that nearly always help are then taken on trust, and the others are tried with less work.
