@@ -35,13 +35,50 @@ struct RowPattern {
     }
   }
 
-  // The loads that the pair saves, less half of the zeros that pad its shorter row.
-  int32_t gain_with(const RowPattern& other) const {
+  int32_t shared_with(const RowPattern& other) const {
     int32_t shared = 0;
     for (size_t i = 0; i < bits.size(); ++i) shared += std::popcount(bits[i] & other.bits[i]);
-    return shared - std::abs(count - other.count) / 2;
+    return shared;
+  }
+  // The loads that the pair saves, less half of the zeros that pad its shorter row.
+  int32_t gain_with(const RowPattern& other) const {
+    return shared_with(other) - std::abs(count - other.count) / 2;
   }
 };
+
+struct Partners {
+  const RowPattern* longer;
+  const RowPattern* shorter;
+
+  // Two pairs with the same key take the same number of turns in both of the kernel's loops.
+  std::pair<int32_t, int32_t> loop_key() const {
+    return {shorter->count - longer->shared_with(*shorter), longer->count};
+  }
+};
+
+// The longest row that is left chooses its partner among the next longest. An odd one out is its
+// own.
+std::vector<Partners> find_partners(const std::vector<RowPattern>& patterns) {
+  constexpr ptrdiff_t kCandidates = 48;
+  std::vector<const RowPattern*> left;
+  for (const RowPattern& pattern : patterns) left.push_back(&pattern);
+  std::ranges::stable_sort(left, {}, &RowPattern::count);
+  std::vector<Partners> found;
+  std::vector<int32_t> gains;
+  while (left.size() > 1) {
+    const RowPattern* longer = left.back();
+    left.pop_back();
+    gains.clear();
+    const auto first = left.end() - std::min(std::ssize(left), kCandidates);
+    for (auto other = first; other != left.end(); ++other)
+      gains.push_back(longer->gain_with(**other));
+    const auto best = first + (std::ranges::max_element(gains) - gains.begin());
+    found.push_back({longer, *best});
+    left.erase(best);
+  }
+  if (!left.empty()) found.push_back({left[0], left[0]});
+  return found;
+}
 
 // Pairs of rows as the kernel reads them.
 class Packer {
@@ -50,23 +87,13 @@ class Packer {
   std::vector<uint16_t> columns;
   std::vector<Cell> weights;
 
-  // The longest row that is left chooses its partner.
   void add_group(const Matrix& matrix, Range rows, Range slice) {
     std::vector<RowPattern> patterns;
     for (int32_t row = rows.begin; row < rows.end; ++row) patterns.emplace_back(matrix, row, slice);
-    std::vector<const RowPattern*> left;
-    for (const RowPattern& pattern : patterns) left.push_back(&pattern);
-    std::ranges::stable_sort(left, {}, &RowPattern::count);
-    while (left.size() > 1) {
-      const RowPattern& longer = *left.back();
-      left.pop_back();
-      std::vector<int32_t> gains;
-      for (const RowPattern* other : left) gains.push_back(longer.gain_with(*other));
-      const auto best = left.begin() + (std::ranges::max_element(gains) - gains.begin());
-      add_pair(longer, **best, slice.begin);
-      left.erase(best);
-    }
-    if (!left.empty()) add_pair(*left[0], *left[0], slice.begin);
+    std::vector<Partners> all = find_partners(patterns);
+    // The CPU then foresees where the loops end.
+    std::ranges::stable_sort(all, {}, &Partners::loop_key);
+    for (const auto& [longer, shorter] : all) add_pair(*longer, *shorter, slice.begin);
   }
 
  private:
@@ -136,6 +163,15 @@ void for_each_pair_tile(const Kernels& kernels, int32_t pixels, const Visit& vis
 
 }  // namespace
 
+int32_t PairedMatrix::group_rows_for(int32_t rows) {
+  constexpr int32_t kUnit = 64;
+  // More rows offer better partners, but no chunk is smaller than a group.
+  constexpr int32_t kMostUnits = 4;
+  // So that a phone's fast cores get one each.
+  constexpr int32_t kFewestGroups = 4;
+  return kUnit * std::clamp(rows / kFewestGroups / kUnit, 1, kMostUnits);
+}
+
 int32_t PairedMatrix::slices_for(const Kernels& kernels, int32_t rows, int32_t columns,
                                  int64_t entries, int32_t pixels) {
   int32_t first_width = 0;
@@ -151,7 +187,8 @@ PairedMatrix::PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t
                            int32_t slices, std::shared_ptr<Memory> memory)
     : kernels_(kernels),
       memory_(std::move(memory)),
-      groups_(divide_up(matrix.rows, kRowStep)),
+      group_rows_(group_rows_for(matrix.rows)),
+      groups_(divide_up(matrix.rows, group_rows_)),
       slices_(slices),
       starts_(1) {
   Packer packer;
@@ -160,8 +197,8 @@ PairedMatrix::PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t
   for (int64_t slice = 0; slice < slices; ++slice) {
     const Range columns{static_cast<int32_t>(slice * matrix.columns / slices),
                         static_cast<int32_t>((slice + 1) * matrix.columns / slices)};
-    for (int32_t row = 0; row < matrix.rows; row += kRowStep) {
-      packer.add_group(matrix, {row, std::min(row + kRowStep, matrix.rows)}, columns);
+    for (int32_t row = 0; row < matrix.rows; row += group_rows_) {
+      packer.add_group(matrix, {row, std::min(row + group_rows_, matrix.rows)}, columns);
       starts_.push_back({packer.pairs.size(), packer.columns.size(), packer.weights.size()});
     }
   }
@@ -172,8 +209,8 @@ PairedMatrix::PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t
 }
 
 void PairedMatrix::multiply(const Tile& whole, Range rows, int32_t pixels) const {
-  const int32_t end = divide_up(rows.end, kRowStep);
-  for (int32_t group = rows.begin / kRowStep; group < end; group += chunk_) {
+  const int32_t end = divide_up(rows.end, group_rows_);
+  for (int32_t group = rows.begin / group_rows_; group < end; group += chunk_) {
     for_each_pair_tile(kernels_, pixels, [&](int32_t pixel, int32_t count) {
       multiply_tile(whole, {group, std::min(group + chunk_, end)}, pixel, count);
     });

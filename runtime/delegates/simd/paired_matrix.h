@@ -9,12 +9,12 @@ namespace pare::simd {
 // many of the same columns, and those are loaded once for both.
 class PairedMatrix {
  public:
-  // A row's partner is among this many, and jobs start at multiples of it.
-  static constexpr int32_t kRowStep = 64;
-
   // `entries` counts the weights that are not zero.
   PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t entries, int32_t slices,
                std::shared_ptr<Memory> memory);
+
+  // A row's partner is in its group of this many, and jobs start where groups do.
+  static int32_t group_rows_for(int32_t rows);
 
   // Into how many parts the columns go, so that a tile's inputs stay in the first cache.
   static int32_t slices_for(const Kernels& kernels, int32_t rows, int32_t columns, int64_t entries,
@@ -36,6 +36,7 @@ class PairedMatrix {
 
   const Kernels& kernels_;
   std::shared_ptr<Memory> memory_;
+  int32_t group_rows_;
   int32_t groups_;
   int32_t slices_;
   // In groups.

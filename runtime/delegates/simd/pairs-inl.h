@@ -43,6 +43,19 @@ HWY_INLINE void add_to_pair(const Cell* x, const Cell* y, const Cell* weights,
   }
 }
 
+// Deep layers meet their weights in the last cache. A narrower tile's slices have more columns, so
+// a pair of rows takes more lines: at 80% zeros, about this number over the tile's pixels.
+template <int kVectors>
+HWY_INLINE void prefetch_pair(const uint32_t* offsets, const Cell* weights) {
+  constexpr int kLinesTimesPixels = 320;
+  constexpr int kLines = std::clamp(kLinesTimesPixels / (kVectors * kLanes), 2, 6);
+  constexpr int kAhead = 32 * kCellsPerLine;
+  PARE_UNROLL for (int line = 0; line < kLines; ++line) {
+    __builtin_prefetch(weights + kAhead + line * kCellsPerLine);
+    __builtin_prefetch(offsets + kAhead + line * kCellsPerLine);
+  }
+}
+
 template <int kVectors, bool kEndsInQuad>
 void multiply_pairs(const PairTile& shared) {
   constexpr bool kHoldsInput = 2 * kVectors + 3 <= kVectorRegisters;
@@ -52,12 +65,7 @@ void multiply_pairs(const PairTile& shared) {
   for (const RowPair& pair : tile.pairs) {
     Vector sums[2][kVectors];
     PARE_UNROLL for (int r = 0; r < 2; ++r) start_row<kVectors>(tile, pair.rows[r], sums[r]);
-    // Deep layers meet their weights in the last cache.
-    constexpr int kAhead = 16 * kCellsPerLine;
-    __builtin_prefetch(weights + kAhead);
-    __builtin_prefetch(weights + kAhead + kCellsPerLine);
-    __builtin_prefetch(offset + kAhead);
-    __builtin_prefetch(offset + kAhead + kCellsPerLine);
+    prefetch_pair<kVectors>(offset, weights);
     for (const uint32_t* end = offset + pair.shared; offset != end; ++offset, weights += 2) {
       const Cell* x = opaque(tile.input.data + *offset);
       add_to_pair<kVectors, kEndsInQuad, kHoldsInput>(x, opaque(x), weights, sums);

@@ -202,7 +202,7 @@ class Product {
     const int32_t slices = PairedMatrix::slices_for(kernels_, channels_, taps_ * input_.planes(),
                                                     choice.entries, pixels());
     set_operands({});
-    layer_.plane_step = PairedMatrix::kRowStep;
+    layer_.plane_step = PairedMatrix::group_rows_for(channels_);
     run_sparse(cached<PairedMatrix>({slices}, [&] {
       return PairedMatrix(parameters_.matrix(input_, taps_), kernels_, choice.entries, slices,
                           memory());
