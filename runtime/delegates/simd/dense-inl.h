@@ -212,10 +212,10 @@ HWY_INLINE void add_by_half_bytes(const Cell* x, ptrdiff_t stride, const Cell* w
 
 // With the rows in the lanes, the weights are one aligned stream, and no sums need gathering.
 template <class Product, class Output>
-void multiply_panel(const Tile& tile) {
+HWY_INLINE void multiply_panel(const Tile& tile, int top) {
   constexpr int kChains = 2;
   Vector sums[kChains][kPair] = {{splat(0), splat(0)}, {splat(0), splat(0)}};
-  const Cell* weights = tile.weights;
+  const Cell* weights = tile.weights + ptrdiff_t{top} * tile.planes;
   const Cell* x = tile.input.data;
   const ptrdiff_t stride = tile.input.stride;
   const auto add = [&](Vector* pair) PARE_INLINE_LAMBDA {
@@ -237,9 +237,16 @@ void multiply_panel(const Tile& tile) {
   }
   if (left > 0) add(sums[0]);
   PARE_UNROLL for (int v = 0; v < kPair; ++v) {
-    if (v * kLanes < tile.rows)
-      Output::store_pixel(tile, v * kLanes, add_sums<Product>(sums[0][v], sums[1][v]));
+    const int row = top + v * kLanes;
+    if (row < tile.rows) Output::store_pixel(tile, row, add_sums<Product>(sums[0][v], sums[1][v]));
   }
+}
+
+template <class Product, class Output>
+void multiply_panels(const Tile& shared) {
+  const Tile tile = shared;
+  for (int top = 0; top < tile.rows; top += kPair * kLanes)
+    multiply_panel<Product, Output>(tile, top);
 }
 
 // The sums of a tile fill the registers, of which AVX-512 and NEON have twice as many.
@@ -256,7 +263,7 @@ DenseKernels dense_kernels() {
       .most_vectors = 2,
       .vectors = {multiply<Rows, Output, kDenseRows, 1>, multiply<Rows, Output, kDenseRows, 2>},
       .one_pixel = multiply_by_pixel<Product, Output>,
-      .panel = multiply_panel<Product, Output>};
+      .panels = multiply_panels<Product, Output>};
   if constexpr (!std::is_same_v<Product, WideningDot>)
     kernels.vectors[kernels.most_vectors++] = multiply<Rows, Output, kDenseRows, kDenseVectors>;
   return kernels;

@@ -142,8 +142,9 @@ struct BlockKernels {
   int32_t most_vectors = 0;
   // By the number of vectors, less one.
   std::array<TileKernel, kMostVectors> vectors{};
-  // For up to kQuad pixels, with several rows to a vector. Null where that gains nothing.
-  TileKernel quad = nullptr;
+  // By the number of whole vectors, after which come up to kQuad pixels. Those take one vector for
+  // several rows of a block. Null where that gains nothing.
+  std::array<TileKernel, kMostVectors + 1> and_quad{};
   // For planes of one pixel, with the block's rows in the lanes.
   TileKernel one_pixel = nullptr;
 };
@@ -158,8 +159,8 @@ struct DenseKernels {
   std::array<TileKernel, kMostVectors> vectors{};
   // For one pixel whose inputs lie side by side and fill at least a vector.
   TileKernel one_pixel = nullptr;
-  // For one pixel and a panel: up to two vectors of rows, stored as [column][row].
-  TileKernel panel = nullptr;
+  // For one pixel and panels, each of two vectors of rows and stored as [column][row].
+  TileKernel panels = nullptr;
 
   int32_t panel_rows() const { return 2 * lanes; }
 };

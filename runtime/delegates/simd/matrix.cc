@@ -47,7 +47,19 @@ int32_t sum_of(std::span<const int8_t> bytes) {
 
 // The pixels past the last whole vector, if a narrower kernel does them sooner.
 int32_t lone_pixels(const BlockKernels& kernels, int32_t lanes, int32_t pixels) {
-  return pixels == 1 || (kernels.quad && pixels % lanes <= kQuad) ? pixels % lanes : 0;
+  return pixels == 1 || (kernels.rows > 1 && kernels.and_quad[0] && pixels % lanes <= kQuad)
+             ? pixels % lanes
+             : 0;
+}
+
+// Single rows load an input for each product, so their tiles narrow if those then fit the cache.
+int32_t tile_vectors(const BlockKernels& kernels, int32_t lanes, int32_t columns) {
+  // With fewer, loading the weights would cost more than the cache saves.
+  constexpr int32_t kFewest = 4;
+  for (int32_t vectors = kernels.most_vectors; kernels.rows == 1 && vectors >= kFewest; --vectors) {
+    if (slices_that_fit(columns, vectors * lanes) == 1) return vectors;
+  }
+  return kernels.most_vectors;
 }
 
 double cycles_per_entry(bool is_8bit, const Kernels& all, const BlockKernels& block,
@@ -119,6 +131,7 @@ PackedMatrix::PackedMatrix(const Matrix& matrix, const BlockChoice& choice, int3
     : kernels_(*choice.kernels),
       memory_(std::move(memory)),
       lanes_(lanes),
+      tile_vectors_(tile_vectors(kernels_, lanes, matrix.columns)),
       rows_(matrix.rows),
       rows_per_plane_(matrix.is_8bit ? kBytesPerCell : 1),
       slices_(choice.slices),
@@ -161,12 +174,15 @@ void PackedMatrix::multiply(const Tile& whole, Range rows, int32_t pixels) const
   if (pixels == 1) return multiply_tile(whole, kernels_.one_pixel, rows, 0, 1);
   for (int32_t row = rows.begin; row < rows.end; row += chunk_rows_) {
     const Range chunk{row, std::min(row + chunk_rows_, rows.end)};
-    for_each_tile(pixels - lone, lanes_, kernels_.most_vectors, [&](int32_t pixel, int32_t count) {
+    if (pixels == lone) multiply_tile(whole, kernels_.and_quad[0], chunk, 0, lone);
+    for_each_tile(pixels - lone, lanes_, tile_vectors_, [&](int32_t pixel, int32_t count) {
+      if (pixel + count + lone == pixels) count += lone;
       const int32_t full_vectors = (count - 1) / lanes_;
-      multiply_tile(whole, kernels_.vectors[full_vectors], chunk, pixel,
-                    count - full_vectors * lanes_);
+      const int32_t last_pixels = count - full_vectors * lanes_;
+      const TileKernel narrower = last_pixels <= kQuad ? kernels_.and_quad[full_vectors] : nullptr;
+      multiply_tile(whole, narrower ? narrower : kernels_.vectors[full_vectors], chunk, pixel,
+                    last_pixels);
     });
-    if (lone > 0) multiply_tile(whole, kernels_.quad, chunk, pixels - lone, lone);
   }
 }
 

@@ -68,6 +68,7 @@ class PackedMatrix {
   const BlockKernels& kernels_;
   std::shared_ptr<Memory> memory_;
   int32_t lanes_;
+  int32_t tile_vectors_;
   int32_t rows_;
   int32_t rows_per_plane_;
   int32_t slices_;

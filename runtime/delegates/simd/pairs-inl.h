@@ -33,13 +33,11 @@ HWY_INLINE void add_to_pair(const Cell* x, const Cell* y, const Cell* weights,
   const Vector first = splat(weights[0]);
   const Vector second = splat(weights[1]);
   PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
-    const auto inputs = [&](const Cell* cells) PARE_INLINE_LAMBDA {
-      return kEndsInQuad && v + 1 == kVectors ? load_quad(cells + v * kLanes)
-                                              : load(cells + v * kLanes);
-    };
-    const Vector input = kIsShared ? in_register(inputs(x)) : inputs(x);
+    const Vector loaded = load_of_tile<kVectors, kEndsInQuad>(x, v);
+    const Vector input = kIsShared ? in_register(loaded) : loaded;
     sums[0][v] = hn::MulAdd(input, first, sums[0][v]);
-    sums[1][v] = hn::MulAdd(kIsShared ? input : inputs(y), second, sums[1][v]);
+    sums[1][v] = hn::MulAdd(kIsShared ? input : load_of_tile<kVectors, kEndsInQuad>(y, v), second,
+                            sums[1][v]);
   }
 }
 

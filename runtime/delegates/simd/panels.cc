@@ -22,7 +22,9 @@ Panels::Panels(const Matrix& matrix, const Kernels& all, const DenseKernels& ker
 }
 
 void Panels::multiply(const Tile& whole, Range rows) const {
-  const int32_t height = kernels_.panel_rows();
+  // Within a run of about this many weights, the order is always forward, as prefetchers expect.
+  constexpr int32_t kCellsPerRun = 16 << 10;
+  const int32_t height = round_up(divide_up(kCellsPerRun, columns_), kernels_.panel_rows());
   const int32_t count = divide_up(rows.size(), height);
   const bool goes_back = goes_back_->load(std::memory_order_relaxed);
   for (int32_t i = 0; i < count; ++i) {
@@ -30,7 +32,7 @@ void Panels::multiply(const Tile& whole, Range rows) const {
     Tile tile = part_of(whole, {top, std::min(top + height, rows.end)}, 0, kernels_.rows_per_plane);
     tile.weights = &weights_[ptrdiff_t{top} * columns_];
     tile.planes = columns_;
-    kernels_.panel(tile);
+    kernels_.panels(tile);
   }
   if (rows.begin == 0) goes_back_->store(!goes_back, std::memory_order_relaxed);
 }

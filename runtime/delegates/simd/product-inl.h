@@ -18,54 +18,114 @@ HWY_INLINE void for_each_entry(const Tile& tile, const Column* columns, ptrdiff_
   while (column != end) next(0);
 }
 
-// Each vector holds four pixels of several rows.
+// The sums of a block for up to four pixels. Each vector holds those of several rows.
 template <class Product, int kRows>
-HWY_INLINE void add_block_to_quad(const Tile& tile, int block, Vector (*sums)[1]) {
-  constexpr int kVectors = kRows * kQuad / kLanes;
-  constexpr int kChains = 4;
-  Vector quads[kChains][kVectors];
-  PARE_UNROLL for (int i = 0; i < kChains * kVectors; ++i) quads[i / kVectors][i % kVectors] =
-      splat(0);
-  for_each_entry<kRows, kChains>(
-      tile, tile.entry_offsets, 1, block,
-      [&](const Cell* cells, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
-        const Vector x = load_quad(cells);
-        const auto rows = hn::IndicesFromVec(Floats(), hn::ShiftRight<2>(iota()));
-        PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const Vector w = hn::TableLookupLanes(load_quad(weights + v * kLanes / kQuad), rows);
-          quads[chain][v] = Product::add(quads[chain][v], x, w);
-        }
-      });
-  Cell totals[kRows * kQuad];
-  PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
-    PARE_UNROLL for (int chain = 1; chain < kChains; ++chain) quads[0][v] =
-        add_sums<Product>(quads[0][v], quads[chain][v]);
-    hn::StoreU(quads[0][v], Floats(), totals + v * kLanes);
+class QuadSums {
+ public:
+  HWY_INLINE QuadSums() { PARE_UNROLL for (Vector& sum : sums_) sum = splat(0); }
+
+  HWY_INLINE void add(const Cell* cells, const Cell* weights) {
+    const Vector x = load_quad(cells);
+    const auto rows = hn::IndicesFromVec(Floats(), hn::ShiftRight<2>(iota()));
+    PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vector w = hn::TableLookupLanes(load_quad(weights + v * kLanes / kQuad), rows);
+      sums_[v] = Product::add(sums_[v], x, w);
+    }
   }
-  PARE_UNROLL for (int r = 0; r < kRows; ++r) sums[r][0] =
-      add_sums<Product>(sums[r][0], load_quad(totals + r * kQuad));
+
+  // Adds them to the last vector of each row.
+  template <int kTileVectors>
+  HWY_INLINE void add_to(Vector (*tile)[kTileVectors]) const {
+    Cell totals[kRows * kQuad];
+    PARE_UNROLL for (int v = 0; v < kVectors; ++v)
+        hn::StoreU(sums_[v], Floats(), totals + v * kLanes);
+    PARE_UNROLL for (int r = 0; r < kRows; ++r) tile[r][kTileVectors - 1] =
+        add_sums<Product>(tile[r][kTileVectors - 1], load_quad(totals + r * kQuad));
+  }
+
+ private:
+  static constexpr int kVectors = kRows * kQuad / kLanes;
+  Vector sums_[kVectors];
+};
+
+// Adds one entry to the first `kWhole` vectors of each row. The fewer of the weights and the inputs
+// stay in registers, and the others pass by.
+template <class Product, int kRows, int kWhole, int kVectors>
+HWY_INLINE void add_entry(const Cell* cells, const Cell* weights, Vector (*sums)[kVectors]) {
+  // Deep layers meet their weights in the last cache.
+  if constexpr (kRows == 8) __builtin_prefetch(weights + 32 * kCellsPerLine);
+  if constexpr (kRows < kWhole) {
+    Vector w[kRows];
+    PARE_UNROLL for (int r = 0; r < kRows; ++r) w[r] = splat(weights[r]);
+    PARE_UNROLL for (int v = 0; v < kWhole; ++v) {
+      const Vector x = load(cells + v * kLanes);
+      PARE_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = Product::add(sums[r][v], x, w[r]);
+    }
+  } else if constexpr (kWhole > 0) {
+    Vector x[kWhole];
+    PARE_UNROLL for (int v = 0; v < kWhole; ++v) x[v] = load(cells + v * kLanes);
+    PARE_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vector w = splat(weights[r]);
+      PARE_UNROLL for (int v = 0; v < kWhole; ++v) sums[r][v] = Product::add(sums[r][v], x[v], w);
+    }
+  }
+}
+
+// A single row of few vectors would wait for its own sums, so its entries go two at a time.
+constexpr bool goes_by_twos(int rows, int vectors) {
+  constexpr int kMostVectorsByTwos = 5;
+  return kLanes == kCellsPerLine && rows == 1 && vectors <= kMostVectorsByTwos;
+}
+
+template <class Product, bool kEndsInQuad, int kVectors>
+HWY_INLINE void add_row_by_twos(const Tile& tile, int row, Vector (&sums)[kVectors]) {
+  Vector chains[2][kVectors];
+  PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    chains[0][v] = in_register(sums[v]);
+    chains[1][v] = in_register(splat(0));
+  }
+  const auto add = [&](size_t entry, Vector w, Vector* chain) PARE_INLINE_LAMBDA {
+    const Cell* x = opaque(tile.input.data + tile.entry_offsets[entry]);
+    PARE_UNROLL for (int v = 0; v < kVectors; ++v) chain[v] =
+        Product::add(chain[v], load_of_tile<kVectors, kEndsInQuad>(x, v), w);
+  };
+  size_t entry = tile.starts[row];
+  const size_t end = tile.starts[row + 1];
+  // No CPU can foresee an odd count, so an even one starts with zero weights and not with a branch.
+  const uint32_t odd = (end - entry) % 2;
+  add(entry, splat(std::bit_cast<Cell>(std::bit_cast<uint32_t>(tile.weights[entry]) * odd)),
+      chains[1]);
+  for (entry += odd; entry < end; entry += 2) {
+    const std::array<Vector, 2> weights = splat_two(tile.weights + entry);
+    PARE_UNROLL for (int i = 0; i < 2; ++i) add(entry + i, weights[i], chains[i]);
+  }
+  PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
+      add_sums<Product>(in_register(chains[0][v]), in_register(chains[1][v]));
 }
 
 // Adds the entries of one block to the sums of its rows.
-template <class Product, bool kIsQuad>
+template <class Product, bool kEndsInQuad>
 struct PackedRows {
   template <int kRows, int kVectors>
   static HWY_INLINE void add(const Tile& tile, int row, Vector (*sums)[kVectors]) {
-    if constexpr (kIsQuad) return add_block_to_quad<Product, kRows>(tile, row / kRows, sums);
-    for_each_entry<kRows, 1>(tile, tile.entry_offsets, 1, row / kRows,
-                             [&](const Cell* cells, const Cell* weights, int) PARE_INLINE_LAMBDA {
-                               // Deep layers meet their weights in the last cache.
-                               if constexpr (kRows == 8)
-                                 __builtin_prefetch(weights + 32 * kCellsPerLine);
-                               Vector x[kVectors];
-                               PARE_UNROLL for (int v = 0; v < kVectors; ++v) x[v] =
-                                   load(cells + v * kLanes);
-                               PARE_UNROLL for (int r = 0; r < kRows; ++r) {
-                                 const Vector w = splat(weights[r]);
-                                 PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-                                     Product::add(sums[r][v], x[v], w);
-                               }
-                             });
+    if constexpr (goes_by_twos(kRows, kVectors)) {
+      add_row_by_twos<Product, kEndsInQuad>(tile, row, sums[0]);
+    } else if constexpr (kEndsInQuad) {
+      constexpr int kChains = kVectors == 1 ? 4 : 1;
+      QuadSums<Product, kRows> quads[kChains];
+      for_each_entry<kRows, kChains>(
+          tile, tile.entry_offsets, 1, row / kRows,
+          [&](const Cell* cells, const Cell* weights, int chain) PARE_INLINE_LAMBDA {
+            add_entry<Product, kRows, kVectors - 1>(cells, weights, sums);
+            quads[chain].add(cells + (kVectors - 1) * kLanes, weights);
+          });
+      PARE_UNROLL for (const auto& quad : quads) quad.add_to(sums);
+    } else {
+      for_each_entry<kRows, 1>(tile, tile.entry_offsets, 1, row / kRows,
+                               [&](const Cell* cells, const Cell* weights, int) PARE_INLINE_LAMBDA {
+                                 add_entry<Product, kRows, kVectors>(cells, weights, sums);
+                               });
+    }
   }
 };
 
@@ -110,9 +170,9 @@ void multiply_one_pixel(const Tile& shared) {
   }
 }
 
-template <class Product, int kRows, int kVectors, bool kIsQuad = false>
+template <class Product, int kRows, int kVectors, bool kEndsInQuad = false>
 TileKernel tile_kernel() {
-  return multiply<PackedRows<Product, kIsQuad>, OutputOf<Product>, kRows, kVectors>;
+  return multiply<PackedRows<Product, kEndsInQuad>, OutputOf<Product>, kRows, kVectors>;
 }
 
 template <class Product, int kRows, int kVectors>
@@ -121,7 +181,12 @@ BlockKernels block_kernels() {
   if constexpr (kVectors > 1) kernels = block_kernels<Product, kRows, kVectors - 1>();
   kernels.most_vectors = kVectors;
   kernels.vectors[kVectors - 1] = tile_kernel<Product, kRows, kVectors>();
-  if constexpr (kLanes == 16 && kRows > 1) kernels.quad = tile_kernel<Product, kRows, 1, true>();
+  if constexpr (goes_by_twos(kRows, kVectors)) {
+    kernels.and_quad[kVectors - 1] = tile_kernel<Product, kRows, kVectors, true>();
+  } else if constexpr (kLanes == kCellsPerLine && kRows > 1) {
+    kernels.and_quad[0] = tile_kernel<Product, kRows, 1, true>();
+    kernels.and_quad[kVectors] = tile_kernel<Product, kRows, kVectors + 1, true>();
+  }
   kernels.one_pixel = multiply_one_pixel<Product, kRows>;
   return kernels;
 }

@@ -17,7 +17,8 @@ class SparseColumns {
 
   const uint16_t* indices() const { return indices_.data(); }
   // Each column's distance from the first, where planes are `stride` cells apart. A kernel that
-  // multiplied for itself would lose a sixth of its speed on Intel's CPUs with AVX2.
+  // multiplied for itself would lose a sixth of its speed on Intel's CPUs with AVX2. It may read
+  // one more than there are.
   std::shared_ptr<const Offsets> offsets_for(ptrdiff_t stride) const;
 
  private:

@@ -18,6 +18,12 @@ HWY_INLINE void store_vector(const Tile& tile, Vector cells, Cell* row, int v) {
   }
 }
 
+// Vector `v` of a tile's row. A quad is sooner loaded than a whole cache line.
+template <int kVectors, bool kEndsInQuad>
+HWY_INLINE Vector load_of_tile(const Cell* row, int v) {
+  return kEndsInQuad && v + 1 == kVectors ? load_quad(row + v * kLanes) : load(row + v * kLanes);
+}
+
 HWY_INLINE Vector load_grid(const Cell* cells, bool uniform, int pixel) {
   return uniform ? splat(*cells) : load(cells + pixel);
 }

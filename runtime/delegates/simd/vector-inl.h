@@ -32,6 +32,16 @@ HWY_INLINE Vector load_up_to(const Cell* cells, int count) {
 // Four cells, repeated.
 HWY_INLINE Vector load_quad(const Cell* cells) { return hn::LoadDup128(Floats(), cells); }
 
+// Each of two neighbouring cells in all lanes. With AVX-512, loads are scarcer than shuffles.
+HWY_INLINE std::array<Vector, 2> splat_two(const Cell* cells) {
+#if HWY_TARGET == HWY_AVX3
+  const __m512 pairs = _mm512_castsi512_ps(_mm512_broadcastq_epi64(_mm_loadu_si64(cells)));
+  return {Vector{_mm512_moveldup_ps(pairs)}, Vector{_mm512_movehdup_ps(pairs)}};
+#else
+  return {splat(cells[0]), splat(cells[1])};
+#endif
+}
+
 // Highway's Iota fills an array on each call.
 HWY_INLINE hn::Vec<Unsigneds> iota() {
   alignas(64) static constexpr uint32_t kIota[] = {0, 1, 2,  3,  4,  5,  6,  7,
@@ -156,7 +166,8 @@ class ByteCells {
   HWY_INLINE explicit ByteCells(const Finish& finish)
       : zero_(splat(finish.zero)),
         low_(hn::Set(Bytes(), static_cast<uint8_t>(finish.clamp.min))),
-        high_(hn::Set(Bytes(), static_cast<uint8_t>(finish.clamp.max))) {}
+        high_(hn::Set(Bytes(), static_cast<uint8_t>(finish.clamp.max))),
+        takes_all_bytes_(finish.clamp.min == 0 && finish.clamp.max == UINT8_MAX) {}
 
   static HWY_INLINE Vector unpack(Vector cells, int channel) {
     const auto shifted = hn::ShiftRightSame(hn::BitCast(Unsigneds(), cells), 8 * channel);
@@ -175,7 +186,8 @@ class ByteCells {
   }
   // For vectors that each hold the four channels of every fourth pixel.
   HWY_INLINE Vector pack_pixels(const Vector* values) const {
-    return clamp(as_cells(round_to_bytes(values[0], values[1], values[2], values[3])));
+    const Vector cells = as_cells(round_to_bytes(values[0], values[1], values[2], values[3]));
+    return HWY_LIKELY(takes_all_bytes_) ? cells : in_register(clamp(cells));
   }
   // For a vector that holds `count` channels of one pixel.
   HWY_INLINE void store_channels(Vector channels, int count, Cell* cell, ptrdiff_t stride) const {
@@ -195,6 +207,8 @@ class ByteCells {
   Vector zero_;
   hn::Vec<Bytes> low_;
   hn::Vec<Bytes> high_;
+  // A calibrated grid ends where its activation does, so as a rule there is nothing to clamp.
+  bool takes_all_bytes_;
 };
 
 // The ways to add the product of an input cell and a cell of weights to a sum.

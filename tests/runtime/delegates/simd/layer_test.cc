@@ -39,6 +39,16 @@ TEST_CASE("Deep and tall matrices are right across slices and chunks") {
   });
 }
 
+TEST_CASE("Sparse tiles of every width are right when they end in a few pixels") {
+  const int32_t pixels = 16 * GENERATE(range(1, 8), 12) + GENERATE(1, 4, 5);
+  // The deeper layer has narrower tiles, and the shallow one has rows without a weight.
+  const int32_t channels = GENERATE(12, 520);
+  for_each_type([&](Network& n) {
+    const TensorId x = n.input({1, 1, pixels, channels});
+    check(n.model({n.conv(x, 14, {}, {0.85, 1, 4}), n.conv(x, 14, {}, {0.85, 4, 4})}));
+  });
+}
+
 TEST_CASE("Paired rows are right for each width of a tile, with an odd row and an addend") {
   const int32_t pixels = GENERATE(range(11, 260, 9));
   Network n(DataType::kFloat32);
