@@ -153,7 +153,11 @@ void for_each_pair_tile(const Kernels& kernels, int32_t pixels, const Visit& vis
   const auto most_vectors = static_cast<int32_t>(kernels.pairs.size());
   const int32_t lines = divide_up(pixels, kernels.lanes) / vectors_per_line;
   const int32_t most_lines = (most_vectors - (vectors_per_line - 1)) / vectors_per_line;
-  const int32_t tiles = std::max(divide_up(lines, most_lines), 1);
+  // Where one tile will not do, the weights pass several times anyway. Narrower tiles then gain, as
+  // they need fewer slices.
+  constexpr int32_t kLinesOfSeveral = 8;
+  const int32_t tiles =
+      lines <= most_lines ? 1 : divide_up(lines, std::min(most_lines, kLinesOfSeveral));
   for (int64_t tile = 0; tile < tiles; ++tile) {
     const auto first = static_cast<int32_t>(lines * tile / tiles * kCellsPerLine);
     const auto end = static_cast<int32_t>(lines * (tile + 1) / tiles * kCellsPerLine);
@@ -210,9 +214,11 @@ PairedMatrix::PairedMatrix(const Matrix& matrix, const Kernels& kernels, int64_t
 
 void PairedMatrix::multiply(const Tile& whole, Range rows, int32_t pixels) const {
   const int32_t end = divide_up(rows.end, group_rows_);
-  for (int32_t group = rows.begin / group_rows_; group < end; group += chunk_) {
+  const bool is_one_tile = pixels <= std::ssize(kernels_.pairs) * kernels_.lanes;
+  const int32_t chunk = is_one_tile ? groups_ : chunk_;
+  for (int32_t group = rows.begin / group_rows_; group < end; group += chunk) {
     for_each_pair_tile(kernels_, pixels, [&](int32_t pixel, int32_t count) {
-      multiply_tile(whole, {group, std::min(group + chunk_, end)}, pixel, count);
+      multiply_tile(whole, {group, std::min(group + chunk, end)}, pixel, count);
     });
   }
 }
