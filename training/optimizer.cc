@@ -26,6 +26,26 @@ double gradient_norm(const std::vector<TrainedValues*>& tensors) {
   return std::sqrt(sum);
 }
 
+// One tensor's share of a step, with its settings worked out.
+struct Update {
+  float clip;
+  float momentum;
+  float size;
+
+  // No two of the arrays overlap. Told so, and with no branch inside, the compiler vectorizes this.
+  template <bool kIsAdam>
+  void apply(size_t count, const float* __restrict units, const float* __restrict gradient,
+             float* __restrict first, float* __restrict second, float* __restrict master) const {
+    constexpr auto kKeepSecond = static_cast<float>(kSecondMomentDecay);
+    for (size_t i = 0; i < count; ++i) {
+      const float g = clip * gradient[i] * units[i];
+      first[i] = momentum * first[i] + g + kTrace;
+      second[i] = kKeepSecond * second[i] + (1 - kKeepSecond) * g * g + kTrace;
+      master[i] -= size * units[i] * first[i] / (kIsAdam ? std::sqrt(second[i]) + kEpsilon : 1);
+    }
+  }
+};
+
 }  // namespace
 
 double rate_share(RateSchedule schedule, int step, int steps) {
@@ -45,19 +65,16 @@ void Optimizer::update(const std::vector<TrainedValues*>& tensors, int step, dou
                   : 1;
   const auto clip =
       static_cast<float>(is_adam ? 1 : std::min(kLargestSgdNorm / gradient_norm(tensors), 1.0));
-  const auto keep = static_cast<float>(momentum);
-  constexpr auto kKeepSecond = static_cast<float>(kSecondMomentDecay);
+  const auto apply = is_adam ? &Update::apply<true> : &Update::apply<false>;
   parallel_for(threads, threads, [&](size_t part, int) {
     for (TrainedValues* tensor : tensors) {
       auto& [master, units, fan_in, gradient, first, second] = *tensor;
-      const auto size = static_cast<float>(is_adam ? rate / std::sqrt(fan_in) : rate);
+      const Update update{clip, static_cast<float>(momentum),
+                          static_cast<float>(is_adam ? rate / std::sqrt(fan_in) : rate)};
+      const size_t from = master.size() * part / threads;
       const size_t end = master.size() * (part + 1) / threads;
-      for (size_t i = master.size() * part / threads; i < end; ++i) {
-        const float g = clip * gradient[i] * units[i];
-        first[i] = keep * first[i] + g + kTrace;
-        second[i] = kKeepSecond * second[i] + (1 - kKeepSecond) * g * g + kTrace;
-        master[i] -= size * units[i] * first[i] / (is_adam ? std::sqrt(second[i]) + kEpsilon : 1);
-      }
+      (update.*apply)(end - from, units.data() + from, gradient.data() + from, first.data() + from,
+                      second.data() + from, master.data() + from);
     }
   });
 }

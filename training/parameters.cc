@@ -147,9 +147,19 @@ void Parameters::set_units(const Subgraph& graph, const PatchLayer& layer,
 
 void Parameters::shift(const Centring& centring, const std::vector<float>& weights, float factor,
                        std::vector<float>& biases) {
-  for_each_weight(centring.layer, [&](int64_t i, int64_t output) {
-    biases[output] += factor * weights[i] * centring.means[i];
-  });
+  const PatchLayer& layer = centring.layer;
+  if (layer.op == Op::DEPTHWISE_CONV_2D) {
+    return for_each_weight(layer, [&](int64_t i, int64_t output) {
+      biases[output] += factor * weights[i] * centring.means[i];
+    });
+  }
+  // Each step does this for all weights, and a sum in one chain would take four times as long.
+  const int64_t fan_in = layer.fan_in();
+  for (int64_t output = 0; output < layer.outputs(); ++output) {
+    const float* row = &weights[output * fan_in];
+    biases[output] +=
+        factor * std::transform_reduce(row, row + fan_in, &centring.means[output * fan_in], 0.0F);
+  }
 }
 
 Parameter& Parameters::of(TensorId tensor) {

@@ -80,6 +80,16 @@ def test_channels_that_repeat_others_go_at_no_cost(body, line, tmp_path):
     assert error_between(line[1], source, pictures(8, 1, SHAPE)) < 0.02
 
 
+def test_minutes_end_the_training_of_a_narrowed_model(line, tmp_path):
+    source = build(tmp_path / "m.tflite", residual)
+    report = pare_json(
+        "prune", source, *line, "--sparsity=0.5", "--minutes=0.05", "--steps=9999999"
+    )
+    assert 0 < report["steps"] < 9999999
+    assert multiplies(line[1]) <= 0.5 * multiplies(source)
+    assert error_between(line[1], source, pictures(8, 1, SHAPE)) < 0.02
+
+
 def test_an_op_that_mixes_channels_pins_its_group(line, tmp_path):
     def body(g, x, random):
         mixed = g.op("REVERSE_V2", [x, [3]], [1, 8, 8, 16])
