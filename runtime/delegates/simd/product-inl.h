@@ -72,9 +72,12 @@ HWY_INLINE void add_entry(const Cell* cells, const Cell* weights, Vector (*sums)
 }
 
 // A single row of few vectors would wait for its own sums, so its entries go two at a time.
+// Widening keeps the CPU busy anyway.
+template <class Product>
 constexpr bool goes_by_twos(int rows, int vectors) {
   constexpr int kMostVectorsByTwos = 5;
-  return kLanes == kCellsPerLine && rows == 1 && vectors <= kMostVectorsByTwos;
+  return kLanes == kCellsPerLine && std::is_same_v<Product, NativeDot> && rows == 1 &&
+         vectors <= kMostVectorsByTwos;
 }
 
 template <class Product, bool kEndsInQuad, int kVectors>
@@ -108,7 +111,7 @@ template <class Product, bool kEndsInQuad>
 struct PackedRows {
   template <int kRows, int kVectors>
   static HWY_INLINE void add(const Tile& tile, int row, Vector (*sums)[kVectors]) {
-    if constexpr (goes_by_twos(kRows, kVectors)) {
+    if constexpr (goes_by_twos<Product>(kRows, kVectors)) {
       add_row_by_twos<Product, kEndsInQuad>(tile, row, sums[0]);
     } else if constexpr (kEndsInQuad) {
       constexpr int kChains = kVectors == 1 ? 4 : 1;
@@ -181,7 +184,7 @@ BlockKernels block_kernels() {
   if constexpr (kVectors > 1) kernels = block_kernels<Product, kRows, kVectors - 1>();
   kernels.most_vectors = kVectors;
   kernels.vectors[kVectors - 1] = tile_kernel<Product, kRows, kVectors>();
-  if constexpr (goes_by_twos(kRows, kVectors)) {
+  if constexpr (goes_by_twos<Product>(kRows, kVectors)) {
     kernels.and_quad[kVectors - 1] = tile_kernel<Product, kRows, kVectors, true>();
   } else if constexpr (kLanes == kCellsPerLine && kRows > 1) {
     kernels.and_quad[0] = tile_kernel<Product, kRows, 1, true>();
