@@ -67,6 +67,7 @@ TrainingResult prune_gradually(Model& model, const Model& teacher, const Gradual
   const Schedule& schedule = pruning.schedule;
   TrainingHooks hooks{.parameters = trained_constants(model.main(), pruning.frozen),
                       .stretches_samples = true,
+                      .lacks_classes = pruning.lacks_classes,
                       .first_final_step = pruning.starts_pruned ? 0 : schedule.end(),
                       .identity = identity_of(pruning, options)};
   hooks.before_step = [&](int previous, int step, Parameters& parameters) {

@@ -27,6 +27,8 @@ struct GradualPruning {
   std::vector<TensorId> frozen;
   // Stands for the model before pruning, and for a rate that the user gave.
   uint64_t identity;
+  // As in TrainingHooks.
+  bool lacks_classes = false;
 };
 
 // Fine-tunes `model` while the schedule takes each layer to its number of zeros.

@@ -27,6 +27,8 @@ constexpr int kSmallBatch = 8;
 constexpr int kSamplesPerThread = 4;
 // With fewer samples than this for each class, some classes are likely to have none.
 constexpr size_t kSamplesToShowClass = 10;
+// With fewer than this, many are. With more, the class scores teach more than they harm.
+constexpr size_t kSamplesToShowMostClasses = 3;
 
 Unrolled unrolled(const Model& model, const Samples& samples) {
   return {model, shapes_of(samples.inputs(0))};
@@ -122,8 +124,10 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
 
   const auto classes = static_cast<size_t>(class_count(model.main()).value_or(0));
   if (follows_dense_model() && task.starts_pruned &&
-      samples_.size() < kSamplesToShowClass * classes)
+      samples_.size() < kSamplesToShowClass * classes) {
     freeze_wide_layers(samples_.size(), pruning);
+    pruning.lacks_classes = samples_.size() < kSamplesToShowMostClasses * classes;
+  }
 
   TrainingOptions training = training_;
   training.deadline = deadline;

@@ -11,6 +11,11 @@ namespace {
 
 // Beside the outputs' weight of 1. In short runs, more than 1 leaves their distance larger.
 constexpr float kFeatureWeight = 0.5F;
+// Where the samples lack classes: for the outputs, the features and each of a few earlier layers.
+constexpr float kOutputWeightOfFewClasses = 0.05F;
+constexpr float kFeatureWeightOfFewClasses = 2;
+constexpr float kInnerWeight = 1;
+constexpr size_t kInnerLayers = 5;
 // Features that are further apart than this, relative to their size, are those of another network.
 constexpr double kMostFeatureError = 0.9;
 constexpr size_t kExamplesToCompare = 4;
@@ -36,6 +41,19 @@ TensorId features_before(const Subgraph& graph, const std::vector<Head>& heads) 
   return id == heads[0].tensor ? kAbsent : id;
 }
 
+// The outputs of a few layers before the features, evenly spaced.
+std::vector<TensorId> inner_outputs(const Subgraph& graph, TensorId features) {
+  std::vector<TensorId> all;
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::count(node.outputs, features) > 0) break;
+    if (PatchLayer::is_layer(node)) all.push_back(node.outputs[0]);
+  }
+  const size_t count = std::min(kInnerLayers, all.size());
+  std::vector<TensorId> chosen;
+  for (size_t i = 1; i <= count; ++i) chosen.push_back(all[i * all.size() / (count + 1)]);
+  return chosen;
+}
+
 bool are_alike(Probe ours, Probe theirs, const std::vector<std::vector<Array>>& examples) {
   ErrorEnergy energy;
   for (size_t i = 0; i < std::min(examples.size(), kExamplesToCompare); ++i) {
@@ -59,10 +77,23 @@ Objective::Objective(const Model& student, const Model& teacher,
   std::vector<TensorId> taught_tensors = tensors_of(teacher_heads);
   const TensorId ours = features_before(student.main(), heads_);
   const TensorId theirs = features_before(teacher.main(), teacher_heads);
-  if (options.mimics_features && options.distilled > 0 && ours != kAbsent && theirs != kAbsent &&
-      are_alike({student, {ours}, 1}, {teacher, {theirs}, 1}, examples)) {
-    heads_.push_back({ours});
-    taught_tensors.push_back(theirs);
+  head_weights_.assign(output_heads_, 1);
+  const auto mimic = [&](TensorId own, TensorId taught, float weight) {
+    if (!are_alike({student, {own}, 1}, {teacher, {taught}, 1}, examples)) return false;
+    heads_.push_back({own});
+    taught_tensors.push_back(taught);
+    head_weights_.push_back(weight);
+    return true;
+  };
+  const bool has_features =
+      options.mimics_features && options.distilled > 0 && ours != kAbsent && theirs != kAbsent &&
+      mimic(ours, theirs, options.lacks_classes ? kFeatureWeightOfFewClasses : kFeatureWeight);
+  if (has_features && options.lacks_classes) {
+    head_weights_[0] = kOutputWeightOfFewClasses;
+    const std::vector<TensorId> own = inner_outputs(student.main(), ours);
+    const std::vector<TensorId> taught = inner_outputs(teacher.main(), theirs);
+    for (size_t i = 0; i < std::min(own.size(), taught.size()); ++i)
+      mimic(own[i], taught[i], kInnerWeight);
   }
   teacher_.emplace(teacher, taught_tensors, workers);
   std::vector<std::vector<Array>> taught;
@@ -105,7 +136,7 @@ double Objective::learn(Network& network, int sample, const Example& example,
   for (size_t head = 0; head < heads_.size(); ++head) {
     const std::span<const float> values = network.values(heads_[head].tensor, sample);
     const std::span<float> gradient = network.gradient(heads_[head].tensor, sample);
-    const float own_weight = weight * (head < output_heads_ ? 1 : kFeatureWeight);
+    const float own_weight = weight * head_weights_[head];
     if (share > 0)
       loss += distillation_->loss(head, values, taught[head], own_weight * share, gradient);
     if (share < 1 && head == 0)

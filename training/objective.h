@@ -23,6 +23,9 @@ class Objective {
     float temperature;
     bool has_labels;
     bool mimics_features;
+    // The distance of the class scores would then teach the samples' classes at the cost of the
+    // others. So the features and some layers before them count in its place, if they can.
+    bool lacks_classes;
   };
 
   // `examples` put the losses on a scale. They also show whether the teacher's features mean the
@@ -50,9 +53,11 @@ class Objective {
                      std::span<float> gradient) const;
 
   Options options_;
-  // Those of the outputs, and then perhaps the features.
+  // Those of the outputs, and then perhaps the features and earlier layers.
   std::vector<Head> heads_;
   size_t output_heads_;
+  // In training, for each head's distance from the teacher.
+  std::vector<float> head_weights_;
   std::optional<Probe> teacher_;
   std::optional<Distillation> distillation_;
   uint64_t fingerprint_ = 0;

@@ -65,10 +65,11 @@ class Trainer {
         networks_(std::min(options.threads, options.batch)),
         stream_(samples, options.augmentation, remixes(), options.seed, threads()) {
     const auto examples = examples_of(samples, options.seed);
-    objective_.emplace(student, teacher, examples,
-                       Objective::Options{distilled_, static_cast<float>(options.temperature),
-                                          samples.has_labels(), hooks.stretches_samples},
-                       threads());
+    objective_.emplace(
+        student, teacher, examples,
+        Objective::Options{distilled_, static_cast<float>(options.temperature),
+                           samples.has_labels(), hooks.stretches_samples, hooks.lacks_classes},
+        threads());
     const Network::Plan plan{shapes_of(examples[0]), objective_->results(),
                              hooks.parameters.empty() ? layer_parameters(graph_) : hooks.parameters,
                              options.batch};

@@ -52,6 +52,8 @@ struct TrainingHooks {
   // Whether few samples are stretched: by remixing them, unless the options ask for an
   // augmentation, and by mimicking the teacher's features.
   bool stretches_samples = false;
+  // Whether the samples are too few to show most of a classifier's classes. See Objective.
+  bool lacks_classes = false;
   // Called before each step, which counts from 1, with the step that was taken last. It may change
   // masks, and nothing else, and says whether it did.
   std::function<bool(int previous, int step, Parameters&)> before_step;

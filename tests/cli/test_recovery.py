@@ -36,6 +36,16 @@ def test_a_wide_layer_keeps_its_refit_when_photos_are_few(dense, data, out, tmp_
     assert (trained[-1] == refitted[-1]).all()
 
 
+def test_class_scores_hardly_count_when_photos_may_lack_classes(dense, data, out):
+    def share_that_the_temperature_moves(samples):
+        line = ["prune", dense, "-o", out, "--sparsity", 0.9, *data[:2], "--samples", samples]
+        line += ["--steps", 1, "--batch", 32, *ANY_LOSS]
+        cold, hot = (pare_json(*line, "--temperature", t)["curve"][0]["loss"] for t in (1, 8))
+        return abs(hot - cold) / max(hot, cold)
+
+    assert share_that_the_temperature_moves(30) < 0.5 * share_that_the_temperature_moves(200)
+
+
 def test_training_that_harms_is_not_kept(dense, data, out):
     line = ["prune", dense, "-o", out, "--sparsity", 0.5, *data[:2], "--samples", 300]
     report = pare_json(*line, "--steps", 10, "--rate", 0.1, "--rate-schedule", "constant")
