@@ -2,46 +2,72 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace pare {
 namespace {
+
+bool is_index_list(const Value& value, size_t length) {
+  return (value.type == DataType::kInt32 || value.type == DataType::kInt64) &&
+         value.shape.size() == 1 && std::cmp_equal(value.shape[0], length);
+}
 
 // The items that a SLICE takes from the list, if it takes them whole.
 struct Items {
   int64_t begin;
   int64_t end;
 
-  static std::optional<Items> of(const OpContext& slice) {
-    const Shape& list = slice.in().shape;
-    const std::vector<int64_t> begins = slice.ints(1);
-    const std::vector<int64_t> sizes = slice.ints(2);
-    if (list.empty() || begins.size() != list.size() || sizes.size() != list.size()) return {};
-    for (size_t axis = 1; axis < list.size(); ++axis) {
-      if (begins[axis] != 0 || (sizes[axis] != -1 && sizes[axis] != list[axis])) return {};
+  static std::optional<Items> of(const Shape& list, const OpContext& slice) {
+    const Value& begins = slice.in(1);
+    const Value& sizes = slice.in(2);
+    if (!is_index_list(begins, list.size()) || !is_index_list(sizes, list.size())) return {};
+    for (int axis = 1; axis < rank_of(list); ++axis) {
+      const int64_t size = index_at(sizes, axis);
+      if (index_at(begins, axis) != 0 || (size != -1 && size != list[axis])) return {};
     }
-    if (begins[0] < 0 || begins[0] > list[0] || sizes[0] < -1 || sizes[0] > list[0]) return {};
-    return Items{begins[0], sizes[0] == -1 ? list[0] : begins[0] + sizes[0]};
+    const int64_t begin = index_at(begins, 0);
+    const int64_t size = index_at(sizes, 0);
+    if (begin < 0 || begin > list[0] || size < -1 || size > list[0]) return {};
+    return Items{begin, size == -1 ? list[0] : begin + size};
   }
 };
 
-// False if the nodes do something else with these values, or fail on them.
-bool write_in_place(const OpContext& before, const OpContext& after, const OpContext& join) {
-  const Value& list = before.in();
-  const Value& item = join.in(1);
-  const std::optional<Items> first = Items::of(before);
-  const std::optional<Items> last = Items::of(after);
-  if (!first || !last || first->begin != 0 || last->end != list.shape[0] || list.size() == 0)
-    return false;
-  Shape gap = list.shape;
-  gap[0] = static_cast<int32_t>(last->begin - first->end);
-  const int32_t axis = join.options<fb::ConcatOptions>().axis();
-  if (item.type != list.type || item.shape != gap || (axis != 0 && axis != -list.rank()))
-    return false;
-  copy_bytes(list.data + list.bytes() / list.shape[0] * first->end, item.data, item.bytes());
-  join.out().shape = list.shape;
-  join.out().data = list.data;
-  return true;
-}
+// It runs in each iteration of a loop, so it allocates nothing.
+class ListWrite {
+ public:
+  ListWrite(const OpContext& before, const OpContext& after, const OpContext& join)
+      : before_(before), after_(after), list_(before.in()), item_(join.in(1)), result_(join.out()) {
+    const int32_t axis = join.options<fb::ConcatOptions>().axis();
+    if (list_.rank() > 0 && list_.size() > 0 && item_.type == list_.type &&
+        (axis == 0 || axis == -list_.rank()))
+      item_bytes_ = list_.bytes() / list_.shape[0];
+  }
+
+  // False if the nodes do something else with these values, or fail on them.
+  bool in_place() const {
+    const Shape& list = list_.shape;
+    if (item_bytes_ == 0 || item_.shape.size() != list.size()) return false;
+    const std::optional<Items> first = Items::of(list, before_);
+    const std::optional<Items> last = Items::of(list, after_);
+    if (!first || !last || first->begin != 0 || last->end != list[0] ||
+        item_.shape[0] != last->begin - first->end ||
+        !std::equal(list.begin() + 1, list.end(), item_.shape.begin() + 1))
+      return false;
+    copy_bytes(list_.data + item_bytes_ * first->end, item_.data, item_bytes_ * item_.shape[0]);
+    result_.shape = list;
+    result_.data = list_.data;
+    return true;
+  }
+
+ private:
+  const OpContext& before_;
+  const OpContext& after_;
+  const Value& list_;
+  const Value& item_;
+  Value& result_;
+  // 0 if the nodes never write a list.
+  size_t item_bytes_ = 0;
+};
 
 }  // namespace
 
@@ -75,12 +101,10 @@ std::vector<ListUpdate> ListUpdate::find(const InferredGraph& body) {
 }
 
 Kernel ListUpdate::kernel(InferredGraph& body) const {
-  return [&body, nodes = *this,
+  return [write = ListWrite(body.context(before), body.context(after), body.context(join)),
           plain = std::array{body.reference_kernel(before), body.reference_kernel(after),
                              body.reference_kernel(join)}] {
-    if (write_in_place(body.context(nodes.before), body.context(nodes.after),
-                       body.context(nodes.join)))
-      return;
+    if (write.in_place()) return;
     for (const Kernel& kernel : plain) kernel();
   };
 }

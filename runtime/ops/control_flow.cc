@@ -64,27 +64,99 @@ bool swaps_inputs(SubgraphRunner& body) {
   return false;
 }
 
+// Takes a loop's state to a subgraph that has run on the same state before, with few checks.
+class Handover {
+ public:
+  Handover(Values state, SubgraphRunner& runner) {
+    for (size_t i = 0; i < state.size(); ++i) {
+      Value* const input = runner.inputs()[i];
+      if (input != state[i])
+        copies_.push_back({state[i], input, runner.reads(i) ? input->bytes() : 0});
+    }
+  }
+
+  bool still_fits() const {
+    return std::ranges::all_of(copies_,
+                               [](const Copy& copy) { return copy.from->shape == copy.to->shape; });
+  }
+  void run() const {
+    for (const auto& [from, to, bytes] : copies_) {
+      if (bytes > 0 && from->data != to->data) copy_bytes(to->data, from->data, bytes);
+    }
+  }
+
+ private:
+  struct Copy {
+    const Value* from;
+    Value* to;
+    size_t bytes;
+  };
+  std::vector<Copy> copies_;
+};
+
 // The loop's state goes straight from the body's outputs to its inputs, so what the body only hands
 // on is never copied. The node's outputs hold it only where that would overwrite it.
-Kernel prepare_while(const OpContext& context) {
-  const auto& options = context.options<fb::WhileOptions>();
-  SubgraphRunner& body = context.subgraph(options.body());
-  return [&context, &condition = context.subgraph(options.condition()), &body,
-          resizable = has_dynamic_outputs(context), swaps = swaps_inputs(body)] {
-    Values state = context.inputs;
-    for (int64_t iteration = 0;; ++iteration) {
-      run_on(condition, state);
-      if (!is_true(*condition.outputs()[0])) return assign_all(context.outputs, state, resizable);
-      require(iteration < limits::kLoopIterations, "the loop did not end within {} iterations",
-              iteration);
-      if (swaps || !have_same_shapes(body.inputs(), state)) {
-        assign_all(context.outputs, state, resizable);
-        state = context.outputs;
+class Loop {
+ public:
+  Loop(const OpContext& context, const fb::WhileOptions& options)
+      : context_(context),
+        condition_(context.subgraph(options.condition())),
+        body_(context.subgraph(options.body())),
+        resizable_(has_dynamic_outputs(context)),
+        swaps_(swaps_inputs(body_)) {}
+
+  void operator()() const {
+    Values state = context_.inputs;
+    int64_t iterations = 0;
+    for (run_on(condition_, state); goes_on(); run_on(condition_, state)) {
+      if (swaps_ || !have_same_shapes(body_.inputs(), state)) {
+        assign_all(context_.outputs, state, resizable_);
+        state = context_.outputs;
       }
-      run_on(body, state);
-      state = body.outputs();
+      count(iterations);
+      run_on(body_, state);
+      state = body_.outputs();
+      if (!swaps_ && repeat_in_same_shapes(iterations)) break;
     }
-  };
+    assign_all(context_.outputs, state, resizable_);
+  }
+
+ private:
+  bool goes_on() const { return is_true(*condition_.outputs()[0]); }
+
+  static void count(int64_t& iterations) {
+    require(iterations < limits::kLoopIterations, "the loop did not end within {} iterations",
+            iterations);
+    ++iterations;
+  }
+
+  // Goes on while the state keeps its shapes, as it does in most loops. True if the loop has ended.
+  bool repeat_in_same_shapes(int64_t& iterations) const {
+    const Values state = body_.outputs();
+    if (!have_same_shapes(body_.inputs(), state)) return false;
+    condition_.fit_inputs(state);
+    const Handover to_condition(state, condition_);
+    const Handover to_body(state, body_);
+    do {
+      to_condition.run();
+      condition_.run();
+      if (!goes_on()) return true;
+      count(iterations);
+      to_body.run();
+      body_.run();
+    } while (to_body.still_fits());
+    return false;
+  }
+
+  const OpContext& context_;
+  SubgraphRunner& condition_;
+  SubgraphRunner& body_;
+  bool resizable_;
+  bool swaps_;
+};
+
+Kernel prepare_while(const OpContext& context) {
+  return Loop(context, context.options<fb::WhileOptions>());
 }
 
 Values branch_arguments(const OpContext& context) {

@@ -78,6 +78,33 @@ def test_slices_that_leave_more_than_the_item_out_shorten_the_list(tmp_path):
     assert_close(run_pare(model, inputs(), tmp_path), [items])
 
 
+@pytest.mark.parametrize("start", [0, 1, 5, 8, 9])
+def test_a_state_that_keeps_its_shape_for_a_while(start, tmp_path):
+    """The vector is doubled in each step, and loses an item in every third."""
+    g = Program()
+    main = g.graph
+
+    def state():
+        return [g.input([1], "step", "int32"), g.input([4])]
+
+    ends = [g.tensor([1], "int32"), g.tensor([4])]
+    g.node("WHILE", state(), ends, options("While", condSubgraphIndex=1, bodySubgraphIndex=2))
+    g.begin()
+    g.graph.outputs = [g.op("LESS", [state()[0], np.int32([9])], [1], dtype="bool")]
+    g.begin()
+    step, x = state()
+    size = g.op(
+        "GATHER", [np.int32([4, 4, 4, 3, 3, 3, 2, 2, 2]), step], [1], options("Gather"), "int32"
+    )
+    kept = g.op("SLICE", [g.op("ADD", [x, x], [4], options("Add")), [0], size], [4])
+    g.graph.outputs = [g.op("ADD", [step, np.int32([1])], [1], options("Add"), "int32"), kept]
+    g.graph = main
+    model = g.save(tmp_path / "model.tflite", ends[1])
+    x = np.float32([1, 2, 3, 4])
+    (got,) = run_pare(model, [np.int32([start]), x], tmp_path)
+    assert got.tolist() == (x[: 2 if start < 9 else 4] * 2 ** (9 - start)).tolist()
+
+
 def test_the_profile_lists_the_nodes_of_a_loop_after_it(tmp_path):
     layers = pare_json("bench", filler(tmp_path), "--profile", "--runs", 2)["layers"]
     assert [layer["op"] for layer in layers if layer["subgraph"] == 0] == ["WHILE", "ADD"]
