@@ -21,6 +21,14 @@ void advise_huge_pages(void* start, size_t bytes) {
     madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
+void populate_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  static const size_t page = sysconf(_SC_PAGESIZE);
+  if (std::align(page, page, start, bytes))
+    madvise(start, bytes / page * page, MADV_POPULATE_WRITE);
+#endif
+}
+
 size_t first_cache_bytes() {
 #ifdef _SC_LEVEL1_DCACHE_SIZE
   return std::max(sysconf(_SC_LEVEL1_DCACHE_SIZE), 0L);
@@ -62,6 +70,8 @@ int fork_generation() {
 #else
 
 void advise_huge_pages(void* /*start*/, size_t /*bytes*/) {}
+
+void populate_pages(void* /*start*/, size_t /*bytes*/) {}
 
 size_t first_cache_bytes() { return 0; }
 

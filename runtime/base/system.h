@@ -11,6 +11,10 @@ inline constexpr size_t kHugePage = 2 << 20;
 // A hint that the memory would gain from huge pages, where whole ones fit into it.
 void advise_huge_pages(void* start, size_t bytes);
 
+// A hint that all of the memory is about to be written. One call for all its pages is quicker than
+// a fault for each.
+void populate_pages(void* start, size_t bytes);
+
 // Of the first-level data cache, or 0 if the system does not say.
 size_t first_cache_bytes();
 

@@ -42,6 +42,7 @@ void* PackedWeights::reserve(size_t bytes) noexcept {
   try {
     std::byte* data = used_.emplace_back(std::make_shared<AlignedBytes>(bytes))->data();
     advise_huge_pages(data, bytes);
+    populate_pages(data, bytes);
     return data;
   } catch (const std::exception&) {
     return nullptr;  // XNNPACK then reports that it is out of memory
