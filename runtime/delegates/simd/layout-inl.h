@@ -47,15 +47,14 @@ int colours_to_planes(const Interleaving& format, const std::byte* source, Cell*
                       ptrdiff_t stride, int count) {
   int pixel = 0;
   if (format.is_8bit) {
-    // Four pixels are 12 bytes, and the load takes 16.
-    const hn::Full128<uint8_t> d;
-    alignas(16) static constexpr uint8_t kSpread[] = {0, 1, 2, 2, 3, 4,  5,  5,
-                                                      6, 7, 8, 8, 9, 10, 11, 11};
-    const auto flips = hn::Set(d, format.flip);
-    for (; pixel + 6 <= count; pixel += 4) {
-      const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(source) + 3 * pixel);
-      hn::StoreU(hn::Xor(hn::TableLookupBytes(bytes, hn::Load(d, kSpread)), flips), d,
-                 reinterpret_cast<uint8_t*>(cells + pixel));
+    // Four pixels are three cells. Those go to the start of a quad, and then spread out in it.
+    const auto quads = hn::IndicesFromVec(Floats(), iota() - hn::ShiftRight<2>(iota()));
+    const auto flips = hn::Set(Bytes(), format.flip);
+    for (; 3 * pixel + kLanes * kBytesPerCell <= 3 * count; pixel += kLanes) {
+      const auto bytes = hn::LoadU(Bytes(), reinterpret_cast<const uint8_t*>(source) + 3 * pixel);
+      const auto spread = shuffle_bytes<0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11>(
+          hn::BitCast(Bytes(), hn::TableLookupLanes(as_cells(bytes), quads)));
+      hn::StoreU(as_cells(hn::Xor(spread, flips)), Floats(), cells + pixel);
     }
     return pixel;
   }

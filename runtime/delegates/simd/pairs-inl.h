@@ -30,8 +30,8 @@ HWY_INLINE void store_row(const PairTile& tile, int32_t row, const Vector* sums)
 template <int kVectors, bool kEndsInQuad, bool kIsShared>
 HWY_INLINE void add_to_pair(const Cell* x, const Cell* y, const Cell* weights,
                             Vector (*sums)[kVectors]) {
-  const Vector first = splat(weights[0]);
-  const Vector second = splat(weights[1]);
+  const auto [first, second] =
+      kIsShared ? std::array{splat(weights[0]), splat(weights[1])} : splat_two(weights);
   PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
     const Vector loaded = load_of_tile<kVectors, kEndsInQuad>(x, v);
     const Vector input = kIsShared ? in_register(loaded) : loaded;
@@ -69,8 +69,9 @@ void multiply_pairs(const PairTile& shared) {
       add_to_pair<kVectors, kEndsInQuad, kHoldsInput>(x, opaque(x), weights, sums);
     }
     for (const uint32_t* end = offset + 2 * pair.apart; offset != end; offset += 2, weights += 2) {
-      add_to_pair<kVectors, kEndsInQuad, false>(opaque(tile.input.data + offset[0]),
-                                                opaque(tile.input.data + offset[1]), weights, sums);
+      const auto [x, y] = load_two(offset);
+      add_to_pair<kVectors, kEndsInQuad, false>(opaque(tile.input.data + x),
+                                                opaque(tile.input.data + y), weights, sums);
     }
     if (tile.finish) {
       const FloatCells cells(*tile.finish);

@@ -71,39 +71,46 @@ HWY_INLINE void add_entry(const Cell* cells, const Cell* weights, Vector (*sums)
   }
 }
 
-// A single row of few vectors would wait for its own sums, so its entries go two at a time.
+// With a dot product instruction and vectors of a whole line, a single row is bound by its loads.
 // Widening keeps the CPU busy anyway.
 template <class Product>
-constexpr bool goes_by_twos(int rows, int vectors) {
-  constexpr int kMostVectorsByTwos = 5;
-  return kLanes == kCellsPerLine && std::is_same_v<Product, NativeDot> && rows == 1 &&
-         vectors <= kMostVectorsByTwos;
+constexpr bool is_bound_by_loads(int rows) {
+  return kLanes == kCellsPerLine && std::is_same_v<Product, NativeDot> && rows == 1;
 }
 
+// A row of few vectors would wait for its own sums, so its entries take turns on two chains.
+constexpr int kMostVectorsOfTwoChains = 5;
+
+// Any load takes the place of a vector's, so one gets four weights, and another two offsets.
 template <class Product, bool kEndsInQuad, int kVectors>
-HWY_INLINE void add_row_by_twos(const Tile& tile, int row, Vector (&sums)[kVectors]) {
-  Vector chains[2][kVectors];
-  PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
-    chains[0][v] = in_register(sums[v]);
-    chains[1][v] = in_register(splat(0));
-  }
-  const auto add = [&](size_t entry, Vector w, Vector* chain) PARE_INLINE_LAMBDA {
-    const Cell* x = opaque(tile.input.data + tile.entry_offsets[entry]);
+HWY_INLINE void add_single_row(const Tile& tile, int row, Vector (&sums)[kVectors]) {
+  constexpr int kChains = kVectors <= kMostVectorsOfTwoChains ? 2 : 1;
+  Vector chains[kChains][kVectors];
+  PARE_UNROLL for (int i = 0; i < kChains * kVectors; ++i) chains[i / kVectors][i % kVectors] =
+      in_register(i < kVectors ? sums[i] : splat(0));
+  const auto add = [&](size_t offset, Vector w, int turn) PARE_INLINE_LAMBDA {
+    const Cell* x = opaque(tile.input.data + offset);
+    Vector* chain = chains[turn % kChains];
     PARE_UNROLL for (int v = 0; v < kVectors; ++v) chain[v] =
         Product::add(chain[v], load_of_tile<kVectors, kEndsInQuad>(x, v), w);
   };
-  size_t entry = tile.starts[row];
   const size_t end = tile.starts[row + 1];
-  // No CPU can foresee an odd count, so an even one starts with zero weights and not with a branch.
-  const uint32_t odd = (end - entry) % 2;
-  add(entry, splat(std::bit_cast<Cell>(std::bit_cast<uint32_t>(tile.weights[entry]) * odd)),
-      chains[1]);
-  for (entry += odd; entry < end; entry += 2) {
-    const std::array<Vector, 2> weights = splat_two(tile.weights + entry);
-    PARE_UNROLL for (int i = 0; i < 2; ++i) add(entry + i, weights[i], chains[i]);
+  for (size_t entry = tile.starts[row]; entry < end; entry += kQuad) {
+    const Vector weights = load_quad(tile.weights + entry);
+    const auto [first, second] = load_two(tile.entry_offsets + entry);
+    add(first, hn::Broadcast<0>(weights), 0);
+    if (entry + 1 == end) break;
+    add(second, hn::Broadcast<1>(weights), 1);
+    if (entry + 2 == end) break;
+    const auto [third, fourth] = load_two(tile.entry_offsets + entry + 2);
+    add(third, hn::Broadcast<2>(weights), 2);
+    if (entry + 3 == end) break;
+    add(fourth, hn::Broadcast<3>(weights), 3);
   }
-  PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
-      add_sums<Product>(in_register(chains[0][v]), in_register(chains[1][v]));
+  PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    sums[v] = in_register(chains[0][v]);
+    if constexpr (kChains == 2) sums[v] = add_sums<Product>(sums[v], in_register(chains[1][v]));
+  }
 }
 
 // Adds the entries of one block to the sums of its rows.
@@ -111,8 +118,8 @@ template <class Product, bool kEndsInQuad>
 struct PackedRows {
   template <int kRows, int kVectors>
   static HWY_INLINE void add(const Tile& tile, int row, Vector (*sums)[kVectors]) {
-    if constexpr (goes_by_twos<Product>(kRows, kVectors)) {
-      add_row_by_twos<Product, kEndsInQuad>(tile, row, sums[0]);
+    if constexpr (is_bound_by_loads<Product>(kRows)) {
+      add_single_row<Product, kEndsInQuad>(tile, row, sums[0]);
     } else if constexpr (kEndsInQuad) {
       constexpr int kChains = kVectors == 1 ? 4 : 1;
       QuadSums<Product, kRows> quads[kChains];
@@ -184,7 +191,7 @@ BlockKernels block_kernels() {
   if constexpr (kVectors > 1) kernels = block_kernels<Product, kRows, kVectors - 1>();
   kernels.most_vectors = kVectors;
   kernels.vectors[kVectors - 1] = tile_kernel<Product, kRows, kVectors>();
-  if constexpr (goes_by_twos<Product>(kRows, kVectors)) {
+  if constexpr (is_bound_by_loads<Product>(kRows) && kVectors <= kMostVectorsOfTwoChains) {
     kernels.and_quad[kVectors - 1] = tile_kernel<Product, kRows, kVectors, true>();
   } else if constexpr (kLanes == kCellsPerLine && kRows > 1) {
     kernels.and_quad[0] = tile_kernel<Product, kRows, 1, true>();

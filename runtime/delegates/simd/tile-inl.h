@@ -77,6 +77,16 @@ struct ByteOutput {
 
   static HWY_INLINE Vector start(const Tile& tile, int row) { return splat(tile.bias[row]); }
 
+  // For one row, as soon as it is summed: the CPU then does it while it loads for the next.
+  template <int kVectors>
+  static HWY_INLINE void scale(const Tile& tile, const Finish& finish, int row,
+                               Vector (&sums)[kVectors]) {
+    const ByteCells cells(finish);
+    const Vector factor = splat(tile.scales[row]);
+    PARE_UNROLL for (Vector& sum : sums) sum = in_register(cells.scale_sum(sum, factor));
+  }
+
+  // For rows that are scaled.
   template <int kRows, int kVectors>
   static HWY_INLINE void store(const Tile& tile, const Finish& finish, int row,
                                Vector (*sums)[kVectors]) {
@@ -84,12 +94,9 @@ struct ByteOutput {
     PARE_UNROLL for (int r = 0; r < kRows; r += 4) {
       if (r > 0 && row + r >= tile.rows) continue;
       Cell* output = tile.output.data + (row + r) / 4 * tile.output.stride;
-      Vector scales[4];
-      PARE_UNROLL for (int i = 0; i < 4; ++i) scales[i] = splat(tile.scales[row + r + i]);
       PARE_UNROLL for (int v = 0; v < kVectors; ++v) {
         Vector values[4];
-        PARE_UNROLL for (int i = 0; i < 4; ++i) values[i] =
-            cells.scale_sum(sums[r + i][v], scales[i]);
+        PARE_UNROLL for (int i = 0; i < 4; ++i) values[i] = sums[r + i][v];
         store_vector<kVectors>(tile, cells.pack(values), output, v);
       }
     }
@@ -153,6 +160,10 @@ void multiply(const Tile& shared) {
         PARE_UNROLL for (int v = 0; v < kVectors; ++v) sums[i][v] = start;
       }
       Rows::template add<kRows>(tile, row + r, sums + r);
+      if constexpr (std::is_same_v<Output, ByteOutput>) {
+        PARE_UNROLL for (int i = r; i < r + kRows; ++i)
+            Output::scale(tile, shared.finish, row + i, sums[i]);
+      }
     }
     Output::template store<kAtOnce>(tile, shared.finish, row, sums);
   }

@@ -42,6 +42,14 @@ HWY_INLINE std::array<Vector, 2> splat_two(const Cell* cells) {
 #endif
 }
 
+// Two neighbouring offsets, by one load.
+HWY_INLINE std::array<size_t, 2> load_two(const uint32_t* offsets) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t both = 0;
+  std::memcpy(&both, offsets, sizeof(both));
+  return {static_cast<uint32_t>(both), static_cast<uint32_t>(both >> 32)};
+}
+
 // Highway's Iota fills an array on each call.
 HWY_INLINE hn::Vec<Unsigneds> iota() {
   alignas(64) static constexpr uint32_t kIota[] = {0, 1, 2,  3,  4,  5,  6,  7,
@@ -165,9 +173,9 @@ class ByteCells {
 
   HWY_INLINE explicit ByteCells(const Finish& finish)
       : zero_(splat(finish.zero)),
-        low_(hn::Set(Bytes(), static_cast<uint8_t>(finish.clamp.min))),
-        high_(hn::Set(Bytes(), static_cast<uint8_t>(finish.clamp.max))),
-        takes_all_bytes_(finish.clamp.min == 0 && finish.clamp.max == UINT8_MAX) {}
+        range_(finish.clamp),
+        takes_all_bytes_(std::bit_cast<uint64_t>(finish.clamp) ==
+                         std::bit_cast<uint64_t>(Clamp{0, UINT8_MAX})) {}
 
   static HWY_INLINE Vector unpack(Vector cells, int channel) {
     const auto shifted = hn::ShiftRightSame(hn::BitCast(Unsigneds(), cells), 8 * channel);
@@ -197,7 +205,9 @@ class ByteCells {
     for (int c = 0; c < count; c += 4, cell += stride) *cell = packed[c];
   }
   HWY_INLINE Vector clamp(Vector cells) const {
-    return as_cells(hn::Min(hn::Max(hn::BitCast(Bytes(), cells), low_), high_));
+    const auto low = hn::Set(Bytes(), static_cast<uint8_t>(range_.min));
+    const auto high = hn::Set(Bytes(), static_cast<uint8_t>(range_.max));
+    return as_cells(hn::Min(hn::Max(hn::BitCast(Bytes(), cells), low), high));
   }
   static HWY_INLINE Vector greater(Vector a, Vector b) {
     return as_cells(hn::Max(hn::BitCast(Bytes(), a), hn::BitCast(Bytes(), b)));
@@ -205,8 +215,7 @@ class ByteCells {
 
  private:
   Vector zero_;
-  hn::Vec<Bytes> low_;
-  hn::Vec<Bytes> high_;
+  Clamp range_;
   // A calibrated grid ends where its activation does, so as a rule there is nothing to clamp.
   bool takes_all_bytes_;
 };
