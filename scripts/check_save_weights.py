@@ -49,7 +49,8 @@ def attentive(library: Any) -> Any:
     layers = library.layers
     tokens = library.Input((6, 16), batch_size=1)
     x = layers.LayerNormalization()(tokens + layers.MultiHeadAttention(2, 8)(tokens, tokens))
-    return library.Model(tokens, layers.Dense(5)(layers.Dense(32, "gelu")(x)))
+    x = layers.TimeDistributed(layers.Dense(32, "gelu"))(x)
+    return library.Model(tokens, layers.Dense(5)(x))
 
 
 def prune(pare: pathlib.Path, source: Any, samples: np.ndarray) -> np.ndarray:

@@ -87,6 +87,9 @@ class Parser {
     for (const char* attribute : {"layer", "cell"}) {
       if (config[attribute].is_map()) layer.parts.push_back({attribute, parse(config[attribute])});
     }
+    if (layer.class_name == "TimeDistributed" && version_ < kKeras3) {
+      for (const Layer::Part& part : layer.parts) part.layer->variable_scope = layer.name;
+    }
   }
 
   Version version_;
@@ -127,7 +130,8 @@ std::string variable_path(const Layer& layer, std::string_view weight, Version v
   if (inner_names.contains(parts[0])) parts[0] = inner_names.at(parts[0]);
   if (version >= kKeras3 && layer.class_name.starts_with("Depthwise") && parts[0] != "bias")
     parts[0] = "kernel";
-  return layer.name + "/" + join(parts, "/");
+  return (layer.variable_scope.empty() ? layer.name : layer.variable_scope) + "/" +
+         join(parts, "/");
 }
 
 const Layer* first_unknown(const Layer& layer) {

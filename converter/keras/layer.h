@@ -50,6 +50,8 @@ struct Layer {
 
   std::string class_name;
   std::string name;
+  // What its variables are named after, if that is not its own name.
+  std::string variable_scope;
   Setting config;
   // What a Sequential model was built for, if its file says.
   Setting built_for;
