@@ -50,7 +50,8 @@ PareModel::PareModel(const Buffer& file) : model(std::make_shared<Model>(read_tf
 const PareModel::Entry& PareModel::entry(const char* key) const {
   const std::lock_guard lock(mutex_);
   const auto name = key ? std::optional<std::string>(key) : std::nullopt;
-  return entries_.try_emplace(name, Entry::of(*model, key)).first->second;
+  if (!entries_.contains(name)) entries_.emplace(name, Entry::of(*model, key));
+  return entries_.at(name);
 }
 
 const PareTensor& PareModel::tensor(size_t graph, size_t index) const {
