@@ -1,13 +1,15 @@
 #include "pruning/classifier.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "pruning/layer_rows.h"
 #include "pruning/linear_algebra.h"
 #include "runtime/ops/traits.h"
 #include "training/data/metrics.h"
-#include "training/moments.h"
+#include "training/kernels.h"
+#include "training/loss.h"
 
 namespace pare {
 namespace {
@@ -51,6 +53,44 @@ double trace_of(const Matrix& matrix) {
   return sum;
 }
 
+// The Fisher information of the classifier's features, for samples that show all classes alike.
+// Such a sample's features are taken to be its class's weights, so its rivals are the classes that
+// have similar ones.
+Matrix fisher_of_all_classes(Matrix weights) {
+  // A class's own logit, over the logarithm of the number of classes. It then gets most of the
+  // probability, and its nearest rivals the rest.
+  constexpr double kSharpness = 1.5;
+  constexpr int64_t kMostShown = 1024;
+  const int64_t classes = weights.rows;
+  // What all classes share changes no probability.
+  std::vector<float> sums(weights.columns);
+  add_rows(weights.row(0), weights.columns, classes, sums.data());
+  for (int64_t i = 0; i < classes; ++i) {
+    for (int64_t j = 0; j < weights.columns; ++j)
+      weights.row(i)[j] -= sums[j] / static_cast<float>(classes);
+  }
+  const int64_t step = (classes - 1) / kMostShown + 1;
+  const MatrixView shown{weights.row(0), classes / step, weights.columns, step * weights.columns,
+                         1};
+  Matrix chances = product(shown, weights.view().transposed(), 1);
+  for (int64_t i = 0; i < chances.rows; ++i) {
+    const std::span logits(chances.row(i), classes);
+    const float best = std::ranges::max(logits);
+    const auto scale = static_cast<float>(best > 0 ? kSharpness * std::log(classes) / best : 0);
+    std::ranges::copy(probabilities(logits, scale), logits.begin());
+  }
+  // The softmax's curvature is diag(p) - pp'.
+  const Matrix means = product(chances.view(), weights.view(), 1);
+  Matrix pulls = product(chances.view().transposed(), means.view(), 1);
+  std::vector<float> totals(classes);
+  add_rows(chances.row(0), classes, chances.rows, totals.data());
+  for (int64_t i = 0; i < classes; ++i) {
+    for (int64_t j = 0; j < weights.columns; ++j)
+      pulls.row(i)[j] = totals[i] * weights.row(i)[j] - pulls.row(i)[j];
+  }
+  return product(weights.view().transposed(), pulls.view(), 1);
+}
+
 // For each row, the class with the best score.
 std::vector<int64_t> choices(const LayerRows& rows, const Model& model,
                              const PrunableLayer& classifier, int threads) {
@@ -82,20 +122,15 @@ void weigh_all_classes(const Model& model, const PrunableLayer& layer, const Pru
                        BlockDiagonal& importance) {
   if (layer.layer.positions() == 1) return;
   if (layer.is_in_body() || !is_dense_classifier(model, last) || !pools(model, layer, last)) return;
-  // What all classes share changes no probability.
-  Moments moments(last.layer.fan_in());
-  moments.add(last.read(model).view());
-  const std::vector<double> covariance = moments.covariance();
-  const int64_t features = last.layer.fan_in();
-  double own_trace = 0;
-  for (int64_t i = 0; i < features; ++i) own_trace += covariance[i * features + i];
+  const Matrix fisher = fisher_of_all_classes(last.read(model));
+  const double own_trace = trace_of(fisher);
   double trace = 0;
   for (const Matrix& block : importance.blocks) trace += trace_of(block);
   if (!(own_trace > 0)) return;
   int64_t first = 0;
   for (Matrix& block : importance.blocks) {
     for (int64_t i = 0; i < block.rows; ++i) {
-      const double* row = &covariance[(first + i) * features + first];
+      const float* row = fisher.row(first + i) + first;
       for (int64_t j = 0; j < block.columns; ++j)
         block.row(i)[j] = static_cast<float>(row[j] * trace / own_trace);
     }

@@ -8,7 +8,7 @@ namespace pare {
 
 // If the model's `last` layer is a dense classifier that reads `layer` through nothing but pooling,
 // this replaces `importance`, which the samples' classes have shaped, with that for all classes
-// alike. Its trace stays.
+// alike, each against its nearest rivals. Its trace stays.
 void weigh_all_classes(const Model& model, const PrunableLayer& layer, const PrunableLayer& last,
                        BlockDiagonal& importance);
 

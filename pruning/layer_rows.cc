@@ -18,7 +18,7 @@ constexpr int64_t kSmallestBatch = 2048;
 // The dense weights count as much as this many rows per input. That decides where rows are few.
 constexpr double kPriorRowsPerInput = 0.25;
 // The same where the rows are many, but come from few pictures.
-constexpr double kPriorWindowsPerInput = 0.05;
+constexpr double kPriorWindowsPerInput = 0.2;
 
 // The positions of a layer in one view, for one run of a node after another.
 class Positions {

@@ -48,32 +48,46 @@ std::vector<Sensitivity> OneShot::sensitivities(Deadline deadline) const {
 }
 
 // Each group gets views of its own, where samples have more than one.
-std::vector<Band> OneShot::refit_groups() const {
-  if (views_.are_images()) return layer_groups(layers_.size());
-  return {{0, std::ssize(layers_)}};
+std::vector<Band> OneShot::refit_groups(Band part) const {
+  if (!views_.are_images()) return {part};
+  std::vector<Band> groups = layer_groups(part.size);
+  for (Band& group : groups) group.first += part.first;
+  return groups;
 }
 
-void OneShot::prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline,
+double OneShot::solver_cost_of(Band part) const {
+  const auto first = layers_.begin() + part.first;
+  return std::transform_reduce(first, first + part.size, 0.0, std::plus<>(), solver_cost);
+}
+
+double OneShot::share_of_work(Band part) const {
+  const Band all{0, std::ssize(layers_)};
+  return kViewsShare * static_cast<double>(part.size) / static_cast<double>(all.size) +
+         (1 - kViewsShare) * solver_cost_of(part) / solver_cost_of(all);
+}
+
+void OneShot::prune(Model& model, Band part, const std::vector<int64_t>& zeros, Deadline deadline,
                     Deadline last) const {
-  const std::vector<Band> groups = refit_groups();
-  // Two models run up to each group, which on average is half way.
-  const Views views =
-      pace_.affordable(views_, static_cast<double>(groups.size() + 1), deadline.share(kViewsShare));
+  const std::vector<Band> groups = refit_groups(part);
+  const int64_t end = part.first + part.size;
+  // Two models run up to each group, which on average is to the middle of the part.
+  const double runs_per_view = static_cast<double>(std::ssize(groups) * (part.first + end)) /
+                                   static_cast<double>(layers_.size()) +
+                               1;
+  const Views views = pace_.affordable(views_, runs_per_view, deadline.share(kViewsShare));
   const double seconds_per_layer =
-      pace_.seconds_for(static_cast<double>(views.size() * (groups.size() + 1))) /
-      static_cast<double>(layers_.size());
-  double cost_left =
-      std::transform_reduce(layers_.begin(), layers_.end(), 0.0, std::plus<>(), solver_cost);
-  Progress progress("pruning", std::ssize(layers_));
+      pace_.seconds_for(static_cast<double>(views.size()) * runs_per_view) /
+      static_cast<double>(part.size);
+  double cost_left = solver_cost_of(part);
+  Progress progress("pruning", part.size);
   for (const Band& group : groups) {
     std::optional<Refitter> refitter;
     for (int64_t i = group.first; i < group.first + group.size; ++i) {
       const PrunableLayer& layer = layers_[i];
-      progress.update(i);
-      const Deadline own =
-          deadline.earlier_by(seconds_per_layer * static_cast<double>(std::ssize(layers_) - i))
-              .share(solver_cost(layer) / cost_left)
-              .earlier_by(-seconds_per_layer);
+      progress.update(i - part.first);
+      const Deadline own = deadline.earlier_by(seconds_per_layer * static_cast<double>(end - i))
+                               .share(solver_cost(layer) / cost_left)
+                               .earlier_by(-seconds_per_layer);
       cost_left -= solver_cost(layer);
       with_context(layer.name, [&] {
         if (last.has_passed())

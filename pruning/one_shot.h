@@ -19,16 +19,20 @@ class OneShot {
 
   // For each layer. Those that the deadline did not reach have no curve.
   std::vector<Sensitivity> sensitivities(Deadline deadline) const;
-  // `model` starts as a copy of the dense one. It aims at `deadline`, and refits until `last`.
-  void prune(Model& model, const std::vector<int64_t>& zeros, Deadline deadline,
+  // Prunes a `part` of the layers, which are still the dense model's. It aims at `deadline`, and
+  // refits until `last`.
+  void prune(Model& model, Band part, const std::vector<int64_t>& zeros, Deadline deadline,
              Deadline last) const;
+  // About this share of the time for all layers goes to that part.
+  double share_of_work(Band part) const;
   // For a model whose classifier is still the dense one's: see `undo_shrinkage`.
   void correct_classifier(Model& model, Deadline deadline) const;
   // What that takes in full. Zero without a deadline.
   double seconds_for_classifier() const;
 
  private:
-  std::vector<Band> refit_groups() const;
+  std::vector<Band> refit_groups(Band part) const;
+  double solver_cost_of(Band part) const;
 
   const Model& dense_;
   const std::vector<PrunableLayer>& layers_;

@@ -25,6 +25,8 @@ constexpr double kFewestSteps = 50;
 // Where time is short, many small steps get further than few large ones.
 constexpr int kSmallBatch = 8;
 constexpr int kSamplesPerThread = 4;
+// Of a run that starts pruned. Its masks change little by then, so the weights soon settle.
+constexpr double kShareOfMovingMasks = 0.8;
 // With fewer samples than this for each class, some classes are likely to have none.
 constexpr size_t kSamplesToShowClass = 10;
 // With fewer than this, many are. With more, the class scores teach more than they harm.
@@ -59,24 +61,15 @@ int steps_for_deadline(const Model& dense, const Samples& samples, const PruneOp
   return static_cast<int>(std::clamp(steps, kFewestSteps, kMostSteps));
 }
 
-// Training makes a wide layer on a small map learn the samples by heart, and the harm to other
-// classes does not show on held-out samples of the same ones. Such layers keep their refit.
-void freeze_wide_layers(size_t samples, GradualPruning& pruning) {
-  constexpr double kFewestWindowsPerInput = 4;
-  const auto is_wide = [&](const LayerGoal& goal) {
-    return windows_per_input(goal.layer, samples) < kFewestWindowsPerInput;
-  };
-  for (const LayerGoal& goal : pruning.goals) {
-    if (is_wide(goal)) pruning.frozen.push_back(goal.layer.weights);
-  }
-  std::erase_if(pruning.goals, is_wide);
-}
-
 }  // namespace
 
 Recovery::Recovery(const Model& dense, const Samples& samples, const PruneOptions& options,
                    const Pace& pace)
-    : options_(options), pace_(pace), training_(options.training), samples_(samples) {
+    : options_(options),
+      pace_(pace),
+      training_(options.training),
+      samples_(samples),
+      classes_(class_count(dense.main()).value_or(0)) {
   if (trains()) {
     require_trainable(unrolled(dense, samples).model, samples);
   } else if (options.trains_until_deadline) {
@@ -99,11 +92,33 @@ bool Recovery::follows_dense_model() const {
   return !training_.teacher && (!samples_.has_answers() || training_.distillation == 1);
 }
 
+bool Recovery::has_fewer_per_class(size_t samples) const {
+  return follows_dense_model() && samples_.size() < samples * classes_;
+}
+
+// Training makes a wide layer on a small map learn the samples by heart, and the harm to other
+// classes does not show on held-out samples of the same ones.
+bool Recovery::keeps_refit(const PrunableLayer& layer) const {
+  constexpr double kFewestWindowsPerInput = 4;
+  return has_fewer_per_class(kSamplesToShowClass) &&
+         windows_per_input(layer, samples_.size()) < kFewestWindowsPerInput;
+}
+
+int64_t Recovery::late_layers(const std::vector<PrunableLayer>& layers) const {
+  if (!trains() || !has_fewer_per_class(kSamplesToShowMostClasses)) return 0;
+  const auto last_trained =
+      std::find_if(layers.rbegin(), layers.rend(),
+                   [&](const PrunableLayer& layer) { return !keeps_refit(layer); });
+  return last_trained != layers.rend() ? last_trained - layers.rbegin() : 0;
+}
+
 void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadline,
                    PruneReport& report) const {
   Unrolled student = unrolled(model, samples_);
   ScheduleOptions options = options_.schedule;
-  if (task.starts_pruned) options = {.kind = ScheduleKind::kConstant};
+  if (task.starts_pruned)
+    options = {.kind = ScheduleKind::kConstant,
+               .end = static_cast<int>(kShareOfMovingMasks * training_.steps)};
   const Schedule schedule(options, task.sparsity, training_.steps,
                           task.starts_pruned ? task.sparsity : task.present_sparsity);
   // The trainer does not tell runs apart by a rate that a deadline may have set.
@@ -122,11 +137,13 @@ void Recovery::run(Model& model, const Model& teacher, Task task, Deadline deadl
       layers.size() > 1 && std::ranges::none_of(pruning.goals, is_last))
     pruning.frozen = {layers.back().weights};
 
-  const auto classes = static_cast<size_t>(class_count(model.main()).value_or(0));
-  if (follows_dense_model() && task.starts_pruned &&
-      samples_.size() < kSamplesToShowClass * classes) {
-    freeze_wide_layers(samples_.size(), pruning);
-    pruning.lacks_classes = samples_.size() < kSamplesToShowMostClasses * classes;
+  if (task.starts_pruned) {
+    const auto is_frozen = [&](const LayerGoal& goal) { return keeps_refit(goal.layer); };
+    for (const LayerGoal& goal : pruning.goals) {
+      if (is_frozen(goal)) pruning.frozen.push_back(goal.layer.weights);
+    }
+    std::erase_if(pruning.goals, is_frozen);
+    pruning.lacks_classes = has_fewer_per_class(kSamplesToShowMostClasses);
   }
 
   TrainingOptions training = training_;

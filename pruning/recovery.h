@@ -18,6 +18,10 @@ class Recovery {
   // Those that are not set aside for validation. Whatever comes before the training fits to these.
   const Samples& samples() const { return samples_; }
 
+  // How many of the last of these layers are to be refitted after the training, and not before it.
+  // It would leave them as they are, and a mimic of the features learns more through dense ones.
+  int64_t late_layers(const std::vector<PrunableLayer>& layers) const;
+
   // What `prune_gradually` needs beside the schedule. With no goals, the model is only trained.
   struct Task {
     std::vector<LayerGoal> goals;
@@ -32,10 +36,14 @@ class Recovery {
   bool follows_dense_model() const;
 
  private:
+  bool has_fewer_per_class(size_t samples) const;
+  bool keeps_refit(const PrunableLayer& layer) const;
+
   const PruneOptions& options_;
   const Pace& pace_;
   TrainingOptions training_;
   Samples samples_;
+  size_t classes_;
   uint64_t dense_fingerprint_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace pare {
 namespace {
@@ -12,6 +13,8 @@ constexpr float kMostRowGrowth = 3;
 constexpr float kMostLayerGrowth = 1.5F;
 // Below this share of kept weights, the limits rise as it takes to keep a row's norm.
 constexpr double kUsualDensity = 0.5;
+// A larger gain raises the answers to other inputs by more than it is worth.
+constexpr double kMostGain = 1.3;
 
 std::vector<float> weight_limits(const Matrix& weights, int64_t fan_in) {
   std::vector<float> limits(weights.rows);
@@ -73,8 +76,10 @@ Matrix SparseSolver::from_eigenbasis(const Matrix& rotated) const {
 void SparseSolver::step(const Matrix& gradient, const Step& step) {
   Matrix pull = unscaled(gradient);
   rho_ = step.rho;
-  for_each_element(pull, [&](int64_t i, int64_t, int64_t) {
-    pull.values[i] += inputs_.ridge * (dense_.values[i] - start_.values[i]) + dual_.values[i] +
+  const int64_t fan_in = layer_.fan_in();
+  for_each_element(pull, [&](int64_t i, int64_t, int64_t column) {
+    const float anchor = (column < fan_in ? gain_ : 1) * start_.values[i];
+    pull.values[i] += inputs_.ridge * (dense_.values[i] - anchor) + dual_.values[i] +
                       rho_ * (dense_.values[i] - sparse_.values[i]);
   });
   const float damping = inputs_.ridge + rho_;
@@ -99,6 +104,23 @@ void SparseSolver::step(const Step& step) {
   this->step(Matrix(start_.rows, start_.columns), step);
 }
 
+// An output channel answers most to an input that is shaped like its weights, which the samples
+// may never show. Kept weights that have this gain give the whole of that answer.
+float SparseSolver::gain_for_mask() const {
+  const int64_t fan_in = layer_.fan_in();
+  double all = 0;
+  double kept = 0;
+  for (int64_t row = 0; row < start_.rows; ++row) {
+    const float* weights = start_.row(row);
+    all += std::transform_reduce(weights, weights + fan_in, weights, 0.0F);
+    kept += std::transform_reduce(weights, weights + fan_in, &mask_[row * fan_in], 0.0F,
+                                  std::plus<>(), [](float weight, uint8_t is_kept) {
+                                    return weight * weight * static_cast<float>(is_kept);
+                                  });
+  }
+  return kept > 0 ? static_cast<float>(std::min(all / kept, kMostGain)) : 1;
+}
+
 void SparseSolver::project(const std::optional<int64_t>& zeros) {
   for_each_element(sparse_, [&](int64_t i, int64_t, int64_t) {
     sparse_.values[i] = dense_.values[i] + dual_.values[i] / rho_;
@@ -108,6 +130,7 @@ void SparseSolver::project(const std::optional<int64_t>& zeros) {
     Matrix scores = Matrix::copy_of(sparse_.view().column_range(0, fan_in));
     for (float& score : scores.values) score *= score;
     mask_ = select_mask(std::move(scores), layer_, pattern_, *zeros, start_mask_);
+    gain_ = gain_for_mask();
   }
   const auto kept = static_cast<double>(std::max<int64_t>(std::ranges::count(mask_, 1), 1));
   const auto growth = static_cast<float>(

@@ -41,6 +41,7 @@ class SparseSolver {
   Matrix unscaled(Matrix scaled) const;
   Matrix to_eigenbasis(const Matrix& scaled) const;
   Matrix from_eigenbasis(const Matrix& rotated) const;
+  float gain_for_mask() const;
   void project(const std::optional<int64_t>& zeros);
 
   PatchLayer layer_;
@@ -54,6 +55,8 @@ class SparseSolver {
   Matrix sparse_;
   Matrix dual_;
   float rho_ = 1;
+  // The ridge pulls towards the starting weights times this: see `gain_for_mask`.
+  float gain_ = 1;
   // The zeros of the starting weights stay.
   Mask start_mask_;
   Mask mask_;

@@ -4,6 +4,7 @@
 #include "pruning/one_shot.h"
 #include "pruning/pruner.h"
 #include "pruning/refit.h"
+#include "runtime/base/stopwatch.h"
 
 namespace pare {
 namespace {
@@ -108,6 +109,17 @@ class WeightPruner final : public Pruner {
     return zeros;
   }
 
+  Recovery::Task task_for(Model& model, const std::vector<int64_t>& zeros, double sparsity) const {
+    Recovery::Task task{{}, refits(), present_sparsity(), sparsity};
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const PrunableLayer& layer = layers_[i];
+      // All ranks and all resumed runs then have the same parameters, whichever fits were kept.
+      if (refits() && LayerRows::suits(model, layer)) LayerRows::give_own_bias(model, layer);
+      task.goals.push_back({layer, zeros[i], mask_of(layer.read(setup_.dense).view())});
+    }
+    return task;
+  }
+
   void prune_with_samples(Model& model, const std::vector<int64_t>& zeros, double sparsity,
                           Deadline deadline, PruneReport& report) const {
     const Recovery& recovery = *setup_.recovery;
@@ -116,17 +128,21 @@ class WeightPruner final : public Pruner {
                                                 kMostClassifierShare * deadline.seconds_left())
                                      : 0);
     report.method = PruneReport::Method::kRefit;
-    if (refits()) one_shot_->prune(model, zeros, main_work.share(kRefitShare), main_work);
-    if (recovery.trains()) {
-      Recovery::Task task{{}, refits(), present_sparsity(), sparsity};
-      for (size_t i = 0; i < layers_.size(); ++i) {
-        const PrunableLayer& layer = layers_[i];
-        // All ranks and all resumed runs then have the same parameters, whichever fits were kept.
-        if (refits() && LayerRows::suits(model, layer)) LayerRows::give_own_bias(model, layer);
-        task.goals.push_back({layer, zeros[i], mask_of(layer.read(setup_.dense).view())});
-      }
-      recovery.run(model, setup_.original, std::move(task), main_work, report);
+    const Band early{0, std::ssize(layers_) - (refits() ? recovery.late_layers(layers_) : 0)};
+    const Band late{early.size, std::ssize(layers_) - early.size};
+    double seconds_for_late = 0;
+    if (refits()) {
+      const Stopwatch watch;
+      const double share = one_shot_->share_of_work(early);
+      one_shot_->prune(model, early, zeros, main_work.share(kRefitShare * share), main_work);
+      seconds_for_late = watch.milliseconds() / 1000 * (1 - share) / share;
     }
+    if (recovery.trains()) {
+      recovery.run(model, setup_.original, task_for(model, zeros, sparsity),
+                   main_work.earlier_by(seconds_for_late), report);
+    }
+    if (late.size > 0)
+      one_shot_->prune(model, late, zeros, main_work.share(kRefitShare), main_work);
     if (refits() && (recovery.follows_dense_model() || report.kept_step.value_or(0) == 0))
       one_shot_->correct_classifier(model, deadline);
   }

@@ -20,6 +20,8 @@ struct TrainedValues {
   std::vector<float> units;
   // How many values add up to one output. Adam moves each by its root less.
   int64_t fan_in = 1;
+  // 1 where a weight is kept. At first that is wherever it is not zero.
+  std::vector<uint8_t> mask;
   std::vector<float> gradient;
   // Running means of the gradient and of its square, both in `units`.
   std::vector<float> first_moment;
@@ -31,7 +33,8 @@ struct Optimizer {
   // For Adam, the decay of the first moment.
   double momentum = 0.9;
 
-  // `step` counts from 1.
+  // `step` counts from 1. Masked weights also decay by the rate, so that only those which are
+  // pulled one way for many steps grow enough to return (SR-STE: Zhou et al., 2021).
   void update(const std::vector<TrainedValues*>& tensors, int step, double rate, int threads) const;
 };
 

@@ -16,8 +16,6 @@ using WeightMap = std::function<void(TensorId, std::span<float>)>;
 
 struct Parameter : TrainedValues {
   TensorId tensor = kAbsent;
-  // 1 where a weight is kept. At first that is wherever it is not zero.
-  std::vector<uint8_t> mask;
   // What the forward pass reads: the master values, masked and then mapped. The gradient goes
   // straight through both, so a masked weight keeps learning and can return.
   std::vector<float> used;

@@ -46,14 +46,15 @@ def assert_exact(model, sparsity):
     assert zeros_in(weights) == round(sparsity * sum(w.size for w in weights))
 
 
-def top1(model):
+def top1(model, count=None):
+    images, labels = fashion("t10k", count) if count else (TEST_IMAGES, TEST_LABELS)
     interpreter = stock(model)
     interpreter.allocate_tensors()
     classes = []
-    for image in TEST_IMAGES:
+    for image in images:
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image[None])
         interpreter.invoke()
         classes.append(
             interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).argmax()
         )
-    return np.mean(classes == TEST_LABELS)
+    return np.mean(classes == labels)

@@ -18,11 +18,11 @@ from small_models import Graph, Stored
 def test_few_photos_recover_more_than_the_refit(dense, data, out):
     line = ["prune", dense, "-o", out, "--sparsity", 0.97, *data[:2], "--samples", 300, *ANY_LOSS]
     pare(*line)
-    refitted = top1(out)
+    refitted = top1(out, 10_000)
     report = pare_json(*line, "--steps", 600, "--batch", 8)
     assert_exact(out, 0.97)
     assert report["kept_step"] > 0 and report["held_out"]["samples"] == 60
-    assert top1(out) > refitted + 0.01
+    assert top1(out, 10_000) > refitted + 0.01
 
 
 def test_a_wide_layer_keeps_its_refit_when_photos_are_few(dense, data, out, tmp_path):
@@ -34,6 +34,18 @@ def test_a_wide_layer_keeps_its_refit_when_photos_are_few(dense, data, out, tmp_
     trained = pruned_weights(out)
     assert report["kept_step"] > 0 and (trained[0] != refitted[0]).any()
     assert (trained[-1] == refitted[-1]).all()
+
+
+def test_the_last_wide_layers_are_refitted_after_the_training(dense, data, out, tmp_path):
+    """If they were pruned before it, the first step would see their error."""
+    line = ["prune", dense, "-o", out, *data[:2], "--samples", 35, "--steps", 1, *ANY_LOSS]
+    line += ["--layer-sparsity", "block1/point=0.5"]
+    losses = []
+    for sparsity in (0.25, 0.875):
+        report = pare_json(*line, "--layer-sparsity", f"block5/point={sparsity}")
+        assert (pruned_weights(out)[-1] == 0).mean() == sparsity
+        losses.append(report["curve"][0]["loss"])
+    assert losses[0] == losses[1] > 0
 
 
 def test_class_scores_hardly_count_when_photos_may_lack_classes(dense, data, out):

@@ -1,5 +1,6 @@
 #include "pruning/importance.h"
 
+#include <cmath>
 #include <filesystem>
 
 #include "pruning/classifier.h"
@@ -72,6 +73,24 @@ TEST_CASE("a feature that all classes read alike has no importance") {
   const std::vector<PrunableLayer> layers = all_layers(model);
   weigh_all_classes(model, layers[0], layers.back(), importance);
   CHECK(importance.blocks[0].values == std::vector<float>{4, 0, 0, 0});
+}
+
+TEST_CASE("a feature that tells similar classes apart counts more than its size says") {
+  // Two pairs of classes. The first feature parts the pairs, and the second the classes of each.
+  const Model model = build([&](Builder& builder) -> Wires {
+    const Wire x = pointwise(float_input(builder, {1, kSide, kSide, kChannels}), {1, 2, 3, 4});
+    return {pointwise(reduce(Op::MEAN, x, {1, 2}, true), {3, 1, 3, -1, -3, 1, -3, -1})};
+  });
+  BlockDiagonal importance{{Matrix(kChannels, kChannels)}};
+  importance.blocks[0].values = {1, 0, 0, 1};
+  const std::vector<PrunableLayer> layers = all_layers(model);
+  weigh_all_classes(model, layers[0], layers.back(), importance);
+  // Each feature is an independent choice between two signs, whose variance is size^2 / cosh^2.
+  const double scale = 1.5 * std::log(4) / 10;
+  const double ratio = 9 * std::pow(std::cosh(scale) / std::cosh(9 * scale), 2);
+  const std::vector<float>& found = importance.blocks[0].values;
+  CHECK(ratio < 1);
+  CHECK(found[0] / found[3] == Approx(ratio).epsilon(1e-4));
 }
 
 }  // namespace

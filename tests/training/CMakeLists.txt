@@ -1,5 +1,5 @@
 pare_suite(training
-  SOURCES drawing_test.cc gradients_test.cc kernels_test.cc
+  SOURCES drawing_test.cc gradients_test.cc kernels_test.cc optimizer_test.cc
   LINKS pare_training)
 
 pare_suite(data
