@@ -37,6 +37,7 @@ Buffer read_file(const std::string& path, size_t most_bytes) {
   std::ifstream file(path_of(path), std::ios::binary);
   if (!file) fail("cannot open: {}. Check the path", std::generic_category().message(errno));
   AlignedBytes bytes(size);
+  advise_huge_pages(bytes.data(), size);
   populate_pages(bytes.data(), size);
   file.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(size));
   if (file.bad()) fail("cannot read: {}", std::generic_category().message(errno));
