@@ -6,9 +6,11 @@
 namespace pare::simd {
 
 std::byte* Memory::allocate_bytes(size_t bytes) {
+  // A program with less than this would leave most of a huge page unused.
+  constexpr size_t kMostInSmallPages = kHugePage / 3;
   bytes = round_up(bytes, AlignedBytes::kAlignment) + AlignedBytes::kAlignment;
   total_ += bytes;
-  if (total_ < kHugePage / 4) return blocks_.emplace_back(bytes).data();
+  if (total_ < kMostInSmallPages) return blocks_.emplace_back(bytes).data();
   if (bytes > free_.size()) {
     // Pages that are never touched cost nothing.
     const size_t size = round_up(std::max(bytes, 2 * total_ / 3), kHugePage);
