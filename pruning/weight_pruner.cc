@@ -141,8 +141,10 @@ class WeightPruner final : public Pruner {
       recovery.run(model, setup_.original, task_for(model, zeros, sparsity),
                    main_work.earlier_by(seconds_for_late), report);
     }
-    if (late.size > 0)
-      one_shot_->prune(model, late, zeros, main_work.share(kRefitShare), main_work);
+    if (late.size > 0) {
+      const Deadline last = main_work.leaving_at_least(seconds_for_late);
+      one_shot_->prune(model, late, zeros, last.share(kRefitShare), last);
+    }
     if (refits() && (recovery.follows_dense_model() || report.kept_step.value_or(0) == 0))
       one_shot_->correct_classifier(model, deadline);
   }

@@ -23,6 +23,10 @@ class Deadline {
   }
   // Leaves time for what must follow.
   Deadline earlier_by(double seconds) const { return Deadline(end_ - seconds); }
+  // For work that needs its time even if the work before it ran late.
+  Deadline leaving_at_least(double seconds) const {
+    return Deadline(std::max(end_, now() + seconds));
+  }
 
  private:
   static constexpr double kNever = std::numeric_limits<double>::infinity();
