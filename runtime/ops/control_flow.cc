@@ -67,7 +67,11 @@ bool swaps_inputs(SubgraphRunner& body) {
 // Takes a loop's state to a subgraph that has run on the same state before, with few checks.
 class Handover {
  public:
-  Handover(Values state, SubgraphRunner& runner) {
+  // Has room for a state of this many values, so that a run allocates nothing.
+  explicit Handover(size_t values) { copies_.reserve(values); }
+
+  void connect(Values state, SubgraphRunner& runner) {
+    copies_.clear();
     for (size_t i = 0; i < state.size(); ++i) {
       Value* const input = runner.inputs()[i];
       if (input != state[i])
@@ -103,9 +107,11 @@ class Loop {
         condition_(context.subgraph(options.condition())),
         body_(context.subgraph(options.body())),
         resizable_(has_dynamic_outputs(context)),
-        swaps_(swaps_inputs(body_)) {}
+        swaps_(swaps_inputs(body_)),
+        to_condition_(context.inputs.size()),
+        to_body_(context.inputs.size()) {}
 
-  void operator()() const {
+  void operator()() {
     Values state = context_.inputs;
     int64_t iterations = 0;
     for (run_on(condition_, state); goes_on(); run_on(condition_, state)) {
@@ -131,20 +137,20 @@ class Loop {
   }
 
   // Goes on while the state keeps its shapes, as it does in most loops. True if the loop has ended.
-  bool repeat_in_same_shapes(int64_t& iterations) const {
+  bool repeat_in_same_shapes(int64_t& iterations) {
     const Values state = body_.outputs();
     if (!have_same_shapes(body_.inputs(), state)) return false;
     condition_.fit_inputs(state);
-    const Handover to_condition(state, condition_);
-    const Handover to_body(state, body_);
+    to_condition_.connect(state, condition_);
+    to_body_.connect(state, body_);
     do {
-      to_condition.run();
+      to_condition_.run();
       condition_.run();
       if (!goes_on()) return true;
       count(iterations);
-      to_body.run();
+      to_body_.run();
       body_.run();
-    } while (to_body.still_fits());
+    } while (to_body_.still_fits());
     return false;
   }
 
@@ -153,6 +159,8 @@ class Loop {
   SubgraphRunner& body_;
   bool resizable_;
   bool swaps_;
+  Handover to_condition_;
+  Handover to_body_;
 };
 
 Kernel prepare_while(const OpContext& context) {
