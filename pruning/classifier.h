@@ -1,26 +1,17 @@
 #pragma once
 
-#include "pruning/linear_algebra.h"
+#include <optional>
+
 #include "pruning/selection.h"
-#include "pruning/views.h"
 
 namespace pare {
 
-// If the model's `last` layer is a dense classifier that reads `layer` through nothing but pooling,
-// this replaces `importance`, which the samples' classes have shaped, with that for all classes
-// alike, each against its nearest rivals. Its trace stays.
-void weigh_all_classes(const Model& model, const PrunableLayer& layer, const PrunableLayer& last,
-                       BlockDiagonal& importance);
+// Whether the model's `last` layer gives its class scores, is float32 and is not pruned.
+bool is_dense_classifier(const Model& model, const PrunableLayer& last);
 
-// `undo_shrinkage` runs up to this many views, each four times.
-inline constexpr int64_t kClassifierViews = 2048;
-inline constexpr double kRunsPerClassifierView = 4;
-
-// Least squares shrinks what it cannot predict towards the samples' mean, so a refitted model
-// favours the classes that the samples show. This measures how the dense model's features map to
-// the pruned model's, and folds the inverse of that map into the classifier. It does nothing unless
-// the model's last layer is a dense float32 classifier, and the result agrees better with `dense`.
-void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
-                    const Views& views, int threads);
+// If such a classifier reads `layer` through nothing but pooling: the Fisher information of that
+// layer's channels, for samples that show all classes alike, each against its nearest rivals.
+std::optional<Matrix> fisher_of_all_classes(const Model& model, const PrunableLayer& layer,
+                                            const PrunableLayer& last);
 
 }  // namespace pare

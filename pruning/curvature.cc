@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "training/data/parallel.h"
 #include "training/substitution.h"
 
 namespace pare {
@@ -16,33 +15,30 @@ constexpr double kScaleFloor = 1e-3;
 constexpr float kRidge = 0.01F;
 
 // All but `unit`.
-Curvature scaled_for(const std::vector<float>& diagonal, int64_t comparable,
-                     const Curvature::Doubt& doubt) {
-  const double mean = std::accumulate(diagonal.begin(), diagonal.begin() + comparable, 0.0) /
-                      static_cast<double>(comparable);
+Curvature scaled_for(const std::vector<float>& diagonal, const Curvature::Doubt& doubt) {
+  const double mean =
+      std::accumulate(diagonal.begin(), diagonal.end(), 0.0) / static_cast<double>(diagonal.size());
   Curvature result{.ridge = kRidge + static_cast<float>(doubt.prior / (1 + doubt.prior))};
+  const double added = (kScaleFloor + doubt.prior) * mean;
   for (int64_t i = 0; i < std::ssize(diagonal); ++i) {
     const double own = std::max(diagonal[i], doubt.variances.empty() ? 0 : doubt.variances[i]);
-    const double added = (kScaleFloor + (i < comparable ? doubt.prior : 0)) * mean;
     result.scales.push_back(mean > 1e-30 ? static_cast<float>(std::sqrt(own + added)) : 1);
   }
   return result;
 }
 
-Matrix second_moments_of(const MatrixView& rows, int threads) {
-  std::vector<Moments> parts(threads, Moments(rows.columns));
-  parallel_for(threads, threads, [&](int64_t part, int) {
-    const int64_t first = rows.rows * part / threads;
-    parts[part].add(rows.row_range(first, rows.rows * (part + 1) / threads - first));
-  });
-  for (int part = 1; part < threads; ++part) parts[0].merge(parts[part]);
-  return second_moments(parts[0]);
+// For the blocks of a matrix whose other elements are left out.
+Curvature of_bands(BlockDiagonal bands, const Curvature::Doubt& doubt) {
+  const auto count = static_cast<float>(bands.blocks.size());
+  Curvature result = Curvature::of(std::move(bands), doubt);
+  result.understated = count;
+  return result;
 }
 
 }  // namespace
 
-Curvature Curvature::of(BlockDiagonal symmetric, int64_t comparable, const Doubt& doubt) {
-  Curvature result = scaled_for(diagonal_of(symmetric), comparable, doubt);
+Curvature Curvature::of(BlockDiagonal symmetric, const Doubt& doubt) {
+  Curvature result = scaled_for(diagonal_of(symmetric), doubt);
   const float* scales = result.scales.data();
   for (Matrix& block : symmetric.blocks) {
     for (int64_t i = 0; i < block.rows; ++i) {
@@ -54,19 +50,26 @@ Curvature Curvature::of(BlockDiagonal symmetric, int64_t comparable, const Doubt
   return result;
 }
 
-Curvature Curvature::of_rows(const MatrixView& rows, int64_t comparable, const Doubt& doubt,
-                             int threads) {
-  if (rows.rows >= std::min(rows.columns, kWidestEigenBlock)) {
-    BlockDiagonal symmetric;
-    for (const Band& band : even_bands(rows.columns, kWidestEigenBlock))
-      symmetric.blocks.push_back(
-          second_moments_of(rows.column_range(band.first, band.size), threads));
-    return of(std::move(symmetric), comparable, doubt);
+Curvature Curvature::of_wide(const Matrix& symmetric, const Doubt& doubt) {
+  BlockDiagonal bands;
+  for (const auto [first, size] : even_bands(symmetric.columns, kWidestEigenBlock)) {
+    bands.blocks.push_back(
+        Matrix::copy_of(symmetric.view().row_range(first, size).column_range(first, size)));
   }
-  Matrix unit = Matrix::copy_of(rows);
-  const float share = 1 / std::sqrt(static_cast<float>(rows.rows));
-  for (float& value : unit.values) value *= share;
-  Curvature result = scaled_for(column_products(unit, unit), comparable, doubt);
+  return of_bands(std::move(bands), doubt);
+}
+
+Curvature Curvature::of_root(const Matrix& root, const Doubt& doubt, int threads) {
+  if (root.rows >= std::min(root.columns, kWidestEigenBlock)) {
+    BlockDiagonal bands;
+    for (const auto [first, size] : even_bands(root.columns, kWidestEigenBlock)) {
+      const MatrixView band = root.view().column_range(first, size);
+      bands.blocks.push_back(product(band.transposed(), band, threads));
+    }
+    return of_bands(std::move(bands), doubt);
+  }
+  Matrix unit = root;
+  Curvature result = scaled_for(column_products(unit, unit), doubt);
   for (int64_t i = 0; i < unit.rows; ++i) {
     for (int64_t j = 0; j < unit.columns; ++j) unit.row(i)[j] /= result.scales[j];
   }

@@ -13,6 +13,8 @@ struct Curvature {
   Eigenbasis unit;
   // How strongly weights are pulled towards their starting values, where 1 equals the loss's pull.
   float ridge = 0;
+  // In some direction, the matrix may be this many times what `unit` says.
+  float understated = 1;
 
   // What the samples may not have shown.
   struct Doubt {
@@ -21,12 +23,12 @@ struct Curvature {
     // Added to each, as a share of their mean.
     double prior;
   };
-  // Small scales are raised against the mean of the first `comparable` ones.
-  static Curvature of(BlockDiagonal symmetric, int64_t comparable, const Doubt& doubt = {});
-  // The same for the mean of x x' over the rows x. Where there are many long rows, columns that
-  // are far apart count as unrelated, which keeps the cost linear in their number.
-  static Curvature of_rows(const MatrixView& rows, int64_t comparable, const Doubt& doubt,
-                           int threads);
+  // Small scales are raised against their mean.
+  static Curvature of(BlockDiagonal symmetric, const Doubt& doubt = {});
+  // Columns that are far apart count as unrelated, which keeps the cost linear in their number.
+  static Curvature of_wide(const Matrix& symmetric, const Doubt& doubt = {});
+  // The same for root' * root.
+  static Curvature of_root(const Matrix& root, const Doubt& doubt, int threads);
 
   // Whether `unit` has an eigenvector for each dimension.
   bool is_complete() const { return unit.values.size() == scales.size(); }

@@ -17,9 +17,12 @@ namespace {
 
 constexpr size_t kExamples = 16;
 // The estimates are noisy, so what lies off the diagonal counts only this much.
-constexpr float kTrust = 0.8F;
+constexpr float kTrust = 0.92F;
 // The least share of the time that a channel is taken to be active.
 constexpr float kLeastActivity = 0.05F;
+// How much the gradient's mean over a window counts, beside 1 for that at each position.
+constexpr double kWeightOfWindows = 8;
+constexpr size_t kWindowsPerView = 16;
 
 // The channels that are related to each other. In a wide layer that is only those nearby, so that
 // it costs no more than the widest whole one.
@@ -67,43 +70,88 @@ class BufferedMoments {
 };
 
 struct GradientSums {
-  BufferedMoments after;
-  BufferedMoments before;
-  // After the activation: of the gradients in some windows, and of each channel's sum there.
+  explicit GradientSums(int64_t width) : gated(width), channel_squares(width) {}
+  void take_from(GradientSums& other) {
+    gated.take_from(other.gated);
+    std::ranges::transform(channel_squares, other.channel_squares, channel_squares.begin(),
+                           std::plus<>());
+    positions += other.positions;
+    squares += other.squares;
+    squared_sums += other.squared_sums;
+  }
+
+  // Whether `gated` is for a gradient of ones, as the true one is known from the classifier.
+  bool counts_gates = false;
+  // Before the activation: of single positions, and of the means of windows.
+  BufferedMoments gated;
+  // After it: for each channel, over that many positions.
+  std::vector<double> channel_squares;
+  int64_t positions = 0;
+  // And over some windows: of the gradients, and of each channel's sum there.
   double squares = 0;
   double squared_sums = 0;
 };
 
-void add_windows(const Network& network, const Node& node, const Views& views, size_t view,
-                 GradientSums& sums) {
-  constexpr int64_t kWindowsPerView = 8;
-  const PatchLayer layer =
-      PatchLayer::of(node, network.shape(node.inputs[0]), network.shape(node.inputs[1]));
-  if (layer.positions() == 1) return;
-  for (const int64_t corner : views.choose(view, layer.positions(), kWindowsPerView)) {
-    std::vector<float> totals(layer.outputs());
-    for (const int64_t position : window_at(layer.geometry, corner)) {
-      const float* row = &network.gradient(node.outputs[0])[position * layer.outputs()];
-      add_rows(row, layer.outputs(), 1, totals.data());
-      sums.squares += std::transform_reduce(row, row + layer.outputs(), row, 0.0F);
-    }
-    sums.squared_sums += std::transform_reduce(totals.begin(), totals.end(), totals.begin(), 0.0F);
-  }
-}
+// A layer's gradients in one view.
+class LayerGradients {
+ public:
+  LayerGradients(const Network& network, const Node& node, GradientSums& sums)
+      : layer_(PatchLayer::of(node, network.shape(node.inputs[0]), network.shape(node.inputs[1]))),
+        clamp_(Clamp::of(node.activation())),
+        values_(network.values(node.outputs[0], 0).data()),
+        gradients_(&network.gradient(node.outputs[0])[0]),
+        width_(layer_.outputs()),
+        sums_(sums) {}
 
-void add_gradients(const Network& network, const Node& node, const Views& views, size_t view,
-                   GradientSums& sums) {
-  add_windows(network, node, views, view, sums);
-  const std::span<const float> values = network.values(node.outputs[0], 0);
-  const int64_t width = network.shape(node.outputs[0]).back();
-  for (const int64_t position : views.choose(view, std::ssize(values) / width, kPositionsPerView)) {
-    const float* gradient = &network.gradient(node.outputs[0])[position * width];
-    std::copy_n(gradient, width, sums.after.add_row());
-    float* gated = sums.before.add_row();
-    std::copy_n(gradient, width, gated);
-    gate_by_clamp(Clamp::of(node.activation()), &values[position * width], gated, width);
+  void add(const Views& views, size_t view) {
+    const std::vector<int64_t> chosen = views.choose(view, layer_.positions(), kPositionsPerView);
+    for (const int64_t position : chosen) add_position(position);
+    if (!has_windows(layer_.geometry)) return;
+    const auto corners = std::span(chosen).first(std::min(chosen.size(), kWindowsPerView));
+    const double weight =
+        kWeightOfWindows * static_cast<double>(chosen.size()) / static_cast<double>(corners.size());
+    for (const int64_t corner : corners)
+      add_window(corner, static_cast<float>(std::sqrt(weight) / kWindowPositions));
   }
-}
+
+ private:
+  const float* gradient_at(int64_t position) const { return gradients_ + position * width_; }
+
+  void read_gated(int64_t position, float* row) const {
+    std::copy_n(gradient_at(position), width_, row);
+    if (sums_.counts_gates) std::fill_n(row, width_, 1.0F);
+    gate_by_clamp(clamp_, values_ + position * width_, row, width_);
+  }
+
+  void add_position(int64_t position) {
+    read_gated(position, sums_.gated.add_row());
+    const float* gradient = gradient_at(position);
+    for (int64_t i = 0; i < width_; ++i) sums_.channel_squares[i] += gradient[i] * gradient[i];
+    ++sums_.positions;
+  }
+
+  void add_window(int64_t corner, float scale) {
+    const std::span mean(sums_.gated.add_row(), width_);
+    std::vector<float> gated(width_);
+    std::vector<float> totals(width_);
+    for (const int64_t position : window_at(layer_.geometry, corner)) {
+      read_gated(position, gated.data());
+      add_rows(gated.data(), width_, 1, mean.data());
+      const float* row = gradient_at(position);
+      add_rows(row, width_, 1, totals.data());
+      sums_.squares += std::transform_reduce(row, row + width_, row, 0.0F);
+    }
+    for (float& value : mean) value *= scale;
+    sums_.squared_sums += std::transform_reduce(totals.begin(), totals.end(), totals.begin(), 0.0F);
+  }
+
+  PatchLayer layer_;
+  Clamp clamp_;
+  const float* values_;
+  const float* gradients_;
+  int64_t width_;
+  GradientSums& sums_;
+};
 
 // Nothing if the graph cannot be run backward.
 std::optional<OutputGradients> gradients_for(const Subgraph& graph,
@@ -140,34 +188,67 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
     gradients->sample(worker, views.inputs(pass % views.size()), seed_for(views.seed(), pass),
                       [&](const Network& network, NodeId id) {
                         if (layer_of.contains(id))
-                          add_gradients(network, graph.nodes[id], views, pass,
-                                        sums[worker][layer_of.at(id)]);
+                          LayerGradients(network, graph.nodes[id], sums[worker][layer_of.at(id)])
+                              .add(views, pass);
                       });
     if (worker == 0) progress.update(static_cast<int64_t>(pass));
   });
 }
 
-// Only ratios matter, so the diagonal is brought to a mean of 1.
-Importance importance_from(BlockDiagonal after, BlockDiagonal before, const PrunableLayer& layer) {
-  const std::vector<float> diagonal = diagonal_of(after);
-  const double mean =
-      std::accumulate(diagonal.begin(), diagonal.end(), 0.0) / static_cast<double>(diagonal.size());
-  const bool measured = mean > 1e-30;
-  const auto scale = static_cast<float>(measured ? 1 / mean : 0);
-  for (size_t block = 0; block < after.blocks.size(); ++block) {
-    for (int64_t i = 0; i < after.blocks[block].rows; ++i) {
-      for (Matrix* matrix : {&after.blocks[block], &before.blocks[block]}) {
-        const float own = measured ? scale * matrix->row(i)[i] : 1;
-        for (int64_t j = 0; j < matrix->columns; ++j) matrix->row(i)[j] *= kTrust * scale;
-        matrix->row(i)[i] = own;
-      }
-      before.blocks[block].row(i)[i] += kLeastActivity * after.blocks[block].row(i)[i];
+double mean_of(const std::vector<float>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+// Multiplies each element of the blocks by the one at its place in `whole`.
+void multiply_elements(BlockDiagonal& matrix, const Matrix& whole) {
+  int64_t first = 0;
+  for (Matrix& block : matrix.blocks) {
+    for (int64_t i = 0; i < block.rows; ++i) {
+      std::transform(block.row(i), block.row(i) + block.columns, whole.row(first + i) + first,
+                     block.row(i), std::multiplies<>());
+    }
+    first += block.rows;
+  }
+}
+
+// Only ratios matter, so the diagonal is brought to a mean near 1. `ungated` is the diagonal for
+// channels that are never clipped.
+BlockDiagonal steadied(BlockDiagonal gated, const std::vector<float>& ungated) {
+  constexpr double kNothing = 1e-30;
+  const double mean = mean_of(diagonal_of(gated));
+  const double ungated_mean = mean_of(ungated);
+  const bool is_measured = mean > kNothing && ungated_mean > kNothing;
+  const auto scale = static_cast<float>(is_measured ? 1 / mean : 0);
+  const float* own_ungated = ungated.data();
+  for (Matrix& block : gated.blocks) {
+    for (int64_t i = 0; i < block.rows; ++i, ++own_ungated) {
+      const double own =
+          is_measured ? block.row(i)[i] / mean + kLeastActivity * *own_ungated / ungated_mean : 1;
+      for (float& value : std::span(block.row(i), block.columns)) value *= kTrust * scale;
+      block.row(i)[i] = static_cast<float>(own);
     }
   }
+  return gated;
+}
+
+Importance importance_from(const GradientSums& sums, const std::optional<Matrix>& of_classes,
+                           const PrunableLayer& layer) {
+  std::vector<float> ungated;
+  for (const double sum : sums.channel_squares)
+    ungated.push_back(static_cast<float>(sum / std::max(static_cast<double>(sums.positions), 1.0)));
   const double positions =
       static_cast<double>(layer.multiplies) / static_cast<double>(layer.size());
-  return {std::move(after), Curvature::of(std::move(before), std::ssize(diagonal)),
-          measured ? mean * std::max(positions, 1.0) : 1};
+  Importance result{.weight = sums.positions > 0 ? mean_of(ungated) * std::max(positions, 1.0) : 1};
+  BlockDiagonal gated = sums.gated.mean_products();
+  if (of_classes) {
+    multiply_elements(gated, *of_classes);
+    ungated = diagonal_of({{*of_classes}});
+  }
+  result.channels = steadied(std::move(gated), ungated);
+  result.curvature = Curvature::of(result.channels);
+  if (sums.squares > 0)
+    result.correlation = (sums.squared_sums / sums.squares - 1) / (kWindowPositions - 1);
+  return result;
 }
 
 }  // namespace
@@ -176,32 +257,21 @@ std::vector<Importance> measure_importance(const Model& model,
                                            const std::vector<PrunableLayer>& layers,
                                            const Views& views, size_t passes, int threads,
                                            Deadline deadline) {
+  const PrunableLayer last = all_layers(model).back();
+  std::vector<std::optional<Matrix>> of_classes;
   WorkerSums sums(threads);
   for (const PrunableLayer& layer : layers) {
-    const BufferedMoments empty(layer.layer.outputs());
-    for (std::vector<GradientSums>& own : sums) own.push_back({empty, empty});
+    of_classes.push_back(fisher_of_all_classes(model, layer, last));
+    for (std::vector<GradientSums>& own : sums)
+      own.emplace_back(layer.layer.outputs()).counts_gates = of_classes.back().has_value();
   }
   sample_gradients(model.main(), layers, views, passes, deadline, sums);
   std::vector<Importance> result(layers.size());
-  const std::vector<PrunableLayer> all = all_layers(model);
   parallel_for(layers.size(), threads, [&](size_t i, int) {
-    const auto merged = [&](BufferedMoments GradientSums::*part) {
-      BufferedMoments total(layers[i].layer.outputs());
-      for (std::vector<GradientSums>& own : sums) total.take_from(own[i].*part);
-      return total.mean_products();
-    };
-    result[i] = with_context(layers[i].name, [&] {
-      BlockDiagonal after = merged(&GradientSums::after);
-      weigh_all_classes(model, layers[i], all.back(), after);
-      return importance_from(std::move(after), merged(&GradientSums::before), layers[i]);
-    });
-    double squares = 0;
-    double squared_sums = 0;
-    for (const std::vector<GradientSums>& own : sums) {
-      squares += own[i].squares;
-      squared_sums += own[i].squared_sums;
-    }
-    if (squares > 0) result[i].correlation = (squared_sums / squares - 1) / (kWindowPositions - 1);
+    GradientSums total(layers[i].layer.outputs());
+    for (std::vector<GradientSums>& own : sums) total.take_from(own[i]);
+    result[i] = with_context(layers[i].name,
+                             [&] { return importance_from(total, of_classes[i], layers[i]); });
   });
   return result;
 }

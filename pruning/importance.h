@@ -12,11 +12,11 @@ namespace pare {
 // How errors in a layer's output channels, alone and together, change the model's output: the
 // Fisher information, averaged over positions.
 struct Importance {
-  // For errors after the layer's activation.
-  BlockDiagonal after_activation;
-  // For errors before it, which count only while a channel is not clipped.
-  Curvature before_activation;
-  // Those two have a diagonal near 1. This says how much the layer counts beside others.
+  // For errors before the layer's activation, which count only while a channel is not clipped.
+  BlockDiagonal channels;
+  // The same, in the form that steers a solver.
+  Curvature curvature;
+  // Those are scaled to a diagonal near 1. This says how much the layer counts beside others.
   double weight;
   // Of the gradients at two positions of a window: see windows.h.
   double correlation = 0;

@@ -12,9 +12,9 @@ namespace pare {
 namespace {
 
 constexpr int64_t kFewestViews = 128;
-// A batch has enough rows to show each direction of the inputs a few times.
-constexpr int64_t kBatchRowsPerInput = 5;
-constexpr int64_t kSmallestBatch = 2048;
+// A seldom active channel has next to no variance in the samples. It is taken to reach its largest
+// value at least once in this many rows.
+constexpr float kRowsPerPeak = 4096;
 // The dense weights count as much as this many rows per input. That decides where rows are few.
 constexpr double kPriorRowsPerInput = 0.25;
 // The same where the rows are many, but come from few pictures.
@@ -83,6 +83,10 @@ void centre(LayerRows& rows, const Model& model, const PrunableLayer& layer) {
   }
 }
 
+Clamp clamp_of(const Model& model, const PrunableLayer& layer) {
+  return Clamp::of(layer.first_node(model).activation());
+}
+
 float dot(const std::vector<float>& patch, const float* weights) {
   return static_cast<float>(std::inner_product(patch.begin(), patch.end(), weights, 0.0));
 }
@@ -122,7 +126,7 @@ LayerRows collect_in_body(const Model& model, const PrunableLayer& layer, const 
   for (const LayerRows& part : parts) count += part.inputs.rows;
   const std::vector<int64_t> places = views.choose(views.size(), count, count);
   LayerRows result{stacked(parts, &LayerRows::inputs, places),
-                   stacked(parts, &LayerRows::targets, places)};
+                   stacked(parts, &LayerRows::targets, places), clamp_of(model, layer)};
   if (count > 0) centre(result, model, layer);
   return result;
 }
@@ -160,6 +164,7 @@ LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLaye
 
   LayerRows result{.inputs = Matrix(windows * window, layer.layer.fan_in() + 1),
                    .targets = Matrix(windows * window, wanted ? layer.layer.outputs() : 0),
+                   .clamp = clamp_of(given.model(), layer),
                    .window = window,
                    .windows_per_input = pare::windows_per_input(layer, views.sample_count())};
   const std::vector<int64_t> places = views.choose(views.size(), windows, windows);
@@ -186,28 +191,27 @@ void LayerRows::give_own_bias(Model& model, const PrunableLayer& layer) {
   none.write(model, layer, none.read(model, layer));
 }
 
-int64_t LayerRows::batch_size() const {
-  // The rows of a window say less than as many single ones.
-  const int64_t rows =
-      std::max(kBatchRowsPerInput * inputs.columns, kSmallestBatch) * (window > 1 ? 2 : 1);
-  return std::min(rows / window * window, inputs.rows);
+Curvature::Doubt LayerRows::doubt() const {
+  const int64_t fan_in = inputs.columns - 1;
+  Curvature::Doubt doubt{
+      std::vector<float>(fan_in),
+      std::max(kPriorRowsPerInput * static_cast<double>(fan_in) / static_cast<double>(inputs.rows),
+               kPriorWindowsPerInput / windows_per_input)};
+  for (int64_t i = 0; i < inputs.rows; ++i) {
+    std::transform(
+        doubt.variances.begin(), doubt.variances.end(), inputs.row(i), doubt.variances.begin(),
+        [](float most, float value) { return std::max(most, value * value / kRowsPerPeak); });
+  }
+  return doubt;
 }
 
-Curvature LayerRows::input_curvature(int threads) const {
-  // It only steers the solver, so a part of the rows is enough.
-  const int64_t rows = std::min(inputs.rows, std::max<int64_t>(40 * inputs.columns, 8192));
-  // A seldom active channel has next to no variance, until a batch holds one of its large values.
-  Curvature::Doubt doubt{std::vector<float>(inputs.columns), 0};
-  const auto batch = static_cast<float>(batch_size());
-  for (int64_t i = 0; i < inputs.rows; ++i) {
-    std::transform(doubt.variances.begin(), doubt.variances.end(), inputs.row(i),
-                   doubt.variances.begin(),
-                   [&](float most, float value) { return std::max(most, value * value / batch); });
-  }
-  doubt.prior = std::max(
-      kPriorRowsPerInput * static_cast<double>(inputs.columns) / static_cast<double>(inputs.rows),
-      kPriorWindowsPerInput / windows_per_input);
-  return Curvature::of_rows(inputs.view().row_range(0, rows), inputs.columns - 1, doubt, threads);
+Matrix LayerRows::errors(const Matrix& weights, Band part, int threads) const {
+  Matrix result =
+      product(inputs.view().row_range(part.first, part.size), weights.view().transposed(), threads);
+  std::transform(result.values.begin(), result.values.end(), targets.row(part.first),
+                 result.values.begin(),
+                 [clamp = clamp](float value, float target) { return target - clamp(value); });
+  return result;
 }
 
 Matrix LayerRows::read(const Model& model, const PrunableLayer& layer) const {

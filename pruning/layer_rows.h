@@ -6,6 +6,7 @@
 #include "pruning/curvature.h"
 #include "pruning/selection.h"
 #include "pruning/watcher.h"
+#include "runtime/ops/arithmetic.h"
 
 namespace pare {
 
@@ -15,8 +16,9 @@ struct LayerRows {
   // Patches less their mean, and a last column of ones for the bias. For a layer that must
   // stay without one, the patches as they are, and zeros.
   Matrix inputs;
-  // After the layer's activation.
+  // After the layer's activation, which is `clamp`.
   Matrix targets;
+  Clamp clamp = {};
   std::vector<float> mean_patch;
   // This many rows in a row are one window. See windows.h, also for the other.
   int64_t window = 1;
@@ -34,9 +36,11 @@ struct LayerRows {
   // A new tensor with the values of the present bias, or zeros, as `write` would leave it.
   static void give_own_bias(Model& model, const PrunableLayer& layer);
 
-  // The rows that a solver's step sees.
-  int64_t batch_size() const;
-  Curvature input_curvature(int threads) const;
+  bool has_targets() const { return targets.columns > 0; }
+  // What these rows may not show of the layer's inputs.
+  Curvature::Doubt doubt() const;
+  // For a `part` of the rows: the targets, less what `weights` make of the inputs.
+  Matrix errors(const Matrix& weights, Band part, int threads) const;
   // The layer's weights and bias as one matrix that multiplies `inputs`.
   Matrix read(const Model& model, const PrunableLayer& layer) const;
   // Such a matrix of `other`, changed to multiply these inputs.

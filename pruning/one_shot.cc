@@ -1,11 +1,12 @@
 #include "pruning/one_shot.h"
 
+#include <cmath>
 #include <numeric>
 
-#include "pruning/classifier.h"
 #include "pruning/layer_rows.h"
 #include "pruning/refit.h"
 #include "pruning/sensitivity.h"
+#include "pruning/shrinkage.h"
 #include "runtime/base/log.h"
 #include "training/data/metrics.h"
 #include "training/data/progress.h"
@@ -17,23 +18,31 @@ constexpr size_t kImportancePasses = 640;
 // Of a deadline, for running views. The rest is the solver's.
 constexpr double kViewsShare = 0.6;
 
-// The solver's batch grows with a layer's inputs, and each row of it costs the layer's size.
-double solver_cost(const PrunableLayer& layer) {
-  constexpr double kInputsOfSmallestBatch = 400;
+// Trying factors makes a layer take about this many times as long.
+constexpr double kCostOfFactoring = 8;
+// Factors with more weights than their layer lose less, by about this power of that growth.
+constexpr double kPowerOfGrowth = 1.5;
+
+// The solver multiplies the weights by square matrices, on both sides.
+double solver_cost(const PrunableLayer& layer, int64_t factor_width) {
   return static_cast<double>(layer.size()) *
-         std::max(static_cast<double>(layer.layer.fan_in()), kInputsOfSmallestBatch);
+         static_cast<double>(layer.layer.fan_in() + layer.layer.outputs()) *
+         (factor_width > 0 ? kCostOfFactoring : 1);
 }
 
 }  // namespace
 
 OneShot::OneShot(const Model& dense, const std::vector<PrunableLayer>& layers,
-                 const Pattern& pattern, const Samples& samples, const Pace& pace, uint64_t seed,
-                 int threads, Deadline deadline)
+                 const Pattern& pattern, std::optional<double> extra_multiplies,
+                 const Samples& samples, const Pace& pace, uint64_t seed, int threads,
+                 Deadline deadline)
     : dense_(dense),
       layers_(layers),
       pattern_(pattern),
       pace_(pace),
       threads_(threads),
+      factor_widths_(extra_multiplies ? factor_widths(dense, layers, *extra_multiplies)
+                                      : std::vector<int64_t>(layers.size())),
       views_(samples, seed),
       importance_(measure_importance(dense, layers, views_, kImportancePasses, threads, deadline)) {
 }
@@ -42,9 +51,14 @@ std::vector<Sensitivity> OneShot::sensitivities(Deadline deadline) const {
   // The views pass through the model once, and a few of them once more for each group.
   const auto groups = static_cast<double>(layer_groups(layers_.size()).size());
   const Deadline of_views = deadline.share(kViewsShare / 2);
-  return measure_sensitivity(dense_, layers_, importance_, pattern_,
-                             pace_.affordable(views_, 1, of_views),
-                             pace_.affordable(views_, groups, of_views), threads_, deadline);
+  std::vector<Sensitivity> curves = measure_sensitivity(
+      dense_, layers_, importance_, pattern_, pace_.affordable(views_, 1, of_views),
+      pace_.affordable(views_, groups, of_views), threads_, deadline);
+  for (size_t i = 0; i < curves.size(); ++i) {
+    const double growth = std::max(growth_at(layers_[i].layer, factor_widths_[i]), 1.0);
+    for (double& loss : curves[i].losses) loss /= std::pow(growth, kPowerOfGrowth);
+  }
+  return curves;
 }
 
 // Each group gets views of its own, where samples have more than one.
@@ -57,7 +71,8 @@ std::vector<Band> OneShot::refit_groups(Band part) const {
 
 double OneShot::solver_cost_of(Band part) const {
   const auto first = layers_.begin() + part.first;
-  return std::transform_reduce(first, first + part.size, 0.0, std::plus<>(), solver_cost);
+  return std::transform_reduce(first, first + part.size, factor_widths_.begin() + part.first, 0.0,
+                               std::plus<>(), solver_cost);
 }
 
 double OneShot::share_of_work(Band part) const {
@@ -66,8 +81,8 @@ double OneShot::share_of_work(Band part) const {
          (1 - kViewsShare) * solver_cost_of(part) / solver_cost_of(all);
 }
 
-void OneShot::prune(Model& model, Band part, const std::vector<int64_t>& zeros, Deadline deadline,
-                    Deadline last) const {
+void OneShot::prune(Model& model, FactoredLayers& factored, Band part,
+                    const std::vector<int64_t>& zeros, Deadline deadline, Deadline last) const {
   const std::vector<Band> groups = refit_groups(part);
   const int64_t end = part.first + part.size;
   // Two models run up to each group, which on average is to the middle of the part.
@@ -86,9 +101,9 @@ void OneShot::prune(Model& model, Band part, const std::vector<int64_t>& zeros, 
       const PrunableLayer& layer = layers_[i];
       progress.update(i - part.first);
       const Deadline own = deadline.earlier_by(seconds_per_layer * static_cast<double>(end - i))
-                               .share(solver_cost(layer) / cost_left)
+                               .share(solver_cost_of({i, 1}) / cost_left)
                                .earlier_by(-seconds_per_layer);
-      cost_left -= solver_cost(layer);
+      cost_left -= solver_cost_of({i, 1});
       with_context(layer.name, [&] {
         if (last.has_passed())
           log_warning(
@@ -97,7 +112,9 @@ void OneShot::prune(Model& model, Band part, const std::vector<int64_t>& zeros, 
           return prune_by_magnitude(model, layer, pattern_, zeros[i]);
         if (!refitter)
           refitter.emplace(model, dense_, views.others(group.first), group.size, threads_);
-        refitter->prune(layer, importance_[i], pattern_, zeros[i], own);
+        std::optional<Factors> factors =
+            refitter->prune(layer, importance_[i], pattern_, {zeros[i], factor_widths_[i]}, own);
+        if (factors) factored.add(layer, std::move(*factors));
       });
     }
   }

@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "pruning/allocation.h"
-#include "pruning/importance.h"
-#include "pruning/masks.h"
+#include "pruning/factored_layers.h"
 #include "pruning/pace.h"
 
 namespace pare {
@@ -13,16 +12,18 @@ namespace pare {
 // and steps, and when the last deadline of all has passed, it leaves layers to magnitude.
 class OneShot {
  public:
-  // Weighs the layers' channels. All arguments but the samples must outlive this.
+  // Weighs the layers' channels. The model, the layers, the pattern and the pace must outlive this.
+  // With `extra_multiplies`, layers may be factored: see `factor_widths`.
   OneShot(const Model& dense, const std::vector<PrunableLayer>& layers, const Pattern& pattern,
-          const Samples& samples, const Pace& pace, uint64_t seed, int threads, Deadline deadline);
+          std::optional<double> extra_multiplies, const Samples& samples, const Pace& pace,
+          uint64_t seed, int threads, Deadline deadline);
 
   // For each layer. Those that the deadline did not reach have no curve.
   std::vector<Sensitivity> sensitivities(Deadline deadline) const;
   // Prunes a `part` of the layers, which are still the dense model's. It aims at `deadline`, and
   // refits until `last`.
-  void prune(Model& model, Band part, const std::vector<int64_t>& zeros, Deadline deadline,
-             Deadline last) const;
+  void prune(Model& model, FactoredLayers& factored, Band part, const std::vector<int64_t>& zeros,
+             Deadline deadline, Deadline last) const;
   // About this share of the time for all layers goes to that part.
   double share_of_work(Band part) const;
   // For a model whose classifier is still the dense one's: see `undo_shrinkage`.
@@ -39,6 +40,7 @@ class OneShot {
   const Pattern& pattern_;
   const Pace& pace_;
   int threads_;
+  std::vector<int64_t> factor_widths_;
   Views views_;
   std::vector<Importance> importance_;
 };

@@ -55,6 +55,9 @@ struct PruneOptions {
   bool is_batch_given = false;
   // Removes whole channels and blocks. `sparsity` is then a share of the model's multiplies.
   bool is_structured = false;
+  // If set, the refit may make two sparse factors of a layer. The model's multiplies, with those by
+  // zero, may then grow by this share.
+  std::optional<double> factoring;
   // Whether the report is to have the variables.
   bool restores_variables = false;
 
@@ -76,6 +79,8 @@ struct PruneReport {
     int64_t weights;
     int64_t zeros;
     int64_t multiplies;
+    // Set if it is now two factors. Its `zeros` are then its weights less their non-zero ones.
+    std::optional<int64_t> factor_width = {};
 
     double sparsity() const { return static_cast<double>(zeros) / static_cast<double>(weights); }
   };

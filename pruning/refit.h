@@ -1,9 +1,8 @@
 #pragma once
 
-#include <vector>
+#include <optional>
 
-#include "pruning/importance.h"
-#include "pruning/masks.h"
+#include "pruning/factoring.h"
 #include "pruning/refit_rows.h"
 
 namespace pare {
@@ -16,11 +15,16 @@ class Refitter {
   // Both models must outlive this, which is for about `layer_count` layers.
   Refitter(Model& model, const Model& dense, const Views& views, size_t layer_count, int threads);
 
+  struct Goal {
+    int64_t zeros;
+    // If not 0, the layer may become two factors of this width.
+    int64_t factor_width = 0;
+  };
   // If the fit does not beat pruning by magnitude on samples that it did not see, the layer is
   // pruned by magnitude. LayerRows must suit the layer. The solver skips steps to meet the
-  // deadline.
-  void prune(const PrunableLayer& layer, const Importance& importance, const Pattern& pattern,
-             int64_t zeros, Deadline deadline);
+  // deadline. If factors do clearly better, the layer gets their product, and they are returned.
+  std::optional<Factors> prune(const PrunableLayer& layer, const Importance& importance,
+                               const Pattern& pattern, Goal goal, Deadline deadline);
 
  private:
   Model& model_;

@@ -1,6 +1,7 @@
 #include "pruning/selection.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/bodies.h"
 #include "runtime/base/text.h"
@@ -35,6 +36,19 @@ std::vector<bool> matching(const std::vector<PrunableLayer>& layers,
 bool PrunableLayer::matches(const std::string& pattern) const {
   return std::ranges::any_of(names,
                              [&](const std::string& one) { return matches_pattern(one, pattern); });
+}
+
+// Dead channels give a few zeros. Weights that were once stored in 8 bits can have many, but then
+// no more than they have of the smallest step to either side.
+bool PrunableLayer::is_pruned(const Model& model) const {
+  constexpr int64_t kWeightsPerChanceZero = 10;
+  const std::span<const float> values = tensor(model).data.as<float>();
+  const int64_t zeros = std::ranges::count(values, 0.0F);
+  float step = INFINITY;
+  for (const float value : values) step = value != 0 ? std::min(step, std::abs(value)) : step;
+  const int64_t beside_zero = std::ranges::count_if(
+      values, [&](float value) { return value != 0 && std::round(std::abs(value) / step) == 1; });
+  return kWeightsPerChanceZero * zeros >= size() && zeros > beside_zero;
 }
 
 Matrix PrunableLayer::read(const Model& model) const {

@@ -29,6 +29,8 @@ struct PrunableLayer {
   const Tensor& tensor(const Model& model) const { return graph_in(model).tensors[weights]; }
   // Whether the pattern fits one of the names.
   bool matches(const std::string& pattern) const;
+  // Whether its float32 weights have more zeros than chance explains.
+  bool is_pruned(const Model& model) const;
   Matrix read(const Model& model) const;
   // Also to the weights' copies in other subgraphs.
   void write(Model& model, const Matrix& values) const;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "pruning/layer_rows.h"
+#include "pruning/layer_loss.h"
 #include "pruning/output_distance.h"
 #include "pruning/sparse_solver.h"
 #include "training/data/progress.h"
@@ -27,15 +27,20 @@ Sensitivity assumed_curve(Watcher& dense, const PrunableLayer& layer, const Impo
   const LayerRows rows = LayerRows::collect(
       dense, nullptr, layer, std::max(kQuickRowsPerInput * layer.layer.fan_in(), kFewestQuickRows));
   if (rows.inputs.rows == 0) return {};
-  const Curvature inputs = rows.input_curvature(dense.threads());
-  SparseSolver solver(layer.layer, pattern, rows.read(dense.model(), layer),
-                      importance.before_activation, inputs, dense.threads());
+  Matrix weights = rows.read(dense.model(), layer);
+  const LayerLoss loss(rows, weights, importance, 0, dense.threads());
+  SparseSolver solver(layer.layer, pattern, loss.start(), dense.threads());
+  solver.keep_near_start();
   Sensitivity curve{{kSparsities.begin(), kSparsities.end()}};
   for (const double sparsity : kSparsities) {
     const int64_t zeros = std::llround(sparsity * static_cast<double>(layer.size()));
-    for (const float rho : kRhos) solver.step({.rho = rho, .zeros = zeros});
-    curve.losses.push_back(importance.weight * solver.assumed_loss());
-    if (sparsity == kSparsities[kMeasuredPoint]) rows.write(pruned, layer, solver.sparse());
+    for (const float rho : kRhos)
+      solver.step(loss.gradient(solver.dense()), loss.outputs(), loss.inputs(), {rho, zeros});
+    curve.losses.push_back(importance.weight * loss.at(solver.sparse()));
+    if (sparsity != kSparsities[kMeasuredPoint]) continue;
+    for (int64_t i = 0; i < weights.rows; ++i)
+      std::copy_n(solver.sparse().row(i), layer.layer.fan_in(), weights.row(i));
+    rows.write(pruned, layer, weights);
   }
   return curve;
 }

@@ -13,20 +13,9 @@ constexpr float kMostRowGrowth = 3;
 constexpr float kMostLayerGrowth = 1.5F;
 // Below this share of kept weights, the limits rise as it takes to keep a row's norm.
 constexpr double kUsualDensity = 0.5;
-// A larger gain raises the answers to other inputs by more than it is worth.
-constexpr double kMostGain = 1.3;
-
-std::vector<float> weight_limits(const Matrix& weights, int64_t fan_in) {
-  std::vector<float> limits(weights.rows);
-  for (int64_t row = 0; row < weights.rows; ++row) {
-    for (const float weight : std::span(weights.row(row), fan_in))
-      limits[row] = std::max(limits[row], std::abs(weight));
-  }
-  const float layer_peak = std::ranges::max(limits);
-  for (float& limit : limits)
-    limit = std::min(kMostRowGrowth * limit, kMostLayerGrowth * layer_peak);
-  return limits;
-}
+// A step that is up to twice too long still converges. So it may count on this share of the most
+// that the curvature can be.
+constexpr float kLeastCaution = 0.75F;
 
 // Calls visit(index, row, column) for each element.
 template <typename Visit>
@@ -36,124 +25,111 @@ void for_each_element(const Matrix& matrix, const Visit& visit) {
   }
 }
 
-}  // namespace
-
-SparseSolver::SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& weights,
-                           const Curvature& outputs, const Curvature& inputs, int threads)
-    : layer_(layer),
-      pattern_(pattern),
-      outputs_(outputs),
-      inputs_(inputs),
-      threads_(threads),
-      start_(weights),
-      dual_(weights.rows, weights.columns),
-      start_mask_(mask_of(weights.view().column_range(0, layer.fan_in()))),
-      mask_(start_mask_),
-      limits_(weight_limits(weights, layer.fan_in())) {
-  for_each_element(start_, [&](int64_t i, int64_t row, int64_t column) {
-    start_.values[i] *= outputs_.scales[row] * inputs_.scales[column];
-  });
-  dense_ = sparse_ = start_;
-}
-
-Matrix SparseSolver::unscaled(Matrix scaled) const {
-  for_each_element(scaled, [&](int64_t i, int64_t row, int64_t column) {
-    scaled.values[i] /= outputs_.scales[row] * inputs_.scales[column];
-  });
-  return scaled;
-}
-
-Matrix SparseSolver::to_eigenbasis(const Matrix& scaled) const {
-  return product(product(outputs_.unit.vectors.view(), scaled.view(), threads_).view(),
-                 inputs_.unit.vectors.transposed(), threads_);
-}
-
-Matrix SparseSolver::from_eigenbasis(const Matrix& rotated) const {
-  return product(product(outputs_.unit.vectors.transposed(), rotated.view(), threads_).view(),
-                 inputs_.unit.vectors.view(), threads_);
-}
-
-void SparseSolver::step(const Matrix& gradient, const Step& step) {
-  Matrix pull = unscaled(gradient);
-  rho_ = step.rho;
-  const int64_t fan_in = layer_.fan_in();
-  for_each_element(pull, [&](int64_t i, int64_t, int64_t column) {
-    const float anchor = (column < fan_in ? gain_ : 1) * start_.values[i];
-    pull.values[i] += inputs_.ridge * (dense_.values[i] - anchor) + dual_.values[i] +
-                      rho_ * (dense_.values[i] - sparse_.values[i]);
-  });
-  const float damping = inputs_.ridge + rho_;
+// Newton's step for a `pull` and the curvatures' unit parts, with `rho` added to all curvature.
+Matrix newton_step(const Matrix& pull, const Curvature& outputs, const Curvature& inputs, float rho,
+                   int threads) {
+  const float caution = std::max(kLeastCaution * outputs.understated * inputs.understated, 1.0F);
+  const auto share_at = [&](int64_t row, float of_inputs) {
+    return 1 / (outputs.unit.values[row] * (caution * of_inputs + inputs.ridge) + rho);
+  };
   // Directions without an eigenvector have no curvature. All move as those do, and the eigenbasis
   // then makes up the difference.
-  const float flat_share = inputs_.is_complete() ? 0 : 1 / damping;
-  Matrix rotated = to_eigenbasis(pull);
+  const float flat = inputs.is_complete() ? 0 : 1;
+  Matrix move = product(outputs.unit.vectors.view(), pull.view(), threads);
+  Matrix rotated = product(move.view(), inputs.unit.vectors.transposed(), threads);
   for_each_element(rotated, [&](int64_t i, int64_t row, int64_t column) {
-    const float curvature = step.caution * outputs_.unit.values[row] * inputs_.unit.values[column];
-    rotated.values[i] *= 1 / (curvature + damping) - flat_share;
+    rotated.values[i] *= share_at(row, inputs.unit.values[column]) - flat * share_at(row, 0);
   });
-  const Matrix move = from_eigenbasis(rotated);
-  for_each_element(dense_, [&](int64_t i, int64_t, int64_t) {
-    dense_.values[i] -= move.values[i] + flat_share * pull.values[i];
+  const Matrix curved = product(rotated.view(), inputs.unit.vectors.view(), threads);
+  for_each_element(move, [&](int64_t i, int64_t row, int64_t) {
+    move.values[i] = curved.values[i] + flat * share_at(row, 0) * move.values[i];
   });
-  project(step.zeros);
+  return product(outputs.unit.vectors.transposed(), move.view(), threads);
 }
 
-// From the starting weights, where the gradient is zero, one step reaches the minimum.
-void SparseSolver::step(const Step& step) {
-  dense_ = start_;
-  this->step(Matrix(start_.rows, start_.columns), step);
-}
+}  // namespace
 
-// An output channel answers most to an input that is shaped like its weights, which the samples
-// may never show. Kept weights that have this gain give the whole of that answer.
-float SparseSolver::gain_for_mask() const {
-  const int64_t fan_in = layer_.fan_in();
-  double all = 0;
-  double kept = 0;
-  for (int64_t row = 0; row < start_.rows; ++row) {
-    const float* weights = start_.row(row);
-    all += std::transform_reduce(weights, weights + fan_in, weights, 0.0F);
-    kept += std::transform_reduce(weights, weights + fan_in, &mask_[row * fan_in], 0.0F,
-                                  std::plus<>(), [](float weight, uint8_t is_kept) {
-                                    return weight * weight * static_cast<float>(is_kept);
-                                  });
+SparseSolver::SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& start,
+                           int threads)
+    : layer_(layer),
+      pattern_(pattern),
+      threads_(threads),
+      dense_(start),
+      sparse_(start),
+      dual_(start.rows, start.columns),
+      mask_(mask_of(start.view())),
+      limits_(start.rows, INFINITY) {}
+
+void SparseSolver::keep_near_start() {
+  start_mask_ = mask_;
+  for (int64_t row = 0; row < dense_.rows; ++row) {
+    limits_[row] = 0;
+    for (const float weight : std::span(dense_.row(row), dense_.columns))
+      limits_[row] = std::max(limits_[row], std::abs(weight));
   }
-  return kept > 0 ? static_cast<float>(std::min(all / kept, kMostGain)) : 1;
+  const float layer_peak = std::ranges::max(limits_);
+  for (float& limit : limits_)
+    limit = std::min(kMostRowGrowth * limit, kMostLayerGrowth * layer_peak);
 }
 
-void SparseSolver::project(const std::optional<int64_t>& zeros) {
-  for_each_element(sparse_, [&](int64_t i, int64_t, int64_t) {
-    sparse_.values[i] = dense_.values[i] + dual_.values[i] / rho_;
+void SparseSolver::step(Matrix gradient, const Curvature& outputs, const Curvature& inputs,
+                        const Step& step) {
+  for_each_element(gradient, [&](int64_t i, int64_t row, int64_t column) {
+    const float scale = outputs.scales[row] * inputs.scales[column];
+    const float gap = dense_.values[i] - sparse_.values[i] + dual_.values[i];
+    gradient.values[i] = gradient.values[i] / scale + step.rho * scale * gap;
   });
-  const int64_t fan_in = layer_.fan_in();
-  if (zeros) {
-    Matrix scores = Matrix::copy_of(sparse_.view().column_range(0, fan_in));
-    for (float& score : scores.values) score *= score;
-    mask_ = select_mask(std::move(scores), layer_, pattern_, *zeros, start_mask_);
-    gain_ = gain_for_mask();
-  }
+  const Matrix move = newton_step(gradient, outputs, inputs, step.rho, threads_);
+  for_each_element(dense_, [&](int64_t i, int64_t row, int64_t column) {
+    dense_.values[i] -= move.values[i] / (outputs.scales[row] * inputs.scales[column]);
+    dual_.values[i] += dense_.values[i];
+  });
+  if (step.zeros) choose_mask(outputs, inputs, *step.zeros);
+  project();
+}
+
+// Until `project` is done, the dual includes the dense weights.
+void SparseSolver::choose_mask(const Curvature& outputs, const Curvature& inputs, int64_t zeros) {
+  Matrix scores = dual_;
+  for_each_element(scores, [&](int64_t i, int64_t row, int64_t column) {
+    const float scaled = scores.values[i] * outputs.scales[row] * inputs.scales[column];
+    scores.values[i] = scaled * scaled;
+  });
+  mask_ = select_mask(std::move(scores), layer_, pattern_, zeros, start_mask_);
+}
+
+void SparseSolver::project() {
   const auto kept = static_cast<double>(std::max<int64_t>(std::ranges::count(mask_, 1), 1));
   const auto growth = static_cast<float>(
       std::sqrt(std::max(1.0, kUsualDensity * static_cast<double>(mask_.size()) / kept)));
-  for_each_element(sparse_, [&](int64_t i, int64_t row, int64_t column) {
-    if (column < fan_in) {
-      const float limit = growth * limits_[row] * outputs_.scales[row] * inputs_.scales[column];
-      const bool is_kept = mask_[row * fan_in + column] != 0;
-      sparse_.values[i] = is_kept ? std::clamp(sparse_.values[i], -limit, limit) : 0;
-    }
-    dual_.values[i] += rho_ * (dense_.values[i] - sparse_.values[i]);
+  for_each_element(sparse_, [&](int64_t i, int64_t row, int64_t) {
+    const float limit = growth * limits_[row];
+    sparse_.values[i] = mask_[i] != 0 ? std::clamp(dual_.values[i], -limit, limit) : 0;
+    dual_.values[i] -= sparse_.values[i];
   });
 }
 
-double SparseSolver::assumed_loss() const {
-  Matrix change = sparse_;
-  std::ranges::transform(change.values, start_.values, change.values.begin(), std::minus<>());
-  change = to_eigenbasis(change);
-  double sum = 0;
-  for_each_element(change, [&](int64_t i, int64_t row, int64_t column) {
-    sum += outputs_.unit.values[row] * inputs_.unit.values[column] * std::pow(change.values[i], 2);
-  });
-  return sum / 2;
+int Annealing::run(Deadline deadline, const std::function<void(float, bool)>& take) const {
+  constexpr int kSettlingSteps = 6;
+  constexpr int kFewestSteps = 8;
+  const int last_move = steps - kSettlingSteps;
+  const double seconds = deadline.seconds_left();
+  // The next step, or a later one if the clock is ahead. The last of each kind is never skipped.
+  const auto after = [&](int step) {
+    if (!deadline.is_set()) return step + 1;
+    const double used = seconds > 0 ? 1 - deadline.seconds_left() / seconds : 1;
+    const int next =
+        std::clamp(static_cast<int>(used * steps), step + 1, step + steps / kFewestSteps);
+    if (step < last_move) return std::min(next, last_move);
+    return step < steps ? std::min(next, steps) : next;
+  };
+  int taken = 0;
+  for (int step = 1; step <= steps; step = after(step), ++taken) {
+    const double progress = std::min((step - 1.0) / (last_move - 1), 1.0);
+    take(static_cast<float>(first_rho * std::pow(last_rho / first_rho, progress)),
+         step <= last_move);
+  }
+  return taken;
 }
 
 }  // namespace pare

@@ -1,67 +1,67 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "pruning/curvature.h"
 #include "pruning/masks.h"
+#include "training/data/deadline.h"
 
 namespace pare {
 
 // Looks for the sparse weights with the least loss, by ADMM. With the penalty rho, each step is
-//   dense  = argmin loss(W) + <dual, W - sparse> + rho / 2 * |W - sparse|^2
-//   sparse = the largest of dense + dual / rho, kept near the size of the starting weights
-//   dual  += rho * (dense - sparse)
-//
-// Steps assume that a change D of the weights costs trace(D' outputs D inputs) / 2. Weights are
-// [outputs, fan_in]; any further columns, such as a bias, are never pruned.
+//   dense  = argmin loss(W) + rho / 2 * |W - sparse + dual|^2
+//   sparse = the largest of dense + dual
+//   dual  += dense - sparse
+// Weights are [outputs, fan_in], and each is measured by the loss's curvature along it.
 class SparseSolver {
  public:
-  // The curvatures must outlive the solver.
-  SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& weights,
-               const Curvature& outputs, const Curvature& inputs, int threads);
+  SparseSolver(const PatchLayer& layer, const Pattern& pattern, const Matrix& start, int threads);
+
+  // From now on the zeros of the start stay, and no weight grows far beyond its largest ones.
+  void keep_near_start();
 
   struct Step {
     // How strongly the dense weights are tied to the sparse ones; 1 equals the loss's own pull.
     float rho;
-    // Divides the step. Above 1 for a gradient that is noisy, or whose curvature is not as assumed.
-    float caution = 1;
     // If set, the mask is chosen anew.
     std::optional<int64_t> zeros;
   };
-  // `gradient` is the loss's at `dense()`.
-  void step(const Matrix& gradient, const Step& step);
-  // The same for the assumed loss itself, whose minimum is the starting weights.
-  void step(const Step& step);
-  double assumed_loss() const;
+  // `gradient` is the loss's at `dense()`. From there, a change D is taken to add
+  // trace(D' outputs D inputs) / 2 to what the gradient says.
+  void step(Matrix gradient, const Curvature& outputs, const Curvature& inputs, const Step& step);
 
-  Matrix dense() const { return unscaled(dense_); }
-  Matrix sparse() const { return unscaled(sparse_); }
+  const Matrix& dense() const { return dense_; }
+  const Matrix& sparse() const { return sparse_; }
 
  private:
-  Matrix unscaled(Matrix scaled) const;
-  Matrix to_eigenbasis(const Matrix& scaled) const;
-  Matrix from_eigenbasis(const Matrix& rotated) const;
-  float gain_for_mask() const;
-  void project(const std::optional<int64_t>& zeros);
+  void choose_mask(const Curvature& outputs, const Curvature& inputs, int64_t zeros);
+  void project();
 
   PatchLayer layer_;
   Pattern pattern_;
-  const Curvature& outputs_;
-  const Curvature& inputs_;
   int threads_;
-  // These are scaled so that each weight has the same curvature.
-  Matrix start_;
   Matrix dense_;
   Matrix sparse_;
   Matrix dual_;
-  float rho_ = 1;
-  // The ridge pulls towards the starting weights times this: see `gain_for_mask`.
-  float gain_ = 1;
-  // The zeros of the starting weights stay.
-  Mask start_mask_;
   Mask mask_;
-  // For each row, the greatest magnitude of a weight, not scaled.
+  // Empty unless the weights keep near the start.
+  Mask start_mask_;
+  // For each row, the greatest magnitude of a weight.
   std::vector<float> limits_;
+};
+
+// The steps of a solver. Rho rises, so that the mask moves freely at first and then settles. In
+// the last steps it is fixed.
+struct Annealing {
+  double first_rho;
+  double last_rho;
+  int steps;
+
+  // Calls `take` with each step's rho, and whether its mask moves. It skips steps to meet the
+  // deadline, and returns how many it took.
+  int run(Deadline deadline, const std::function<void(float rho, bool mask_moves)>& take) const;
 };
 
 }  // namespace pare

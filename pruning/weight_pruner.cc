@@ -44,8 +44,9 @@ class WeightPruner final : public Pruner {
   Model prune(double sparsity, Deadline deadline, PruneReport& report) const override {
     Model model = setup_.dense;
     const std::vector<int64_t> zeros = zeros_for(sparsity);
+    FactoredLayers factored;
     if (setup_.recovery) {
-      prune_with_samples(model, zeros, sparsity, deadline, report);
+      prune_with_samples(model, factored, zeros, sparsity, deadline, report);
     } else {
       for (size_t i = 0; i < layers_.size(); ++i) {
         with_context(layers_[i].name,
@@ -53,10 +54,13 @@ class WeightPruner final : public Pruner {
       }
     }
     for (const PrunableLayer& layer : layers_) {
-      report.layers.push_back({layer.name, name_of(layer.layer.op), layer.layer.weight_shape,
-                               layer.size(), zeros_in(model, layer), layer.multiplies});
+      const Factors* factors = factored.of(layer);
+      report.layers.push_back(
+          {layer.name, name_of(layer.layer.op), layer.layer.weight_shape, layer.size(),
+           factors ? layer.size() - factors->non_zeros() : zeros_in(model, layer), layer.multiplies,
+           factors ? std::optional(factors->width()) : std::nullopt});
     }
-    return model;
+    return factored.split(std::move(model));
   }
 
  private:
@@ -92,9 +96,9 @@ class WeightPruner final : public Pruner {
         options_.allocation != Allocation::kUniform && pattern_.group == 0 &&
         std::ranges::count(budgets_, std::optional<double>(), &LayerBudget::pinned) > 1;
     if (!allocates && !refits()) return;
-    one_shot_.emplace(setup_.dense, layers_, pattern_, setup_.recovery->samples(), *setup_.pace,
-                      options_.training.seed, options_.training.threads,
-                      deadline.share(kImportanceShare));
+    one_shot_.emplace(setup_.dense, layers_, pattern_, refits() ? options_.factoring : std::nullopt,
+                      setup_.recovery->samples(), *setup_.pace, options_.training.seed,
+                      options_.training.threads, deadline.share(kImportanceShare));
     if (!allocates) return;
     const std::vector<Sensitivity> curves = one_shot_->sensitivities(deadline);
     for (size_t i = 0; i < curves.size(); ++i) budgets_[i].sensitivity = curves[i];
@@ -109,19 +113,30 @@ class WeightPruner final : public Pruner {
     return zeros;
   }
 
-  Recovery::Task task_for(Model& model, const std::vector<int64_t>& zeros, double sparsity) const {
+  // Trains the model with its factors apart.
+  void fine_tune(Model& model, FactoredLayers& factored, const std::vector<int64_t>& zeros,
+                 double sparsity, Deadline deadline, PruneReport& report) const {
+    // All ranks and all resumed runs then have the same parameters, whichever fits were kept.
+    for (const PrunableLayer& layer : layers_) {
+      if (refits() && LayerRows::suits(model, layer)) LayerRows::give_own_bias(model, layer);
+    }
+    Model student = factored.split(model);
     Recovery::Task task{{}, refits(), present_sparsity(), sparsity};
     for (size_t i = 0; i < layers_.size(); ++i) {
       const PrunableLayer& layer = layers_[i];
-      // All ranks and all resumed runs then have the same parameters, whichever fits were kept.
-      if (refits() && LayerRows::suits(model, layer)) LayerRows::give_own_bias(model, layer);
-      task.goals.push_back({layer, zeros[i], mask_of(layer.read(setup_.dense).view())});
+      if (!factored.of(layer)) {
+        task.goals.push_back({layer, zeros[i], mask_of(layer.read(setup_.dense).view())});
+        continue;
+      }
+      for (const PrunableLayer& part : parts_in(student, layer))
+        task.goals.push_back({part, zeros_in(student, part), Mask(part.size(), 1)});
     }
-    return task;
+    setup_.recovery->run(student, setup_.original, std::move(task), deadline, report);
+    factored.join(student, model, options_.training.threads);
   }
 
-  void prune_with_samples(Model& model, const std::vector<int64_t>& zeros, double sparsity,
-                          Deadline deadline, PruneReport& report) const {
+  void prune_with_samples(Model& model, FactoredLayers& factored, const std::vector<int64_t>& zeros,
+                          double sparsity, Deadline deadline, PruneReport& report) const {
     const Recovery& recovery = *setup_.recovery;
     const Deadline main_work =
         deadline.earlier_by(refits() ? std::min(one_shot_->seconds_for_classifier(),
@@ -134,16 +149,15 @@ class WeightPruner final : public Pruner {
     if (refits()) {
       const Stopwatch watch;
       const double share = one_shot_->share_of_work(early);
-      one_shot_->prune(model, early, zeros, main_work.share(kRefitShare * share), main_work);
+      one_shot_->prune(model, factored, early, zeros, main_work.share(kRefitShare * share),
+                       main_work);
       seconds_for_late = watch.milliseconds() / 1000 * (1 - share) / share;
     }
-    if (recovery.trains()) {
-      recovery.run(model, setup_.original, task_for(model, zeros, sparsity),
-                   main_work.earlier_by(seconds_for_late), report);
-    }
+    if (recovery.trains())
+      fine_tune(model, factored, zeros, sparsity, main_work.earlier_by(seconds_for_late), report);
     if (late.size > 0) {
       const Deadline last = main_work.leaving_at_least(seconds_for_late);
-      one_shot_->prune(model, late, zeros, last.share(kRefitShare), last);
+      one_shot_->prune(model, factored, late, zeros, last.share(kRefitShare), last);
     }
     if (refits() && (recovery.follows_dense_model() || report.kept_step.value_or(0) == 0))
       one_shot_->correct_classifier(model, deadline);

@@ -9,11 +9,10 @@ namespace {
 constexpr int64_t kSide = 3;
 constexpr int64_t kSpacing = 2;
 static_assert(kSide * kSide == kWindowPositions);
-// With fewer windows for each input, a fit to their means learns the samples by heart.
-constexpr double kFewestPerInput = 2;
+// With few windows for each input, a fit to their means learns the samples by heart.
 constexpr double kWeightPerWindow = 2.5;
-// Beyond this, the single positions have no say anyway.
-constexpr double kMostWeight = 20;
+// The importance of the channels counts windows too, so more would count them twice.
+constexpr double kMostWeight = 4;
 
 // Zero for a layer that has no one map.
 int64_t shorter_side(const PrunableLayer& layer) {
@@ -23,6 +22,10 @@ int64_t shorter_side(const PrunableLayer& layer) {
 }
 
 }  // namespace
+
+bool has_windows(const Geometry& geometry) {
+  return std::min(geometry.height.output, geometry.width.output) > (kSide - 1) * kSpacing;
+}
 
 std::vector<int64_t> window_at(const Geometry& geometry, int64_t corner) {
   const int64_t height = geometry.height.output;
@@ -45,9 +48,8 @@ double windows_per_input(const PrunableLayer& layer, size_t samples) {
 }
 
 float weight_of_means(const PrunableLayer& layer, size_t samples, double correlation) {
-  if (shorter_side(layer) <= (kSide - 1) * kSpacing) return 0;
-  const double affordable =
-      kWeightPerWindow * (windows_per_input(layer, samples) - kFewestPerInput);
+  if (shorter_side(layer) == 0 || !has_windows(layer.layer.geometry)) return 0;
+  const double affordable = kWeightPerWindow * windows_per_input(layer, samples);
   // The gradients' variance along a window's mean, over that across it, less the 1 that all have.
   const double called_for =
       correlation < 1 ? kWindowPositions * correlation / (1 - correlation) : kMostWeight;

@@ -12,6 +12,9 @@ namespace pare {
 // Three by three positions, with one left out between each two.
 inline constexpr int64_t kWindowPositions = 9;
 
+// Whether a window fits into the layer's map.
+bool has_windows(const Geometry& geometry);
+
 // The positions of the window that starts at `corner`. It wraps around the edges, so that they
 // count as much as the middle.
 std::vector<int64_t> window_at(const Geometry& geometry, int64_t corner);

@@ -41,12 +41,22 @@ TensorId features_before(const Subgraph& graph, const std::vector<Head>& heads) 
   return id == heads[0].tensor ? kAbsent : id;
 }
 
+// Whether the second node is a layer that only mixes the channels of the first, which is linear.
+// The two may be the factors of one layer of the teacher.
+bool are_linear_pair(const Subgraph& graph, const Node& first, const Node& second) {
+  return first.activation() == Activation::NONE && PatchLayer::is_layer(second) &&
+         second.inputs[0] == first.outputs[0] && PatchLayer::of(graph, second).is_pointwise();
+}
+
 // The outputs of a few layers before the features, evenly spaced.
 std::vector<TensorId> inner_outputs(const Subgraph& graph, TensorId features) {
   std::vector<TensorId> all;
+  const Node* previous = nullptr;
   for (const Node& node : graph.nodes) {
+    if (previous && are_linear_pair(graph, *previous, node)) all.pop_back();
     if (std::ranges::count(node.outputs, features) > 0) break;
-    if (PatchLayer::is_layer(node)) all.push_back(node.outputs[0]);
+    previous = PatchLayer::is_layer(node) ? &node : nullptr;
+    if (previous) all.push_back(node.outputs[0]);
   }
   const size_t count = std::min(kInnerLayers, all.size());
   std::vector<TensorId> chosen;

@@ -8,6 +8,7 @@ Float16Weights Float16Weights::widen(Subgraph& graph) {
   const Subgraph narrow = graph;
   const Constants constants(narrow);
   Float16Weights result;
+  result.first_added_ = static_cast<TensorId>(graph.tensors.size());
   graph.nodes.clear();
   for (const Node& node : narrow.nodes) {
     const bool widens = node.op == Op::DEQUANTIZE && constants.unpacks(node) &&
@@ -20,6 +21,11 @@ Float16Weights Float16Weights::widen(Subgraph& graph) {
 
 void Float16Weights::narrow(Subgraph& graph) const {
   std::vector<Node> nodes = removed_;
+  for (TensorId id = first_added_; id < std::ssize(graph.tensors) && !removed_.empty(); ++id) {
+    const Tensor& added = graph.tensors[id];
+    if (added.is_constant() && added.type == DataType::kFloat32 && added.shape.size() > 1)
+      nodes.push_back({.op = Op::DEQUANTIZE, .inputs = {id}, .outputs = {id}});
+  }
   for (Node& node : nodes) {
     Tensor& wide = graph.tensors[node.outputs[0]];
     // A new tensor, since two results that have come to differ may share the old one.

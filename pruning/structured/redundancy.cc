@@ -81,7 +81,7 @@ ReaderStatistics ReaderStatistics::weigh(const Model& model, const PrunableLayer
   const Matrix weights = layer.read(model);
   ReaderStatistics result{std::vector<float>(reader.places.size())};
   for (int64_t output = 0; output < weights.rows; ++output) {
-    const float scale = importance ? importance->before_activation.scales[output] : 1;
+    const float scale = importance ? importance->curvature.scales[output] : 1;
     const auto cost = static_cast<float>(importance ? importance->weight : 1) * scale * scale;
     for_each_copy(layer, reader, [&](int64_t tap, size_t copy) {
       for (size_t channel = 0; channel < reader.places.size(); ++channel) {

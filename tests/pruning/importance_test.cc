@@ -60,19 +60,16 @@ TEST_CASE("a window wraps around its own map, and all windows cover each positio
 
 TEST_CASE("the means of windows count where gradients are related and samples are enough") {
   const std::vector<PrunableLayer> layers = all_layers(two_layers(true));
-  CHECK(weight_of_means(layers[0], 1000, 0.5) == Approx(9));
+  CHECK(weight_of_means(layers[0], 1000, 0.25) == Approx(3));
   CHECK(weight_of_means(layers[0], 1000, 0) == 0);
-  CHECK(weight_of_means(layers[0], 2, 0.5) == 0);
+  CHECK(weight_of_means(layers[0], 1, 0.5) < 3);
   CHECK(weight_of_means(layers[1], 1000, 0.5) == 0);
 }
 
 TEST_CASE("a feature that all classes read alike has no importance") {
-  const Model model = two_layers(true);
-  BlockDiagonal importance{{Matrix(kChannels, kChannels)}};
-  importance.blocks[0].values = {1, 0.5F, 0.5F, 3};
-  const std::vector<PrunableLayer> layers = all_layers(model);
-  weigh_all_classes(model, layers[0], layers.back(), importance);
-  CHECK(importance.blocks[0].values == std::vector<float>{4, 0, 0, 0});
+  const std::vector<float> found = importance_of_first(two_layers(true)).channels.blocks[0].values;
+  CHECK(found[0] > 1);
+  CHECK(std::vector(found.begin() + 1, found.end()) == std::vector<float>{0, 0, 0});
 }
 
 TEST_CASE("a feature that tells similar classes apart counts more than its size says") {
@@ -81,14 +78,12 @@ TEST_CASE("a feature that tells similar classes apart counts more than its size 
     const Wire x = pointwise(float_input(builder, {1, kSide, kSide, kChannels}), {1, 2, 3, 4});
     return {pointwise(reduce(Op::MEAN, x, {1, 2}, true), {3, 1, 3, -1, -3, 1, -3, -1})};
   });
-  BlockDiagonal importance{{Matrix(kChannels, kChannels)}};
-  importance.blocks[0].values = {1, 0, 0, 1};
   const std::vector<PrunableLayer> layers = all_layers(model);
-  weigh_all_classes(model, layers[0], layers.back(), importance);
   // Each feature is an independent choice between two signs, whose variance is size^2 / cosh^2.
   const double scale = 1.5 * std::log(4) / 10;
   const double ratio = 9 * std::pow(std::cosh(scale) / std::cosh(9 * scale), 2);
-  const std::vector<float>& found = importance.blocks[0].values;
+  const std::vector<float> found =
+      fisher_of_all_classes(model, layers[0], layers.back()).value().values;
   CHECK(ratio < 1);
   CHECK(found[0] / found[3] == Approx(ratio).epsilon(1e-4));
 }

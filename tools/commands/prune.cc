@@ -15,11 +15,15 @@
 #include "tools/html/command_pages.h"
 #include "tools/report/pruning.h"
 #include "training/data/npy.h"
+#include "training/team/team.h"
 
 namespace pare {
 namespace {
 
 constexpr int kMostSteps = 100'000'000;
+// With --minutes, factors may add this share to a model's multiplies. A runtime without sparse
+// kernels pays for those, so it is about what a benchmark can just tell.
+constexpr double kUsualFactoring = 0.05;
 
 LayerSparsity parse_layer_sparsity(const std::string& text) {
   const size_t equals = text.rfind('=');
@@ -67,6 +71,7 @@ class Prune final : public Command {
                            (options_.target && options_.target->tailoring);
                   },
                   sets_zeros.when_not, sets_zeros.otherwise});
+    declare_factoring(flags, sets_zeros);
     declare_source(flags, source_, {&model_path_});
     is_given_ = [flags](const char* name) { return flags.is_given(name); };
   }
@@ -82,6 +87,7 @@ class Prune final : public Command {
     for (const char* name : {"--schedule", "--initial-sparsity", "--begin-step", "--end-step",
                              "--frequency", "--power"})
       options_.schedule.is_given |= is_given_(name);
+    choose_factoring();
     options_.is_rate_given = is_given_("--rate");
     options_.is_batch_given = is_given_("--batch");
     options_.restores_variables = source_.keeps_way_back = !weights_path_.empty();
@@ -118,6 +124,42 @@ class Prune final : public Command {
 
  private:
   bool uses_time_to_train() const { return minutes_ && data_.is_given() && !is_given_("--steps"); }
+
+  // Why layers cannot be factored, or null.
+  const char* obstacle_to_factors() const {
+    if (!data_.is_given()) return "needs samples. Give --data";
+    if (!weights_path_.empty()) return "leaves no way back for --save-weights. Give one of them";
+    if (options_.schedule.is_given) return "is part of the refit, which a schedule leaves out";
+    const Pattern pattern = options_.pattern_in_use();
+    if (pattern.group > 0 || pattern.sorted_run > 0)
+      return "takes single weights and --block, but no other pattern";
+    return nullptr;
+  }
+
+  void choose_factoring() {
+    const char* obstacle = obstacle_to_factors();
+    if (options_.factoring) {
+      require(!keeps_layers_, "--factor and --no-factor exclude each other. Give one of them");
+      require(obstacle == nullptr, "--factor {}", obstacle ? obstacle : "");
+    } else if (minutes_ && !keeps_layers_ && !obstacle && !options_.target &&
+               !Team::is_launched()) {
+      // A target has its own idea of what is fast, and ranks that go by their own clocks would
+      // factor different layers.
+      options_.factoring = kUsualFactoring;
+    }
+  }
+
+  void declare_factoring(Flags& flags, const Condition& sets_zeros) {
+    flags.group("Sparsity");
+    flags
+        .add("--factor", options_.factoring,
+             "Make two sparse layers of a wide one where that loses less, with up to this share "
+             "more multiplies by zero. Default: 0.05 with --minutes")
+        .shown_as("SHARE")
+        .within(0, 1)
+        .only_if(sets_zeros);
+    flags.add("--no-factor", keeps_layers_, "Keep each layer whole, even with --minutes");
+  }
 
   void save_weights(const PrunedVariables& variables) const {
     save_npz(variables.arrays, weights_path_);
@@ -232,6 +274,7 @@ class Prune final : public Command {
   TrainingFlags training_;
   SourceOptions source_;
   int seed_ = 0;
+  bool keeps_layers_ = false;
   bool json_ = false;
 };
 

@@ -29,7 +29,9 @@ void print_layers(const PruneReport& report) {
   }
   Table table({"layer", "shape", "weights", "zeros", "sparsity"});
   for (const PruneReport::PrunedLayer& layer : report.layers) {
-    table.add_row({layer.name, to_string(layer.shape), std::to_string(layer.weights),
+    const std::string through =
+        layer.factor_width ? fmt::format(", factored through {}", *layer.factor_width) : "";
+    table.add_row({layer.name, to_string(layer.shape) + through, std::to_string(layer.weights),
                    std::to_string(layer.zeros), format_percent(layer.sparsity())});
   }
   table.print();
@@ -58,7 +60,8 @@ Json to_json(const PruneReport& report, const PrunedFile& file) {
                       {"weights", layer.weights},
                       {"zeros", layer.zeros},
                       {"sparsity", layer.sparsity()},
-                      {"multiplies", layer.multiplies}});
+                      {"multiplies", layer.multiplies},
+                      {"factor_width", layer.factor_width ? Json(*layer.factor_width) : Json()}});
   }
   Json curve = Json::array();
   for (const PruneReport::CurvePoint& point : report.curve) {

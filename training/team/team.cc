@@ -41,13 +41,14 @@ const TeamCalls* load_module() {
 Team Team::join() {
   static bool has_joined = false;
   Team team;
-  if (!launcher_says_other_than("OMPI_COMM_WORLD_SIZE", "1") || std::exchange(has_joined, true))
-    return team;
+  if (!is_launched() || std::exchange(has_joined, true)) return team;
   team.calls_ = load_module();
   team.calls_->join(team.rank_, team.size_);
   log_info("training on {} ranks", team.size_);
   return team;
 }
+
+bool Team::is_launched() { return launcher_says_other_than("OMPI_COMM_WORLD_SIZE", "1"); }
 
 bool Team::was_started_to_follow() { return launcher_says_other_than("OMPI_COMM_WORLD_RANK", "0"); }
 

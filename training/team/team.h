@@ -16,6 +16,8 @@ class Team {
 
   // Waits for the others. A process joins only once; after that it is alone.
   static Team join();
+  // Whether `mpirun` started this process with others.
+  static bool is_launched();
   // Whether this process was started as one of the others, which say and write nothing.
   static bool was_started_to_follow();
 
