@@ -15,6 +15,10 @@ constexpr double kLastLayerWeight = 1.5;
 constexpr double kImportanceShare = 0.35;
 // Of the time for pruning, the most that is kept for correcting the classifier at the end.
 constexpr double kMostClassifierShare = 0.25;
+// The layers that follow the training are the widest and lose most, and the early ones foretell
+// their time poorly. They get up to this many times that, from this share of the training's time.
+constexpr double kMostLateMargin = 3;
+constexpr double kMostLateShare = 0.6;
 
 // Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
 std::vector<PrunableLayer> layers_to_prune(const Model& model, const PruneOptions& options,
@@ -151,7 +155,9 @@ class WeightPruner final : public Pruner {
       const double share = one_shot_->share_of_work(early);
       one_shot_->prune(model, factored, early, zeros, main_work.share(kRefitShare * share),
                        main_work);
-      seconds_for_late = watch.milliseconds() / 1000 * (1 - share) / share;
+      const double expected = watch.milliseconds() / 1000 * (1 - share) / share;
+      seconds_for_late = std::clamp(kMostLateShare * main_work.seconds_left(), expected,
+                                    kMostLateMargin * expected);
     }
     if (recovery.trains())
       fine_tune(model, factored, zeros, sparsity, main_work.earlier_by(seconds_for_late), report);

@@ -8,8 +8,7 @@ namespace pare {
 namespace {
 
 bool is_index_list(const Value& value, size_t length) {
-  return (value.type == DataType::kInt32 || value.type == DataType::kInt64) &&
-         value.shape.size() == 1 && std::cmp_equal(value.shape[0], length);
+  return is_index(value.type) && value.shape.size() == 1 && std::cmp_equal(value.shape[0], length);
 }
 
 // The items that a SLICE takes from the list, if it takes them whole.

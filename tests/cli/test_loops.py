@@ -1,8 +1,10 @@
 """Loops in Pare's runtime: lists that are set in place, and the profile of a body."""
 
+import subprocess
+
 import numpy as np
 import pytest
-from harness import assert_close, pare_json, run_pare, run_stock
+from harness import PARE, assert_close, pare_json, run_pare, run_stock
 from several_graphs import Program
 from small_models import options
 
@@ -67,6 +69,24 @@ def test_a_list_is_set_in_place_unless_it_is_read(reads_list, backend, tmp_path)
     layers = pare_json("bench", model, "--profile", "--runs", 2, "--backend", backend)["layers"]
     joins = [layer for layer in layers if layer["op"] == "CONCATENATION"]
     assert any(layer["kernel"] == "in place" for layer in joins) != reads_list
+
+
+def test_a_loop_whose_shapes_stay_runs_without_allocating(tmp_path):
+    g = Program()
+    main = g.graph
+    state = [g.tensor([1], "int32"), g.tensor(ITEM)]
+    loop = options("While", condSubgraphIndex=1, bodySubgraphIndex=2)
+    g.node("WHILE", [np.int32([0]), g.input(ITEM)], state, loop)
+    g.begin()
+    step, _ = g.input([1], "step", "int32"), g.input(ITEM)
+    g.graph.outputs = [g.op("LESS", [step, np.int32([3])], [1], dtype="bool")]
+    g.begin()
+    step, x = g.input([1], "step", "int32"), g.input(ITEM)
+    following = g.op("ADD", [step, np.int32([1])], [1], options("Add"), "int32")
+    g.graph.outputs = [following, g.op("TANH", [x], ITEM)]
+    g.graph = main
+    model = g.save(tmp_path / "model.tflite", state[1])
+    subprocess.run([PARE.parent / "tests/runtime/embedded_runtime", model], check=True)
 
 
 def test_slices_that_leave_more_than_the_item_out_shorten_the_list(tmp_path):
