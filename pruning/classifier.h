@@ -6,6 +6,9 @@
 
 namespace pare {
 
+// With fewer samples than this for each class, some classes are likely to have none.
+inline constexpr size_t kSamplesToShowClass = 10;
+
 // Whether the model's `last` layer gives its class scores, is float32 and is not pruned.
 bool is_dense_classifier(const Model& model, const PrunableLayer& last);
 

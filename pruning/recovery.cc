@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pruning/classifier.h"
 #include "pruning/unrolled.h"
 #include "pruning/windows.h"
 #include "runtime/base/fingerprint.h"
@@ -27,9 +28,8 @@ constexpr int kSmallBatch = 8;
 constexpr int kSamplesPerThread = 4;
 // Of a run that starts pruned. Its masks change little by then, so the weights soon settle.
 constexpr double kShareOfMovingMasks = 0.8;
-// With fewer samples than this for each class, some classes are likely to have none.
-constexpr size_t kSamplesToShowClass = 10;
-// With fewer than this, many are. With more, the class scores teach more than they harm.
+// With fewer samples than this for each class, many classes have none. With more, the class scores
+// teach more than they harm.
 constexpr size_t kSamplesToShowMostClasses = 3;
 
 Unrolled unrolled(const Model& model, const Samples& samples) {

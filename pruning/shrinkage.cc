@@ -1,7 +1,7 @@
 #include "pruning/shrinkage.h"
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 
 #include "pruning/classifier.h"
 #include "pruning/layer_rows.h"
@@ -38,21 +38,31 @@ std::vector<int64_t> choices(const LayerRows& rows, const Model& model,
   return best;
 }
 
-// Whether `corrected` agrees with the dense model more often than `model` does.
-bool agrees_more(const Model& corrected, const Model& model, const Model& dense,
-                 const PrunableLayer& classifier, const Views& views, int threads) {
+// Compares the choices of `corrected` and of `model` with the dense model's.
+AgreementChange change_of(const Model& corrected, const Model& model, const Model& dense,
+                          const PrunableLayer& classifier, const Views& views, int threads) {
   const LayerRows before = inputs_of(dense, classifier, views, threads);
   const LayerRows after = inputs_of(model, classifier, views, threads);
   const std::vector<int64_t> wanted = choices(before, dense, classifier, threads);
-  const auto agreeing = [&](const Model& one) {
-    return std::inner_product(wanted.begin(), wanted.end(),
-                              choices(after, one, classifier, threads).begin(), 0, std::plus<>(),
-                              std::equal_to<>());
-  };
-  return agreeing(corrected) > agreeing(model);
+  const std::vector<int64_t> with = choices(after, corrected, classifier, threads);
+  const std::vector<int64_t> without = choices(after, model, classifier, threads);
+  AgreementChange change;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (with[i] == without[i]) continue;
+    if (with[i] == wanted[i]) ++change.gained;
+    if (without[i] == wanted[i]) ++change.lost;
+  }
+  return change;
 }
 
 }  // namespace
+
+// The second case is McNemar's test.
+bool AgreementChange::speaks_for_correcting(bool lacks_classes) const {
+  constexpr double kDeviations = 2;
+  if (!lacks_classes) return gained > lost;
+  return static_cast<double>(lost - gained) <= kDeviations * std::sqrt(gained + lost);
+}
 
 void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_pruned,
                     const Views& views, int threads) {
@@ -83,7 +93,9 @@ void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_
     std::copy_n(corrected.row(i), features, weights.row(i));
   Model changed = model;
   after.write(changed, last, weights);
-  if (agrees_more(changed, model, dense, last, views.others(1), threads))
+  const bool lacks_classes = views.sample_count() < kSamplesToShowClass * last.layer.outputs();
+  if (change_of(changed, model, dense, last, views.others(1), threads)
+          .speaks_for_correcting(lacks_classes))
     model = std::move(changed);
 }
 

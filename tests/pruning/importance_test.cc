@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "pruning/classifier.h"
+#include "pruning/shrinkage.h"
 #include "pruning/windows.h"
 #include "tests/support/catch.h"
 #include "tests/support/graphs.h"
@@ -86,6 +87,13 @@ TEST_CASE("a feature that tells similar classes apart counts more than its size 
       fisher_of_all_classes(model, layers[0], layers.back()).value().values;
   CHECK(ratio < 1);
   CHECK(found[0] / found[3] == Approx(ratio).epsilon(1e-4));
+}
+
+TEST_CASE("where samples lack classes, chance does not undo a classifier's correction") {
+  CHECK(AgreementChange{.gained = 45, .lost = 55}.speaks_for_correcting(true));
+  CHECK(!AgreementChange{.gained = 35, .lost = 65}.speaks_for_correcting(true));
+  CHECK(!AgreementChange{.gained = 45, .lost = 55}.speaks_for_correcting(false));
+  CHECK(AgreementChange{.gained = 51, .lost = 49}.speaks_for_correcting(false));
 }
 
 }  // namespace
