@@ -19,6 +19,8 @@ constexpr float kRowsPerPeak = 4096;
 constexpr double kPriorRowsPerInput = 0.25;
 // The same where the rows are many, but come from few pictures.
 constexpr double kPriorWindowsPerInput = 0.2;
+// With more, such a fit is little better than pruning by magnitude.
+constexpr double kMostPriorOfWindows = 0.5;
 
 // The positions of a layer in one view, for one run of a node after another.
 class Positions {
@@ -196,7 +198,7 @@ Curvature::Doubt LayerRows::doubt() const {
   Curvature::Doubt doubt{
       std::vector<float>(fan_in),
       std::max(kPriorRowsPerInput * static_cast<double>(fan_in) / static_cast<double>(inputs.rows),
-               kPriorWindowsPerInput / windows_per_input)};
+               std::min(kPriorWindowsPerInput / windows_per_input, kMostPriorOfWindows))};
   for (int64_t i = 0; i < inputs.rows; ++i) {
     std::transform(
         doubt.variances.begin(), doubt.variances.end(), inputs.row(i), doubt.variances.begin(),
