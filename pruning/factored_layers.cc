@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace pare {
 namespace {
@@ -23,6 +24,7 @@ Node first_part(Subgraph& graph, const Node& layer, const Factors& factors) {
   Tensor inner = graph.tensors[layer.outputs[0]];
   inner.name += "/inner";
   inner.shape.back() = width;
+  inner.quantization = {};  // a range from training is the output's
   Shape shape = graph.tensors[layer.inputs[1]].shape;
   shape[0] = width;
   Node first{.op = layer.op, .options = layer.options.with_activation(Activation::NONE)};
@@ -37,6 +39,7 @@ Node first_part(Subgraph& graph, const Node& layer, const Factors& factors) {
 
 void make_second_part(Subgraph& graph, Node& layer, TensorId inner, const Factors& factors) {
   Tensor& weights = graph.tensors[layer.inputs[1]];
+  weights.quantization = {};
   std::ranges::fill(weights.shape, 1);
   weights.shape.front() = to_dimension(factors.second.rows);
   weights.shape.back() = to_dimension(factors.width());

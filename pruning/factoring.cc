@@ -23,7 +23,9 @@ constexpr double kShareOfChoosingFactor = 0.88;
 constexpr Annealing kFactorAnnealing{.first_rho = 0.05, .last_rho = 0.6, .steps = 160};
 
 bool can_be_factored(const Model& model, const PrunableLayer& layer) {
-  return !layer.is_in_body() && layer.nodes.size() == 1 && LayerRows::suits(model, layer) &&
+  const Tensor& output = layer.graph_in(model).tensors[layer.first_node(model).outputs[0]];
+  return !output.shape.empty() && !layer.is_in_body() && layer.nodes.size() == 1 &&
+         LayerRows::suits(model, layer) &&
          std::min(layer.layer.outputs(), layer.layer.fan_in()) >= kNarrowestLayer &&
          !layer.is_pruned(model);
 }

@@ -32,8 +32,8 @@ std::vector<int64_t> factor_widths(const Model& model, const std::vector<Prunabl
 // The weights of such factors, over those of the layer.
 double growth_at(const PatchLayer& layer, int64_t width);
 
-// Factors with `non_zeros` weights between them, and little loss. Their inner channels have a
-// variance of 1, and a mean of 0 for inputs whose own is `mean_patch`, so they can share one grid.
+// Factors with `non_zeros` weights between them, and little loss. Their inner channels vary about
+// equally, around 0 for inputs whose mean is `mean_patch`, so they can share one 8-bit grid.
 Factors factor(const LayerLoss& loss, const std::vector<float>& mean_patch, const PatchLayer& layer,
                const Pattern& pattern, int64_t width, int64_t non_zeros, int threads,
                Deadline deadline);

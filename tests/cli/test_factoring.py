@@ -82,7 +82,7 @@ def test_factors_lose_less_with_no_more_weights(kind, out, tmp_path):
     case = Case(tmp_path, kind)
     assert pare_json(*case.line(out))["layers"][0]["factor_width"] is None
     whole = case.error_of(out)
-    report = pare_json(*case.line(out), "--factor", 0)
+    report = pare_json(*case.line(out), "--factor", 0, "--report", tmp_path / "report.html")
     first, second = pruned(out)
     assert report["layers"][0]["factor_width"] == len(first) == second.shape[-1]
     assert first.size + second.size <= case.size
@@ -151,6 +151,20 @@ def test_factors_of_a_float16_layer_are_float16(case, out, tmp_path):
     matrices = [t for t in stored.tensors if stored.model.buffers[t.buffer].data is not None]
     assert [t.type for t in matrices if len(t.shape) == 2] == [fb.TensorType.FLOAT16] * 4
     assert non_zeros(out) == case.size // 4
+
+
+def test_factors_do_not_take_over_ranges_from_training(case, out, tmp_path):
+    g = Graph()
+    g.model = Stored(case.path).model
+    g.graph = g.model.subgraphs[0]
+    middle = g.graph.operators[1]
+    for index in middle.inputs[1], middle.outputs[0]:
+        recorded = g.graph.tensors[index].quantization = fb.QuantizationParametersT()
+        recorded.min, recorded.max = [-1], [6]
+    source = g.save(tmp_path / "ranged.tflite", *g.graph.outputs)
+    pare(*case.line(out, source=source), "--factor", 0)
+    ranged = [t for t in Stored(out).tensors if t.quantization and t.quantization.max is not None]
+    assert [list(t.shape) for t in ranged] == [[1, WIDTH]]
 
 
 def test_factors_can_be_quantized(case, out, tmp_path):
