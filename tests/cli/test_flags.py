@@ -38,7 +38,7 @@ VALUES = {
     "--teacher": "other.tflite", "--validation": "samples.npy", "--validation-labels": "labels.npy",
     "--author": "A", "--class-names": "names.txt", "--description": "D", "--license": "L",
     "--model-version": "2", "--name": "N", "--names-for": "0", "--replace": "", "--to-rgb": "",
-    "--sample-rate": "8000", "--top": "2",
+    "--sample-rate": "8000", "--top": "2", "--factor": "0", "--no-factor": "",
 }  # fmt: skip
 # Each line with the flags that it uses, although they change nothing for this model.
 LINES = {

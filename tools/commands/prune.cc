@@ -158,7 +158,8 @@ class Prune final : public Command {
         .shown_as("SHARE")
         .within(0, 1)
         .only_if(sets_zeros);
-    flags.add("--no-factor", keeps_layers_, "Keep each layer whole, even with --minutes");
+    flags.add("--no-factor", keeps_layers_, "Keep each layer whole, even with --minutes")
+        .only_if({[this] { return minutes_ || options_.factoring; }, "without --minutes"});
   }
 
   void save_weights(const PrunedVariables& variables) const {
