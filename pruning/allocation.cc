@@ -17,11 +17,29 @@ double units_of(const LayerBudget& layer) {
   return static_cast<double>(layer.weights) * layer.unit;
 }
 
+// The convex hull from below, so that each further zero costs more than the one before. A curve
+// bends the other way where factors start to gain.
+Sensitivity lower_hull(const Sensitivity& curve) {
+  Sensitivity hull;
+  double sparsity = 0;
+  double loss = 0;
+  for (size_t next = 0; next < curve.losses.size(); ++next) {
+    double slope = INFINITY;
+    for (size_t i = next; i < curve.losses.size(); ++i)
+      slope = std::min(slope, (curve.losses[i] - loss) / (curve.sparsities[i] - sparsity));
+    loss += slope * (curve.sparsities[next] - sparsity);
+    sparsity = curve.sparsities[next];
+    hull.sparsities.push_back(sparsity);
+    hull.losses.push_back(loss);
+  }
+  return hull;
+}
+
 // The sparsity that a layer takes at each price: a rising, continuous curve from 0 to 1.
 class Supply {
  public:
   explicit Supply(const LayerBudget& layer) : points_{{-kPriceLimit, 0}} {
-    const auto& [sparsities, losses] = layer.sensitivity;
+    const auto [sparsities, losses] = lower_hull(layer.sensitivity);
     for (size_t i = 0; i < losses.size(); ++i) {
       const double before = i > 0 ? sparsities[i - 1] : 0;
       const double loss = std::max(losses[i] - (i > 0 ? losses[i - 1] : 0), kSmallestLoss);
@@ -84,6 +102,15 @@ std::vector<double> share_out(const std::vector<LayerBudget>& layers, double mea
 }
 
 }  // namespace
+
+double Sensitivity::at(double sparsity) const {
+  if (losses.empty()) return 0;
+  size_t i = 0;
+  while (i + 1 < losses.size() && sparsities[i] < sparsity) ++i;
+  const double from = i > 0 ? sparsities[i - 1] : 0;
+  return std::lerp(i > 0 ? losses[i - 1] : 0, losses[i],
+                   (sparsity - from) / (sparsities[i] - from));
+}
 
 std::pair<double, double> sparsity_range(const std::vector<LayerBudget>& layers) {
   double least = 0;

@@ -11,6 +11,9 @@ namespace pare {
 struct Sensitivity {
   std::vector<double> sparsities;
   std::vector<double> losses;
+
+  // Interpolates, from no loss at no zeros.
+  double at(double sparsity) const;
 };
 
 struct LayerBudget {

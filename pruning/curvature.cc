@@ -16,8 +16,7 @@ constexpr float kRidge = 0.01F;
 
 // All but `unit`.
 Curvature scaled_for(const std::vector<float>& diagonal, const Curvature::Doubt& doubt) {
-  const double mean =
-      std::accumulate(diagonal.begin(), diagonal.end(), 0.0) / static_cast<double>(diagonal.size());
+  const double mean = mean_of(diagonal);
   Curvature result{.ridge = kRidge + static_cast<float>(doubt.prior / (1 + doubt.prior))};
   const double added = (kScaleFloor + doubt.prior) * mean;
   for (int64_t i = 0; i < std::ssize(diagonal); ++i) {
@@ -27,17 +26,8 @@ Curvature scaled_for(const std::vector<float>& diagonal, const Curvature::Doubt&
   return result;
 }
 
-// For the blocks of a matrix whose other elements are left out.
-Curvature of_bands(BlockDiagonal bands, const Curvature::Doubt& doubt) {
-  const auto count = static_cast<float>(bands.blocks.size());
-  Curvature result = Curvature::of(std::move(bands), doubt);
-  result.understated = count;
-  return result;
-}
-
-}  // namespace
-
-Curvature Curvature::of(BlockDiagonal symmetric, const Doubt& doubt) {
+Curvature decomposed(BlockDiagonal symmetric, const Curvature::Doubt& doubt,
+                     Decomposition (*decompose)(const BlockDiagonal&)) {
   Curvature result = scaled_for(diagonal_of(symmetric), doubt);
   const float* scales = result.scales.data();
   for (Matrix& block : symmetric.blocks) {
@@ -46,17 +36,40 @@ Curvature Curvature::of(BlockDiagonal symmetric, const Doubt& doubt) {
     }
     scales += block.rows;
   }
-  result.unit = Eigenbasis::of(symmetric);
+  result.unit = decompose(symmetric);
   return result;
 }
 
-Curvature Curvature::of_wide(const Matrix& symmetric, const Doubt& doubt) {
+// For the blocks of a matrix whose other elements are left out.
+Curvature of_bands(BlockDiagonal bands, const Curvature::Doubt& doubt,
+                   Decomposition (*decompose)(const BlockDiagonal&) = Decomposition::diagonal) {
+  const auto count = static_cast<float>(bands.blocks.size());
+  Curvature result = decomposed(std::move(bands), doubt, decompose);
+  result.understated = count;
+  return result;
+}
+
+BlockDiagonal bands_of(const Matrix& symmetric) {
   BlockDiagonal bands;
   for (const auto [first, size] : even_bands(symmetric.columns, kWidestEigenBlock)) {
     bands.blocks.push_back(
         Matrix::copy_of(symmetric.view().row_range(first, size).column_range(first, size)));
   }
-  return of_bands(std::move(bands), doubt);
+  return bands;
+}
+
+}  // namespace
+
+Curvature Curvature::of(BlockDiagonal symmetric, const Doubt& doubt) {
+  return decomposed(std::move(symmetric), doubt, Decomposition::diagonal);
+}
+
+Curvature Curvature::of_wide(const Matrix& symmetric, const Doubt& doubt) {
+  return of_bands(bands_of(symmetric), doubt);
+}
+
+Curvature Curvature::of_passing(const Matrix& symmetric) {
+  return of_bands(bands_of(symmetric), {}, Decomposition::tridiagonal);
 }
 
 Curvature Curvature::of_root(const Matrix& root, const Doubt& doubt, int threads) {
@@ -73,8 +86,12 @@ Curvature Curvature::of_root(const Matrix& root, const Doubt& doubt, int threads
   for (int64_t i = 0; i < unit.rows; ++i) {
     for (int64_t j = 0; j < unit.columns; ++j) unit.row(i)[j] /= result.scales[j];
   }
-  result.unit = Eigenbasis::of_rows(unit);
+  result.unit = Decomposition::of_rows(unit);
   return result;
+}
+
+double mean_of(const std::vector<float>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
 Matrix second_moments(const Moments& moments) {

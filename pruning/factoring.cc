@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "pruning/sparse_solver.h"
@@ -11,29 +10,29 @@
 namespace pare {
 namespace {
 
-// A narrower layer holds few of a model's weights, and a node more would slow it.
-constexpr int64_t kNarrowestLayer = 128;
-// Factors that are wider than this gain little more.
-constexpr double kMostGrowth = 1.5;
-// Kernels take channels in tiles.
-constexpr int64_t kWidthStep = 8;
 // The factor that starts as a choice of channels needs this much of its even share of the weights.
 constexpr double kShareOfChoosingFactor = 0.88;
-// Two masks have far more to try than one, so they start looser and take longer.
-constexpr Annealing kFactorAnnealing{.first_rho = 0.05, .last_rho = 0.6, .steps = 160};
+// Masks that change by much more than this share in a step are mere noise.
+constexpr double kFirstChurn = 0.22;
+// Rho starts at the first of these, and then is whatever brings the churn down evenly to nothing.
+// The last is for the steps in which the masks are fixed.
+constexpr double kStartingRho = 0.1;
+constexpr double kLeastRho = 0.01;
+constexpr double kMostRho = 1;
+constexpr double kSettlingRho = 0.6;
+// The masks are still those of the first guess.
+constexpr int kStepsAtStartingRho = 4;
+// Half way to Peaceman and Rachford ends a few percent lower than either end.
+constexpr float kRelaxation = 0.5F;
 
-bool can_be_factored(const Model& model, const PrunableLayer& layer) {
-  const Tensor& output = layer.graph_in(model).tensors[layer.first_node(model).outputs[0]];
-  return !output.shape.empty() && !layer.is_in_body() && layer.nodes.size() == 1 &&
-         LayerRows::suits(model, layer) &&
-         std::min(layer.layer.outputs(), layer.layer.fan_in()) >= kNarrowestLayer &&
-         !layer.is_pruned(model);
-}
-
-int64_t width_at(const PatchLayer& layer, double growth) {
-  const int64_t width = std::min(
-      {static_cast<int64_t>(growth / growth_at(layer, 1) + 1e-6), layer.outputs(), layer.fan_in()});
-  return width / kWidthStep * kWidthStep;
+// A higher rho holds the masks more firmly.
+double steered(double rho, double churn, double wanted_churn) {
+  constexpr double kNegligibleChurn = 1e-3;
+  constexpr double kMostRatio = 2;
+  constexpr double kGain = 0.3;
+  const double ratio = std::clamp((churn + kNegligibleChurn) / (wanted_churn + kNegligibleChurn),
+                                  1 / kMostRatio, kMostRatio);
+  return std::clamp(rho * std::pow(ratio, kGain), kLeastRho, kMostRho);
 }
 
 // The `count` rows that have the most weight, where each element counts by its scales.
@@ -62,8 +61,6 @@ Factors keeping_rows(const Matrix& matrix, const std::vector<int64_t>& rows) {
   return factors;
 }
 
-Matrix transposed(const Matrix& matrix) { return Matrix::copy_of(matrix.view().transposed()); }
-
 bool chooses_inputs(const Matrix& weights) { return weights.columns <= weights.rows; }
 
 // One factor chooses the weightiest channels of the layer's narrower side, and the other has their
@@ -73,26 +70,21 @@ Factors first_guess(const LayerLoss& loss, int64_t width) {
   const std::vector<float>& inputs = loss.inputs().scales;
   if (!chooses_inputs(loss.start()))
     return keeping_rows(loss.start(), weightiest_rows(loss.start(), outputs, inputs, width));
-  const Matrix turned = transposed(loss.start());
+  const Matrix turned = loss.start().transposed();
   const Factors factors = keeping_rows(turned, weightiest_rows(turned, inputs, outputs, width));
-  return {transposed(factors.second), transposed(factors.first)};
+  return {factors.second.transposed(), factors.first.transposed()};
 }
 
 // Moves the scale of each inner channel into the second factor.
 void give_unit_variance(Factors& factors, const LayerLoss& loss) {
   const std::vector<float> variances =
-      column_products(transposed(loss.spread(factors.first.view())), transposed(factors.first));
+      column_products(loss.spread(factors.first.view()).transposed(), factors.first.transposed());
   for (int64_t i = 0; i < factors.width(); ++i) {
     const float deviation = variances[i] > 0 ? std::sqrt(variances[i]) : 1;
     for (float& weight : std::span(factors.first.row(i), factors.first.columns))
       weight /= deviation;
     for (int64_t row = 0; row < factors.second.rows; ++row) factors.second.row(row)[i] *= deviation;
   }
-}
-
-Matrix sum_of(Matrix a, const Matrix& b) {
-  std::ranges::transform(a.values, b.values, a.values.begin(), std::plus<>());
-  return a;
 }
 
 // Takes a step of ADMM on each factor in turn, with the other at its sparse weights.
@@ -118,14 +110,16 @@ class FactorSolver {
     second_zeros_ = zeros - first_zeros_;
   }
 
-  void step(float rho, bool mask_moves) {
+  void step(double rho, bool mask_moves) {
     const auto with = [&](int64_t zeros) {
-      return SparseSolver::Step{rho, mask_moves ? std::optional(zeros) : std::nullopt};
+      return SparseSolver::Step{static_cast<float>(rho),
+                                mask_moves ? std::optional(zeros) : std::nullopt, kRelaxation};
     };
     step_second(with(second_zeros_));
     step_first(with(first_zeros_));
   }
 
+  double churn() const { return (first_.churn() + second_.churn()) / 2; }
   Factors factors() const { return {first_.sparse(), second_.sparse()}; }
 
  private:
@@ -145,18 +139,18 @@ class FactorSolver {
   void step_second(const SparseSolver::Step& step) {
     const MatrixView first = first_.sparse().view();
     const Matrix covariance = times(loss_.spread(first).view(), first.transposed());
-    Matrix gradient = sum_of(loss_.weighed(times(second_.dense().view(), covariance.view()).view()),
-                             times(at_zero_.view(), first.transposed()));
-    second_.step(std::move(gradient), loss_.outputs(), Curvature::of_wide(covariance), step);
+    Matrix gradient = loss_.weighed(times(second_.dense().view(), covariance.view()).view()) +
+                      times(at_zero_.view(), first.transposed());
+    second_.step(std::move(gradient), loss_.outputs(), Curvature::of_passing(covariance), step);
   }
 
   // Its outputs count by what the second factor makes of them.
   void step_first(const SparseSolver::Step& step) {
     const MatrixView second = second_.sparse().view();
     const Matrix importance = times(second.transposed(), loss_.weighed(second).view());
-    Matrix gradient = sum_of(times(importance.view(), loss_.spread(first_.dense().view()).view()),
-                             times(second.transposed(), at_zero_.view()));
-    first_.step(std::move(gradient), Curvature::of_wide(importance), loss_.inputs(), step);
+    Matrix gradient = times(importance.view(), loss_.spread(first_.dense().view()).view()) +
+                      times(second.transposed(), at_zero_.view());
+    first_.step(std::move(gradient), Curvature::of_passing(importance), loss_.inputs(), step);
   }
 
   const LayerLoss& loss_;
@@ -177,40 +171,20 @@ int64_t Factors::non_zeros() const {
          std::ranges::count_if(second.values, is_kept);
 }
 
-double growth_at(const PatchLayer& layer, int64_t width) {
-  return static_cast<double>(width * (layer.outputs() + layer.fan_in())) /
-         static_cast<double>(layer.outputs() * layer.fan_in());
-}
-
-// The extra multiplies go first to the layers that run at the fewest positions.
-std::vector<int64_t> factor_widths(const Model& model, const std::vector<PrunableLayer>& layers,
-                                   double extra_multiplies) {
-  double extra = 0;
-  for (const PrunableLayer& layer : all_layers(model))
-    extra += extra_multiplies * static_cast<double>(layer.multiplies);
-  std::map<int64_t, std::vector<size_t>> by_positions;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (can_be_factored(model, layers[i])) by_positions[layers[i].layer.positions()].push_back(i);
-  }
-  std::vector<int64_t> widths(layers.size());
-  for (const auto& [positions, group] : by_positions) {
-    double multiplies = 0;
-    for (const size_t i : group) multiplies += static_cast<double>(layers[i].multiplies);
-    const double growth =
-        std::min(1 + std::max(extra, 0.0) / std::max(multiplies, 1.0), kMostGrowth);
-    for (const size_t i : group) widths[i] = width_at(layers[i].layer, growth);
-    extra -= (growth - 1) * multiplies;
-  }
-  return widths;
-}
-
 Factors factor(const LayerLoss& loss, const std::vector<float>& mean_patch, const PatchLayer& layer,
                const Pattern& pattern, int64_t width, int64_t non_zeros, int threads,
                Deadline deadline) {
   Factors factors = first_guess(loss, width);
   give_unit_variance(factors, loss);
   FactorSolver solver(loss, layer, pattern, factors, non_zeros, threads);
-  kFactorAnnealing.run(deadline, [&](float rho, bool mask_moves) { solver.step(rho, mask_moves); });
+  double rho = kStartingRho;
+  int taken = 0;
+  const int steps = deadline.is_set() ? kMostFactorSteps : kUsualFactorSteps;
+  anneal(steps, deadline, [&](double progress, bool mask_moves) {
+    if (++taken > kStepsAtStartingRho)
+      rho = steered(rho, solver.churn(), kFirstChurn * (1 - progress));
+    solver.step(mask_moves ? rho : kSettlingRho, mask_moves);
+  });
   factors = solver.factors();
   give_unit_variance(factors, loss);
   for (int64_t i = 0; i < width; ++i) {

@@ -24,13 +24,13 @@ struct Factors {
   Matrix joined(int threads) const { return product(second.view(), first.view(), threads); }
 };
 
-// For each layer, the width of its factors, or 0 if it is to stay whole. The factors have as many
-// weights as the layer, and more as far as the model's multiplies may grow by `extra_multiplies`,
-// a share.
-std::vector<int64_t> factor_widths(const Model& model, const std::vector<PrunableLayer>& layers,
-                                   double extra_multiplies);
-// The weights of such factors, over those of the layer.
-double growth_at(const PatchLayer& layer, int64_t width);
+// Two masks have far more to try than one: twice the steps lower the loss by about 7%. Under a
+// deadline the solver takes as many as fit, up to the most. With under the fewest it gains nothing.
+inline constexpr int kFewestFactorSteps = 30;
+inline constexpr int kUsualFactorSteps = 240;
+inline constexpr int kMostFactorSteps = 2000;
+// One of them takes about as long as this many for the whole layer.
+inline constexpr double kCostOfFactorStep = 2.5;
 
 // Factors with `non_zeros` weights between them, and little loss. Their inner channels vary about
 // equally, around 0 for inputs whose mean is `mean_patch`, so they can share one 8-bit grid.

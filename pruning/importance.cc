@@ -195,10 +195,6 @@ void sample_gradients(const Subgraph& graph, const std::vector<PrunableLayer>& l
   });
 }
 
-double mean_of(const std::vector<float>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
-
 // Multiplies each element of the blocks by the one at its place in `whole`.
 void multiply_elements(BlockDiagonal& matrix, const Matrix& whole) {
   int64_t first = 0;
@@ -242,7 +238,7 @@ Importance importance_from(const GradientSums& sums, const std::optional<Matrix>
   BlockDiagonal gated = sums.gated.mean_products();
   if (of_classes) {
     multiply_elements(gated, *of_classes);
-    ungated = diagonal_of({{*of_classes}});
+    for (int64_t i = 0; i < of_classes->rows; ++i) ungated[i] = of_classes->row(i)[i];
   }
   result.channels = steadied(std::move(gated), ungated);
   result.curvature = Curvature::of(result.channels);

@@ -84,11 +84,6 @@ LayerLoss::LayerLoss(const LayerRows& rows, const Matrix& start, const Importanc
   for (const float scale : inputs_.scales) prior_.push_back(inputs_.ridge * scale * scale);
 }
 
-Matrix LayerLoss::change_to(Matrix weights) const {
-  std::ranges::transform(weights.values, start_.values, weights.values.begin(), std::minus<>());
-  return weights;
-}
-
 Matrix LayerLoss::weighed(const MatrixView& matrix) const {
   return product(importance_.channels.view(), matrix, threads_);
 }
@@ -106,13 +101,11 @@ Matrix LayerLoss::spread(const MatrixView& matrix) const {
 }
 
 Matrix LayerLoss::gradient(const Matrix& weights) const {
-  Matrix pull = spread(change_to(weights).view());
-  std::ranges::transform(pull.values, lacking_.values, pull.values.begin(), std::minus<>());
-  return weighed(pull.view());
+  return weighed((spread((weights - start_).view()) - lacking_).view());
 }
 
 double LayerLoss::at(const Matrix& weights) const {
-  const Matrix change = change_to(weights);
+  const Matrix change = weights - start_;
   const Matrix counted = weighed(change.view());
   return inner_product(counted, spread(change.view())) / 2 - inner_product(counted, lacking_);
 }

@@ -32,8 +32,6 @@ class LayerLoss {
   const Curvature& inputs() const { return inputs_; }
 
  private:
-  Matrix change_to(Matrix weights) const;
-
   const Importance& importance_;
   int threads_;
   Matrix start_;

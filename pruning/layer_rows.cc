@@ -166,7 +166,7 @@ LayerRows LayerRows::collect(Watcher& given, Watcher* wanted, const PrunableLaye
 
   LayerRows result{.inputs = Matrix(windows * window, layer.layer.fan_in() + 1),
                    .targets = Matrix(windows * window, wanted ? layer.layer.outputs() : 0),
-                   .clamp = clamp_of(given.model(), layer),
+                   .clamp = wanted ? clamp_of(given.model(), layer) : Clamp{},
                    .window = window,
                    .windows_per_input = pare::windows_per_input(layer, views.sample_count())};
   const std::vector<int64_t> places = views.choose(views.size(), windows, windows);

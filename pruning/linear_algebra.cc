@@ -13,16 +13,21 @@ namespace {
 // Eigenvalues below this share of the largest are lost in the rounding of floats.
 constexpr float kLeastEigenvalue = 1e-4F;
 
-void add_block(const Matrix& symmetric, Eigenbasis& basis) {
-  const int64_t size = symmetric.rows;
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXf> solver(
-      Eigen::Map<const Eigen::MatrixXf>(symmetric.values.data(), size, size));
+Eigen::Map<const Eigen::MatrixXf> as_eigen(const Matrix& symmetric) {
+  return {symmetric.values.data(), symmetric.rows, symmetric.rows};
+}
+
+void add_vectors(const Eigen::MatrixXf& columns, Decomposition& result) {
+  Matrix& vectors = result.vectors.blocks.emplace_back(columns.cols(), columns.rows());
+  std::copy_n(columns.data(), columns.size(), vectors.values.data());
+}
+
+void add_diagonal_block(const Matrix& symmetric, Decomposition& result) {
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXf> solver(as_eigen(symmetric));
   require(solver.info() == Eigen::Success,
           "its activations are not finite. Check the model and the range of the data");
-  Matrix& vectors = basis.vectors.blocks.emplace_back(size, size);
-  std::copy_n(solver.eigenvectors().data(), size * size, vectors.values.data());
-  for (int64_t i = 0; i < size; ++i)
-    basis.values.push_back(std::max(solver.eigenvalues()[i], 0.0F));
+  add_vectors(solver.eigenvectors(), result);
+  for (const float value : solver.eigenvalues()) result.values.push_back(std::max(value, 0.0F));
 }
 
 int64_t total(const std::vector<MatrixView>& blocks, int64_t MatrixView::*size) {
@@ -71,19 +76,32 @@ Matrix product(const std::vector<MatrixView>& blocks, const MatrixView& b, int t
   return result;
 }
 
-Eigenbasis Eigenbasis::of(const BlockDiagonal& symmetric) {
-  Eigenbasis result;
-  for (const Matrix& block : symmetric.blocks) add_block(block, result);
+Decomposition Decomposition::diagonal(const BlockDiagonal& symmetric) {
+  Decomposition result;
+  for (const Matrix& block : symmetric.blocks) add_diagonal_block(block, result);
+  return result;
+}
+
+Decomposition Decomposition::tridiagonal(const BlockDiagonal& symmetric) {
+  Decomposition result;
+  for (const Matrix& block : symmetric.blocks) {
+    const Eigen::Tridiagonalization<Eigen::MatrixXf> reduced(as_eigen(block));
+    add_vectors(reduced.matrixQ(), result);
+    for (int64_t i = 0; i < block.rows; ++i) {
+      result.values.push_back(reduced.packedMatrix()(i, i));
+      result.couplings.push_back(i > 0 ? reduced.packedMatrix()(i, i - 1) : 0);
+    }
+  }
   return result;
 }
 
 // The method of snapshots: rows * rows' has the same eigenvalues, and its vectors combine the rows.
-Eigenbasis Eigenbasis::of_rows(const Matrix& rows) {
-  Eigenbasis small;
-  add_block(product(rows.view(), rows.view().transposed(), 1), small);
+Decomposition Decomposition::of_rows(const Matrix& rows) {
+  Decomposition small;
+  add_diagonal_block(product(rows.view(), rows.view().transposed(), 1), small);
   // The values rise.
   const auto first = std::ranges::upper_bound(small.values, kLeastEigenvalue * small.values.back());
-  Eigenbasis result{.values = {first, small.values.end()}};
+  Decomposition result{.values = {first, small.values.end()}};
   const int64_t rank = std::ssize(result.values);
   Matrix& vectors = result.vectors.blocks.emplace_back(
       product(small.vectors.blocks[0].view().row_range(rows.rows - rank, rank), rows.view(), 1));
@@ -92,6 +110,33 @@ Eigenbasis Eigenbasis::of_rows(const Matrix& rows) {
     for (float& value : std::span(vectors.row(i), vectors.columns)) value /= length;
   }
   return result;
+}
+
+// Thomas's algorithm, on all columns at once.
+Matrix Decomposition::divide(Matrix columns, const std::vector<float>& factors, float shift) const {
+  using Row = Eigen::Map<Eigen::ArrayXf>;
+  const auto row_of = [](Matrix& matrix, int64_t i) { return Row(matrix.row(i), matrix.columns); };
+  const Eigen::Map<const Eigen::ArrayXf> factor(factors.data(), columns.columns);
+  if (is_diagonal()) {
+    for (int64_t i = 0; i < columns.rows; ++i) row_of(columns, i) /= values[i] * factor + shift;
+    return columns;
+  }
+  // How much of the row below each row still holds after the way down.
+  Matrix remains(columns.rows, columns.columns);
+  Matrix pivots(1, columns.columns);
+  Row pivot = row_of(pivots, 0);
+  for (int64_t i = 0; i < columns.rows; ++i) {
+    pivot = values[i] * factor + shift;
+    if (i > 0) {
+      pivot -= couplings[i] * factor * row_of(remains, i - 1);
+      row_of(columns, i) -= couplings[i] * factor * row_of(columns, i - 1);
+    }
+    row_of(columns, i) /= pivot;
+    if (i + 1 < columns.rows) row_of(remains, i) = couplings[i + 1] * factor / pivot;
+  }
+  for (int64_t i = columns.rows - 2; i >= 0; --i)
+    row_of(columns, i) -= row_of(remains, i) * row_of(columns, i + 1);
+  return columns;
 }
 
 void raise_diagonal(Matrix& symmetric, float share) {

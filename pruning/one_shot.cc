@@ -1,8 +1,8 @@
 #include "pruning/one_shot.h"
 
-#include <cmath>
-#include <numeric>
+#include <algorithm>
 
+#include "pruning/factor_widths.h"
 #include "pruning/layer_rows.h"
 #include "pruning/refit.h"
 #include "pruning/sensitivity.h"
@@ -18,16 +18,12 @@ constexpr size_t kImportancePasses = 640;
 // Of a deadline, for running views. The rest is the solver's.
 constexpr double kViewsShare = 0.6;
 
-// Trying factors makes a layer take about this many times as long.
-constexpr double kCostOfFactoring = 8;
-// Factors with more weights than their layer lose less, by about this power of that growth.
-constexpr double kPowerOfGrowth = 1.5;
-
-// The solver multiplies the weights by square matrices, on both sides.
-double solver_cost(const PrunableLayer& layer, int64_t factor_width) {
-  return static_cast<double>(layer.size()) *
-         static_cast<double>(layer.layer.fan_in() + layer.layer.outputs()) *
-         (factor_width > 0 ? kCostOfFactoring : 1);
+// A step multiplies the weights three times by square matrices, on both sides. What else it does
+// with each weight takes about as long as the multiplies that are added here.
+double multiplies_per_step(const PrunableLayer& layer) {
+  constexpr int64_t kOtherWorkPerWeight = 2500;
+  const int64_t sides = layer.layer.fan_in() + std::min(layer.layer.outputs(), kWidestEigenBlock);
+  return static_cast<double>(layer.size()) * static_cast<double>(3 * sides + kOtherWorkPerWeight);
 }
 
 }  // namespace
@@ -47,17 +43,20 @@ OneShot::OneShot(const Model& dense, const std::vector<PrunableLayer>& layers,
       importance_(measure_importance(dense, layers, views_, kImportancePasses, threads, deadline)) {
 }
 
-std::vector<Sensitivity> OneShot::sensitivities(Deadline deadline) const {
+std::vector<Sensitivity> OneShot::sensitivities(Deadline deadline, Deadline end) const {
   // The views pass through the model once, and a few of them once more for each group.
   const auto groups = static_cast<double>(layer_groups(layers_.size()).size());
   const Deadline of_views = deadline.share(kViewsShare / 2);
   std::vector<Sensitivity> curves = measure_sensitivity(
       dense_, layers_, importance_, pattern_, pace_.affordable(views_, 1, of_views),
       pace_.affordable(views_, groups, of_views), threads_, deadline);
-  for (size_t i = 0; i < curves.size(); ++i) {
-    const double growth = std::max(growth_at(layers_[i].layer, factor_widths_[i]), 1.0);
-    for (double& loss : curves[i].losses) loss /= std::pow(growth, kPowerOfGrowth);
-  }
+  std::vector<int64_t> most_zeros;
+  for (const PrunableLayer& layer : layers_) most_zeros.push_back(layer.size());
+  if (solver_work({0, std::ssize(layers_)}, most_zeros).with(kFewestFactorSteps) >
+      (1 - kViewsShare) * end.seconds_left())
+    return curves;
+  for (size_t i = 0; i < curves.size(); ++i)
+    curves[i] = with_factors(std::move(curves[i]), layers_[i].layer, factor_widths_[i]);
   return curves;
 }
 
@@ -69,41 +68,59 @@ std::vector<Band> OneShot::refit_groups(Band part) const {
   return groups;
 }
 
-double OneShot::solver_cost_of(Band part) const {
-  const auto first = layers_.begin() + part.first;
-  return std::transform_reduce(first, first + part.size, factor_widths_.begin() + part.first, 0.0,
-                               std::plus<>(), solver_cost);
+// Two models run up to each group, which on average is to the middle of the part.
+double OneShot::runs_per_view(Band part) const {
+  const int64_t end = part.first + part.size;
+  return static_cast<double>(std::ssize(refit_groups(part)) * (part.first + end)) /
+             static_cast<double>(layers_.size()) +
+         1;
 }
 
-double OneShot::share_of_work(Band part) const {
-  const Band all{0, std::ssize(layers_)};
-  return kViewsShare * static_cast<double>(part.size) / static_cast<double>(all.size) +
-         (1 - kViewsShare) * solver_cost_of(part) / solver_cost_of(all);
+int64_t OneShot::factor_width(int64_t layer, int64_t zeros) const {
+  const double sparsity = static_cast<double>(zeros) / static_cast<double>(layers_[layer].size());
+  const int64_t width = factor_widths_[layer];
+  return may_gain_by_factors(layers_[layer].layer, width, sparsity) ? width : 0;
+}
+
+OneShot::Work OneShot::solver_work(Band part, const std::vector<int64_t>& zeros) const {
+  Work work;
+  for (int64_t i = part.first; i < part.first + part.size; ++i) {
+    const double step = pace_.seconds_for_products(multiplies_per_step(layers_[i]));
+    work.without_factors += kRefitSteps * step;
+    if (factor_width(i, zeros[i]) > 0) work.per_factor_step += kCostOfFactorStep * step;
+  }
+  return work;
+}
+
+OneShot::Work OneShot::work_of(Band part, const std::vector<int64_t>& zeros) const {
+  if (part.size == 0) return {};
+  Work work = solver_work(part, zeros);
+  work.without_factors +=
+      pace_.seconds_for(static_cast<double>(views_.size()) * runs_per_view(part));
+  return work;
 }
 
 void OneShot::prune(Model& model, FactoredLayers& factored, Band part,
                     const std::vector<int64_t>& zeros, Deadline deadline, Deadline last) const {
-  const std::vector<Band> groups = refit_groups(part);
   const int64_t end = part.first + part.size;
-  // Two models run up to each group, which on average is to the middle of the part.
-  const double runs_per_view = static_cast<double>(std::ssize(groups) * (part.first + end)) /
-                                   static_cast<double>(layers_.size()) +
-                               1;
-  const Views views = pace_.affordable(views_, runs_per_view, deadline.share(kViewsShare));
+  const Views views = pace_.affordable(views_, runs_per_view(part), deadline.share(kViewsShare));
   const double seconds_per_layer =
-      pace_.seconds_for(static_cast<double>(views.size()) * runs_per_view) /
+      pace_.seconds_for(static_cast<double>(views.size()) * runs_per_view(part)) /
       static_cast<double>(part.size);
-  double cost_left = solver_cost_of(part);
+  // Of the time that the solver has left, in a layer's turn.
+  const auto share_of = [&](int64_t i) {
+    const double rest = solver_work({i, end - i}, zeros).with(kUsualFactorSteps);
+    return rest > 0 ? solver_work({i, 1}, zeros).with(kUsualFactorSteps) / rest : 1;
+  };
   Progress progress("pruning", part.size);
-  for (const Band& group : groups) {
+  for (const Band& group : refit_groups(part)) {
     std::optional<Refitter> refitter;
     for (int64_t i = group.first; i < group.first + group.size; ++i) {
       const PrunableLayer& layer = layers_[i];
       progress.update(i - part.first);
       const Deadline own = deadline.earlier_by(seconds_per_layer * static_cast<double>(end - i))
-                               .share(solver_cost_of({i, 1}) / cost_left)
+                               .share(share_of(i))
                                .earlier_by(-seconds_per_layer);
-      cost_left -= solver_cost_of({i, 1});
       with_context(layer.name, [&] {
         if (last.has_passed())
           log_warning(
@@ -112,8 +129,8 @@ void OneShot::prune(Model& model, FactoredLayers& factored, Band part,
           return prune_by_magnitude(model, layer, pattern_, zeros[i]);
         if (!refitter)
           refitter.emplace(model, dense_, views.others(group.first), group.size, threads_);
-        std::optional<Factors> factors =
-            refitter->prune(layer, importance_[i], pattern_, {zeros[i], factor_widths_[i]}, own);
+        std::optional<Factors> factors = refitter->prune(
+            layer, importance_[i], pattern_, {zeros[i], factor_width(i, zeros[i])}, own);
         if (factors) factored.add(layer, std::move(*factors));
       });
     }

@@ -18,14 +18,21 @@ class OneShot {
           std::optional<double> extra_multiplies, const Samples& samples, const Pace& pace,
           uint64_t seed, int threads, Deadline deadline);
 
-  // For each layer. Those that the deadline did not reach have no curve.
-  std::vector<Sensitivity> sensitivities(Deadline deadline) const;
+  // For each layer. Those that the deadline did not reach have no curve. They count on factors if
+  // those can be found by the `end` of all work.
+  std::vector<Sensitivity> sensitivities(Deadline deadline, Deadline end) const;
   // Prunes a `part` of the layers, which are still the dense model's. It aims at `deadline`, and
   // refits until `last`.
   void prune(Model& model, FactoredLayers& factored, Band part, const std::vector<int64_t>& zeros,
              Deadline deadline, Deadline last) const;
-  // About this share of the time for all layers goes to that part.
-  double share_of_work(Band part) const;
+  // About what `prune` takes for that part, in seconds. Zero without a deadline.
+  struct Work {
+    double without_factors = 0;
+    double per_factor_step = 0;
+
+    double with(int factor_steps) const { return without_factors + factor_steps * per_factor_step; }
+  };
+  Work work_of(Band part, const std::vector<int64_t>& zeros) const;
   // For a model whose classifier is still the dense one's: see `undo_shrinkage`.
   void correct_classifier(Model& model, Deadline deadline) const;
   // What that takes in full. Zero without a deadline.
@@ -33,7 +40,10 @@ class OneShot {
 
  private:
   std::vector<Band> refit_groups(Band part) const;
-  double solver_cost_of(Band part) const;
+  double runs_per_view(Band part) const;
+  // 0 if factors are not worth trying with that many zeros.
+  int64_t factor_width(int64_t layer, int64_t zeros) const;
+  Work solver_work(Band part, const std::vector<int64_t>& zeros) const;
 
   const Model& dense_;
   const std::vector<PrunableLayer>& layers_;

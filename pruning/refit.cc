@@ -19,13 +19,9 @@ constexpr int64_t kFewestRows = 32'768;
 // With fewer rows than this, a fit is chance, and so is the verdict on it.
 constexpr int64_t kFewestRowsToFit = 16;
 
-constexpr Annealing kAnnealing{.first_rho = 0.1, .last_rho = 1.5, .steps = 120};
-// A step for two factors takes about as long as this many for a whole layer. With fewer of them
-// than the next, they do not gain.
-constexpr double kCostOfFactorStep = 6;
-constexpr double kFewestFactorSteps = 30;
-// With fewer zeros, sparse storage saves nothing, so more weights would make the file larger.
-constexpr double kLeastSparsityToFactor = 1.0 / 3;
+// Rho rises from the first to the last, so that the mask moves freely and then settles.
+constexpr double kFirstRho = 0.1;
+constexpr double kLastRho = 1.5;
 // Factors must lower the loss by this share to be worth a node more.
 constexpr double kLeastGainOfFactors = 0.1;
 
@@ -40,14 +36,13 @@ Fit fit(const LayerLoss& loss, const LayerRows& rows, const PrunableLayer& layer
   SparseSolver solver(layer.layer, pattern, loss.start(), threads);
   solver.keep_near_start();
   const Stopwatch watch;
-  const int steps = kAnnealing.run(deadline, [&](float rho, bool mask_moves) {
+  const int steps = anneal(kRefitSteps, deadline, [&](double progress, bool mask_moves) {
+    const auto rho = static_cast<float>(kFirstRho * std::pow(kLastRho / kFirstRho, progress));
     solver.step(loss.gradient(solver.dense()), loss.outputs(), loss.inputs(),
                 {rho, mask_moves ? std::optional(goal.zeros) : std::nullopt});
   });
   const double seconds_per_step = watch.milliseconds() / 1000 / steps;
   if (goal.factor_width == 0 ||
-      static_cast<double>(goal.zeros) <
-          kLeastSparsityToFactor * static_cast<double>(layer.size()) ||
       deadline.seconds_left() < kFewestFactorSteps * kCostOfFactorStep * seconds_per_step)
     return {solver.sparse()};
 
@@ -66,8 +61,7 @@ Matrix with_bias(const Matrix& weights, Matrix start, const LayerRows& rows, int
   constexpr int kNewtonSteps = 3;
   // Added to the share of rows in which a channel is not clipped, which is its mean's slope.
   constexpr float kLeastSlope = 0.02F;
-  for (int64_t i = 0; i < weights.rows; ++i)
-    std::copy_n(weights.row(i), weights.columns, start.row(i));
+  start.set_first_columns(weights);
   const int64_t count = std::min(rows.inputs.rows, kMostRows);
   const Matrix values =
       product(rows.inputs.view().row_range(0, count), start.view().transposed(), threads);

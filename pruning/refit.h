@@ -7,6 +7,9 @@
 
 namespace pare {
 
+// The solver's steps for a whole layer. Five times as many gain nothing.
+inline constexpr int kRefitSteps = 120;
+
 // Prunes layers of a model in the order in which they run, and fits the weights that remain, and
 // the bias, so that on the inputs that a layer now gets it gives what it gives in the dense model.
 // That also makes up for part of the error of the layers before it.

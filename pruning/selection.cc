@@ -38,17 +38,29 @@ bool PrunableLayer::matches(const std::string& pattern) const {
                              [&](const std::string& one) { return matches_pattern(one, pattern); });
 }
 
-// Dead channels give a few zeros. Weights that were once stored in 8 bits can have many, but then
-// no more than they have of the smallest step to either side.
+// Dead channels give zeros. So do weights that were once stored in 8 bits, but no more than they
+// have of the smallest step to either side. Each output may have a step of its own.
 bool PrunableLayer::is_pruned(const Model& model) const {
-  constexpr int64_t kWeightsPerChanceZero = 10;
-  const std::span<const float> values = tensor(model).data.as<float>();
-  const int64_t zeros = std::ranges::count(values, 0.0F);
-  float step = INFINITY;
-  for (const float value : values) step = value != 0 ? std::min(step, std::abs(value)) : step;
-  const int64_t beside_zero = std::ranges::count_if(
-      values, [&](float value) { return value != 0 && std::round(std::abs(value) / step) == 1; });
-  return kWeightsPerChanceZero * zeros >= size() && zeros > beside_zero;
+  const Matrix values = read(model);
+  std::vector<float> steps(values.rows, INFINITY);
+  std::vector<bool> is_read(values.columns);
+  for (int64_t i = 0; i < values.rows; ++i) {
+    for (int64_t j = 0; j < values.columns; ++j) {
+      if (values.row(i)[j] == 0) continue;
+      steps[i] = std::min(steps[i], std::abs(values.row(i)[j]));
+      is_read[j] = true;
+    }
+  }
+  int64_t zeros = 0;
+  int64_t beside_zero = 0;
+  for (int64_t i = 0; i < values.rows; ++i) {
+    if (std::isinf(steps[i])) continue;
+    for (int64_t j = 0; j < values.columns; ++j) {
+      zeros += values.row(i)[j] == 0 && is_read[j] ? 1 : 0;
+      beside_zero += std::round(std::abs(values.row(i)[j]) / steps[i]) == 1 ? 1 : 0;
+    }
+  }
+  return zeros > beside_zero;
 }
 
 Matrix PrunableLayer::read(const Model& model) const {

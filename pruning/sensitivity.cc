@@ -38,8 +38,7 @@ Sensitivity assumed_curve(Watcher& dense, const PrunableLayer& layer, const Impo
       solver.step(loss.gradient(solver.dense()), loss.outputs(), loss.inputs(), {rho, zeros});
     curve.losses.push_back(importance.weight * loss.at(solver.sparse()));
     if (sparsity != kSparsities[kMeasuredPoint]) continue;
-    for (int64_t i = 0; i < weights.rows; ++i)
-      std::copy_n(solver.sparse().row(i), layer.layer.fan_in(), weights.row(i));
+    weights.set_first_columns(solver.sparse());
     rows.write(pruned, layer, weights);
   }
   return curve;

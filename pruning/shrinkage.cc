@@ -89,8 +89,7 @@ void undo_shrinkage(Model& model, const Model& dense, const PrunableLayer& last_
   Matrix weights = before.read(model, last);
   const Matrix corrected =
       divide(product(weights.view().column_range(0, features), own.view(), threads), cross);
-  for (int64_t i = 0; i < weights.rows; ++i)
-    std::copy_n(corrected.row(i), features, weights.row(i));
+  weights.set_first_columns(corrected);
   Model changed = model;
   after.write(changed, last, weights);
   const bool lacks_classes = views.sample_count() < kSamplesToShowClass * last.layer.outputs();

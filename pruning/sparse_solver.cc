@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
+
+#include "training/data/parallel.h"
 
 namespace pare {
 namespace {
@@ -19,32 +22,39 @@ constexpr float kLeastCaution = 0.75F;
 
 // Calls visit(index, row, column) for each element.
 template <typename Visit>
-void for_each_element(const Matrix& matrix, const Visit& visit) {
-  for (int64_t row = 0, rows = matrix.rows, columns = matrix.columns; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) visit(row * columns + column, row, column);
-  }
+void for_each_element(const Matrix& matrix, int threads, const Visit& visit) {
+  constexpr int64_t kElementsPerThread = 32'768;
+  const int64_t rows = matrix.rows;
+  const int64_t parts = std::clamp<int64_t>(rows * matrix.columns / kElementsPerThread, 1, threads);
+  parallel_for(parts, threads, [&](int64_t part, int) {
+    const int64_t columns = matrix.columns;
+    for (int64_t row = rows * part / parts; row < rows * (part + 1) / parts; ++row) {
+      for (int64_t column = 0; column < columns; ++column)
+        visit(row * columns + column, row, column);
+    }
+  });
 }
 
 // Newton's step for a `pull` and the curvatures' unit parts, with `rho` added to all curvature.
-Matrix newton_step(const Matrix& pull, const Curvature& outputs, const Curvature& inputs, float rho,
-                   int threads) {
-  const float caution = std::max(kLeastCaution * outputs.understated * inputs.understated, 1.0F);
-  const auto share_at = [&](int64_t row, float of_inputs) {
-    return 1 / (outputs.unit.values[row] * (caution * of_inputs + inputs.ridge) + rho);
+Matrix newton_step(const MatrixView& pull, const Curvature& rows, const Curvature& columns,
+                   float rho, int threads) {
+  const float caution = std::max(kLeastCaution * rows.understated * columns.understated, 1.0F);
+  std::vector<float> factors;
+  for (const float value : columns.unit.values) factors.push_back(caution * value + columns.ridge);
+  const std::vector<MatrixView> basis = columns.unit.vectors.view();
+  const Matrix turned = product(rows.unit.vectors.view(), pull, threads);
+  const Matrix rotated = product(turned.view(), columns.unit.vectors.transposed(), threads);
+  Matrix curved = rows.unit.divide(rotated, factors, rho);
+  if (columns.is_complete())
+    return product(rows.unit.vectors.transposed(), product(curved.view(), basis, threads).view(),
+                   threads);
+  // Directions without a vector have no curvature. All move as those do, and the others then make
+  // up the difference.
+  const auto as_if_flat = [&](const Matrix& matrix) {
+    return rows.unit.divide(matrix, std::vector(matrix.columns, columns.ridge), rho);
   };
-  // Directions without an eigenvector have no curvature. All move as those do, and the eigenbasis
-  // then makes up the difference.
-  const float flat = inputs.is_complete() ? 0 : 1;
-  Matrix move = product(outputs.unit.vectors.view(), pull.view(), threads);
-  Matrix rotated = product(move.view(), inputs.unit.vectors.transposed(), threads);
-  for_each_element(rotated, [&](int64_t i, int64_t row, int64_t column) {
-    rotated.values[i] *= share_at(row, inputs.unit.values[column]) - flat * share_at(row, 0);
-  });
-  const Matrix curved = product(rotated.view(), inputs.unit.vectors.view(), threads);
-  for_each_element(move, [&](int64_t i, int64_t row, int64_t) {
-    move.values[i] = curved.values[i] + flat * share_at(row, 0) * move.values[i];
-  });
-  return product(outputs.unit.vectors.transposed(), move.view(), threads);
+  const Matrix rest = product((std::move(curved) - as_if_flat(rotated)).view(), basis, threads);
+  return product(rows.unit.vectors.transposed(), (as_if_flat(turned) + rest).view(), threads);
 }
 
 }  // namespace
@@ -74,15 +84,19 @@ void SparseSolver::keep_near_start() {
 
 void SparseSolver::step(Matrix gradient, const Curvature& outputs, const Curvature& inputs,
                         const Step& step) {
-  for_each_element(gradient, [&](int64_t i, int64_t row, int64_t column) {
+  for_each_element(gradient, threads_, [&](int64_t i, int64_t row, int64_t column) {
     const float scale = outputs.scales[row] * inputs.scales[column];
     const float gap = dense_.values[i] - sparse_.values[i] + dual_.values[i];
     gradient.values[i] = gradient.values[i] / scale + step.rho * scale * gap;
   });
-  const Matrix move = newton_step(gradient, outputs, inputs, step.rho, threads_);
-  for_each_element(dense_, [&](int64_t i, int64_t row, int64_t column) {
+  const Matrix move =
+      inputs.unit.is_diagonal()
+          ? newton_step(gradient.view(), outputs, inputs, step.rho, threads_)
+          : newton_step(gradient.view().transposed(), inputs, outputs, step.rho, threads_)
+                .transposed();
+  for_each_element(dense_, threads_, [&](int64_t i, int64_t row, int64_t column) {
     dense_.values[i] -= move.values[i] / (outputs.scales[row] * inputs.scales[column]);
-    dual_.values[i] += dense_.values[i];
+    dual_.values[i] += dense_.values[i] + step.relaxation * (dense_.values[i] - sparse_.values[i]);
   });
   if (step.zeros) choose_mask(outputs, inputs, *step.zeros);
   project();
@@ -91,25 +105,30 @@ void SparseSolver::step(Matrix gradient, const Curvature& outputs, const Curvatu
 // Until `project` is done, the dual includes the dense weights.
 void SparseSolver::choose_mask(const Curvature& outputs, const Curvature& inputs, int64_t zeros) {
   Matrix scores = dual_;
-  for_each_element(scores, [&](int64_t i, int64_t row, int64_t column) {
+  for_each_element(scores, threads_, [&](int64_t i, int64_t row, int64_t column) {
     const float scaled = scores.values[i] * outputs.scales[row] * inputs.scales[column];
     scores.values[i] = scaled * scaled;
   });
-  mask_ = select_mask(std::move(scores), layer_, pattern_, zeros, start_mask_);
+  const Mask before =
+      std::exchange(mask_, select_mask(std::move(scores), layer_, pattern_, zeros, start_mask_));
+  const int64_t arrivals = std::transform_reduce(mask_.begin(), mask_.end(), before.begin(),
+                                                 int64_t{0}, std::plus<>(), std::greater<>());
+  churn_ = static_cast<double>(arrivals) /
+           static_cast<double>(std::max<int64_t>(std::ssize(mask_) - zeros, 1));
 }
 
 void SparseSolver::project() {
   const auto kept = static_cast<double>(std::max<int64_t>(std::ranges::count(mask_, 1), 1));
   const auto growth = static_cast<float>(
       std::sqrt(std::max(1.0, kUsualDensity * static_cast<double>(mask_.size()) / kept)));
-  for_each_element(sparse_, [&](int64_t i, int64_t row, int64_t) {
+  for_each_element(sparse_, threads_, [&](int64_t i, int64_t row, int64_t) {
     const float limit = growth * limits_[row];
     sparse_.values[i] = mask_[i] != 0 ? std::clamp(dual_.values[i], -limit, limit) : 0;
     dual_.values[i] -= sparse_.values[i];
   });
 }
 
-int Annealing::run(Deadline deadline, const std::function<void(float, bool)>& take) const {
+int anneal(int steps, Deadline deadline, const std::function<void(double, bool)>& take) {
   constexpr int kSettlingSteps = 6;
   constexpr int kFewestSteps = 8;
   const int last_move = steps - kSettlingSteps;
@@ -124,11 +143,8 @@ int Annealing::run(Deadline deadline, const std::function<void(float, bool)>& ta
     return step < steps ? std::min(next, steps) : next;
   };
   int taken = 0;
-  for (int step = 1; step <= steps; step = after(step), ++taken) {
-    const double progress = std::min((step - 1.0) / (last_move - 1), 1.0);
-    take(static_cast<float>(first_rho * std::pow(last_rho / first_rho, progress)),
-         step <= last_move);
-  }
+  for (int step = 1; step <= steps; step = after(step), ++taken)
+    take(std::min((step - 1.0) / (last_move - 1), 1.0), step <= last_move);
   return taken;
 }
 

@@ -27,13 +27,18 @@ class SparseSolver {
     float rho;
     // If set, the mask is chosen anew.
     std::optional<int64_t> zeros;
+    // The dual also moves this far before the sparse weights do. From 0 to 1, that turns ADMM into
+    // the splitting of Peaceman and Rachford.
+    float relaxation = 0;
   };
   // `gradient` is the loss's at `dense()`. From there, a change D is taken to add
-  // trace(D' outputs D inputs) / 2 to what the gradient says.
+  // trace(D' outputs D inputs) / 2 to what the gradient says. One of the two may be tridiagonal.
   void step(Matrix gradient, const Curvature& outputs, const Curvature& inputs, const Step& step);
 
   const Matrix& dense() const { return dense_; }
   const Matrix& sparse() const { return sparse_; }
+  // The share of the kept weights that the last choice of a mask brought in.
+  double churn() const { return churn_; }
 
  private:
   void choose_mask(const Curvature& outputs, const Curvature& inputs, int64_t zeros);
@@ -46,22 +51,17 @@ class SparseSolver {
   Matrix sparse_;
   Matrix dual_;
   Mask mask_;
+  double churn_ = 0;
   // Empty unless the weights keep near the start.
   Mask start_mask_;
   // For each row, the greatest magnitude of a weight.
   std::vector<float> limits_;
 };
 
-// The steps of a solver. Rho rises, so that the mask moves freely at first and then settles. In
-// the last steps it is fixed.
-struct Annealing {
-  double first_rho;
-  double last_rho;
-  int steps;
-
-  // Calls `take` with each step's rho, and whether its mask moves. It skips steps to meet the
-  // deadline, and returns how many it took.
-  int run(Deadline deadline, const std::function<void(float rho, bool mask_moves)>& take) const;
-};
+// Runs up to `steps` steps of a solver, whose mask should move freely at a `progress` of 0 and come
+// to rest by 1. In the last steps it is fixed. Steps are skipped to meet the deadline. Returns how
+// many were taken.
+int anneal(int steps, Deadline deadline,
+           const std::function<void(double progress, bool mask_moves)>& take);
 
 }  // namespace pare

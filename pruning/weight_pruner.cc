@@ -1,10 +1,10 @@
 #include <algorithm>
+#include <cmath>
 
 #include "pruning/layer_rows.h"
 #include "pruning/one_shot.h"
 #include "pruning/pruner.h"
 #include "pruning/refit.h"
-#include "runtime/base/stopwatch.h"
 
 namespace pare {
 namespace {
@@ -15,10 +15,31 @@ constexpr double kLastLayerWeight = 1.5;
 constexpr double kImportanceShare = 0.35;
 // Of the time for pruning, the most that is kept for correcting the classifier at the end.
 constexpr double kMostClassifierShare = 0.25;
-// The layers that follow the training are the widest and lose most, and the early ones foretell
-// their time poorly. They get up to this many times that, from this share of the training's time.
-constexpr double kMostLateMargin = 3;
-constexpr double kMostLateShare = 0.6;
+// Factors gain from each further step, but so does training. Where the refit does not need more, it
+// takes up to this share of their time.
+constexpr double kRefitShareBesideTraining = 0.55;
+
+// The seconds for refitting the layers before the training, and those after it.
+struct RefitTimes {
+  double early;
+  double late;
+
+  static RefitTimes of(const OneShot::Work& early, const OneShot::Work& late, double seconds,
+                       bool trains) {
+    if (std::isinf(seconds)) return {seconds, 0};
+    // The estimates are rough.
+    constexpr double kMargin = 1.3;
+    const OneShot::Work all{early.without_factors + late.without_factors,
+                            early.per_factor_step + late.per_factor_step};
+    const double total = std::clamp(kMargin * all.with(kUsualFactorSteps),
+                                    (trains ? kRefitShareBesideTraining : kRefitShare) * seconds,
+                                    kRefitShare * seconds);
+    int steps = kUsualFactorSteps;
+    while (steps < kMostFactorSteps && all.with(steps) < total) ++steps;
+    const double for_late = late.with(steps) * std::min(total / all.with(steps), kMargin);
+    return {total - for_late, for_late};
+  }
+};
 
 // Layers that have a sparsity of their own are pruned too, and alone if nothing else is asked for.
 std::vector<PrunableLayer> layers_to_prune(const Model& model, const PruneOptions& options,
@@ -104,7 +125,7 @@ class WeightPruner final : public Pruner {
                       setup_.recovery->samples(), *setup_.pace, options_.training.seed,
                       options_.training.threads, deadline.share(kImportanceShare));
     if (!allocates) return;
-    const std::vector<Sensitivity> curves = one_shot_->sensitivities(deadline);
+    const std::vector<Sensitivity> curves = one_shot_->sensitivities(deadline, options_.deadline);
     for (size_t i = 0; i < curves.size(); ++i) budgets_[i].sensitivity = curves[i];
     if (!refits()) return;
     for (double& loss : budgets_.back().sensitivity.losses) loss *= kLastLayerWeight;
@@ -149,21 +170,17 @@ class WeightPruner final : public Pruner {
     report.method = PruneReport::Method::kRefit;
     const Band early{0, std::ssize(layers_) - (refits() ? recovery.late_layers(layers_) : 0)};
     const Band late{early.size, std::ssize(layers_) - early.size};
-    double seconds_for_late = 0;
+    RefitTimes times{};
     if (refits()) {
-      const Stopwatch watch;
-      const double share = one_shot_->share_of_work(early);
-      one_shot_->prune(model, factored, early, zeros, main_work.share(kRefitShare * share),
-                       main_work);
-      const double expected = watch.milliseconds() / 1000 * (1 - share) / share;
-      seconds_for_late = std::clamp(kMostLateShare * main_work.seconds_left(), expected,
-                                    kMostLateMargin * expected);
+      times = RefitTimes::of(one_shot_->work_of(early, zeros), one_shot_->work_of(late, zeros),
+                             main_work.seconds_left(), recovery.trains());
+      one_shot_->prune(model, factored, early, zeros, Deadline::in_seconds(times.early), main_work);
     }
     if (recovery.trains())
-      fine_tune(model, factored, zeros, sparsity, main_work.earlier_by(seconds_for_late), report);
+      fine_tune(model, factored, zeros, sparsity, main_work.earlier_by(times.late), report);
     if (late.size > 0) {
-      const Deadline last = main_work.leaving_at_least(seconds_for_late);
-      one_shot_->prune(model, factored, late, zeros, last.share(kRefitShare), last);
+      one_shot_->prune(model, factored, late, zeros, main_work.leaving_at_least(times.late),
+                       deadline.leaving_at_least(times.late / kRefitShare));
     }
     if (refits() && (recovery.follows_dense_model() || report.kept_step.value_or(0) == 0))
       one_shot_->correct_classifier(model, deadline);

@@ -40,7 +40,7 @@ LayerFit::LayerFit(const PatchLayer& layer, const LayerMoments& moments, RealLay
 }
 
 std::vector<float> LayerFit::spreads(const Matrix& patches, const Matrix& weights) const {
-  const Matrix columns = Matrix::copy_of(patches.view().transposed());
+  const Matrix columns = patches.transposed();
   Matrix results(weights.rows, patches.rows);
   for (const Tile& tile : tiles_) {
     const int64_t first = moments_.blocks[tile.block].group * weights.columns + tile.first_column;

@@ -209,7 +209,7 @@ Matrix Rounder::unsorted(const Matrix& columns) const {
   Matrix result(columns.rows, columns.columns);
   for (int64_t k = 0; k < columns.rows; ++k)
     std::copy_n(columns.row(k), columns.columns, result.row(order_[k]));
-  return Matrix::copy_of(result.view().transposed());
+  return result.transposed();
 }
 
 Matrix Rounder::refit(const MatrixView& weights) const {

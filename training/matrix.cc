@@ -21,6 +21,20 @@ Matrix Matrix::copy_of(const MatrixView& view) {
   return result;
 }
 
+void Matrix::set_first_columns(const Matrix& part) {
+  for (int64_t i = 0; i < rows; ++i) std::copy_n(part.row(i), part.columns, row(i));
+}
+
+Matrix operator+(Matrix a, const Matrix& b) {
+  std::ranges::transform(a.values, b.values, a.values.begin(), std::plus<>());
+  return a;
+}
+
+Matrix operator-(Matrix a, const Matrix& b) {
+  std::ranges::transform(a.values, b.values, a.values.begin(), std::minus<>());
+  return a;
+}
+
 Matrix product(const MatrixView& a, const MatrixView& b, int threads) {
   Matrix result(a.rows, b.columns);
   add_product(a, b, result.row(0), result.columns, threads);

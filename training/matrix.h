@@ -39,7 +39,14 @@ struct Matrix {
   float* row(int64_t index) { return values.data() + index * columns; }
   const float* row(int64_t index) const { return values.data() + index * columns; }
   MatrixView view() const { return MatrixView::of(values.data(), rows, columns); }
+  Matrix transposed() const { return copy_of(view().transposed()); }
+  // From a matrix that has as many rows, and no more columns.
+  void set_first_columns(const Matrix& part);
 };
+
+// For matrices of one shape.
+Matrix operator+(Matrix a, const Matrix& b);
+Matrix operator-(Matrix a, const Matrix& b);
 
 // a * b, with its rows shared among the threads.
 Matrix product(const MatrixView& a, const MatrixView& b, int threads);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "runtime/base/fingerprint.h"
 #include "training/data/metrics.h"
@@ -41,22 +42,19 @@ TensorId features_before(const Subgraph& graph, const std::vector<Head>& heads) 
   return id == heads[0].tensor ? kAbsent : id;
 }
 
-// Whether the second node is a layer that only mixes the channels of the first, which is linear.
-// The two may be the factors of one layer of the teacher.
-bool are_linear_pair(const Subgraph& graph, const Node& first, const Node& second) {
-  return first.activation() == Activation::NONE && PatchLayer::is_layer(second) &&
-         second.inputs[0] == first.outputs[0] && PatchLayer::of(graph, second).is_pointwise();
-}
-
-// The outputs of a few layers before the features, evenly spaced.
+// The outputs of a few layers before the features, evenly spaced. A linear layer whose channels the
+// next one only mixes is passed over: the two may be the factors of one layer of the teacher.
 std::vector<TensorId> inner_outputs(const Subgraph& graph, TensorId features) {
   std::vector<TensorId> all;
-  const Node* previous = nullptr;
+  std::set<TensorId> linear;
   for (const Node& node : graph.nodes) {
-    if (previous && are_linear_pair(graph, *previous, node)) all.pop_back();
+    const bool is_layer = PatchLayer::is_layer(node);
+    if (is_layer && linear.contains(node.inputs[0]) && PatchLayer::of(graph, node).is_pointwise())
+      std::erase(all, node.inputs[0]);
     if (std::ranges::count(node.outputs, features) > 0) break;
-    previous = PatchLayer::is_layer(node) ? &node : nullptr;
-    if (previous) all.push_back(node.outputs[0]);
+    if (!is_layer) continue;
+    all.push_back(node.outputs[0]);
+    if (node.activation() == Activation::NONE) linear.insert(node.outputs[0]);
   }
   const size_t count = std::min(kInnerLayers, all.size());
   std::vector<TensorId> chosen;

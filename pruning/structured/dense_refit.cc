@@ -40,8 +40,7 @@ Matrix only_columns(const Matrix& matrix, const std::vector<int64_t>& columns) {
 
 Matrix errors_of(const Matrix& inputs, const Matrix& weights, const Matrix& targets, Clamp clamp,
                  int threads) {
-  Matrix errors =
-      product(inputs.view(), Matrix::copy_of(weights.view().transposed()).view(), threads);
+  Matrix errors = product(inputs.view(), weights.transposed().view(), threads);
   for (size_t i = 0; i < errors.values.size(); ++i)
     errors.values[i] = targets.values[i] - clamp(errors.values[i]);
   return errors;

@@ -135,9 +135,10 @@ def test_factors_take_blocks(case, out):
         assert (kept.all(1) == kept.any(1)).all()
 
 
-def test_a_pruned_layer_keeps_its_zeros_and_stays_whole(case, out, tmp_path):
+@pytest.mark.parametrize("sparsity", [0.03, 0.2])
+def test_a_pruned_layer_keeps_its_zeros_and_stays_whole(case, out, tmp_path, sparsity):
     first = tmp_path / "first.tflite"
-    pare(*case.line(first, 0.2))
+    pare(*case.line(first, sparsity))
     pare(*case.line(out, source=first), "--factor", 0)
     (before,), (after,) = pruned(first), pruned(out)
     assert not after[before == 0].any()

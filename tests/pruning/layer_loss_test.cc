@@ -65,7 +65,8 @@ TEST_CASE("of two inputs that are the same, one takes the other's weight") {
   const LayerLoss loss(rows, start, importance, 0, 1);
   SparseSolver solver(PatchLayer::of({Op::FULLY_CONNECTED}, {1, fan_in}, {1, fan_in}), {},
                       loss.start(), 1);
-  Annealing{0.1, 1.5, 60}.run({}, [&, zeros = pairs](float rho, bool) {
+  anneal(60, {}, [&, zeros = pairs](double progress, bool) {
+    const auto rho = static_cast<float>(0.1 * std::pow(15, progress));
     solver.step(loss.gradient(solver.dense()), loss.outputs(), loss.inputs(), {rho, zeros});
   });
   for (int64_t j = 0; j < pairs; ++j) {
@@ -74,16 +75,37 @@ TEST_CASE("of two inputs that are the same, one takes the other's weight") {
   }
 }
 
+TEST_CASE("either decomposition divides by a multiple of the matrix, with a shift") {
+  const auto decompose = GENERATE(&Decomposition::diagonal, &Decomposition::tridiagonal);
+  BlockDiagonal symmetric;
+  for (const int32_t size : {5, 1, 3}) {
+    const Matrix root = matrix_of(size, random_floats({size, size}, size).to_vector<float>());
+    symmetric.blocks.push_back(product(root.view(), root.view().transposed(), 1));
+  }
+  const Decomposition parts = decompose(symmetric);
+  const Matrix wanted = matrix_of(9, random_floats({9, 2}, 7).to_vector<float>());
+  const std::vector<float> factors = {2, 0.5};
+  const float shift = 0.25F;
+  const Matrix turned =
+      parts.divide(product(parts.vectors.view(), wanted.view(), 1), factors, shift);
+  const Matrix solution = product(parts.vectors.transposed(), turned.view(), 1);
+  const Matrix multiplied = product(symmetric.view(), solution.view(), 1);
+  for (size_t i = 0; i < wanted.values.size(); ++i) {
+    CHECK(factors[i % 2] * multiplied.values[i] + shift * solution.values[i] ==
+          Approx(wanted.values[i]).margin(1e-4));
+  }
+}
+
 TEST_CASE("a solver that has no time still fixes its mask, and then settles") {
   std::vector<bool> moves;
-  float last_rho = 0;
-  const int steps = Annealing{0.1, 2, 100}.run(Deadline::in_seconds(0), [&](float rho, bool move) {
+  double last_progress = 0;
+  const int steps = anneal(100, Deadline::in_seconds(0), [&](double progress, bool move) {
     moves.push_back(move);
-    last_rho = move ? rho : last_rho;
+    last_progress = move ? progress : last_progress;
   });
   CHECK(steps == std::ssize(moves));
   CHECK(steps < 20);
-  CHECK(last_rho == Approx(2));
+  CHECK(last_progress == 1);
   CHECK(!moves.back());
 }
 

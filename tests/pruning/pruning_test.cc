@@ -1,6 +1,7 @@
 #include "graph/targets/stock/sparse_weights.h"
 #include "graph/tflite/sparse_storage.h"
 #include "pruning/allocation.h"
+#include "pruning/factor_widths.h"
 #include "pruning/masks.h"
 #include "pruning/schedule.h"
 #include "tests/support/catch.h"
@@ -76,6 +77,31 @@ TEST_CASE("zeros go where they do least harm, and add up to the target") {
 
   CHECK(allocate_zeros({{100, 1, 0.2}, {100}}, 0.5) == std::vector<int64_t>{20, 80});
   CHECK_THROWS_AS(allocate_zeros({{100, 1, 0.2}, {100}}, 0.7), Error);
+}
+
+TEST_CASE("a layer whose loss levels off gets the zeros that are cheap on the whole") {
+  // Up to 80%, a zero costs 1.25 on average in the first, and 2 in the second.
+  const LayerBudget levels_off{.weights = 1000,
+                               .sensitivity = {{0.2, 0.4, 0.6, 0.8, 0.9}, {0.9, 0.95, 0.98, 1, 9}}};
+  const LayerBudget steady{.weights = 1000,
+                           .sensitivity = {{0.2, 0.4, 0.6, 0.8, 0.9}, {0.4, 0.8, 1.2, 1.6, 9}}};
+  const std::vector<int64_t> zeros = allocate_zeros({levels_off, steady}, 0.4);
+  CHECK(zeros[0] > 2 * zeros[1]);
+}
+
+TEST_CASE("factors are counted on only where they keep enough of the layer's rank") {
+  const PatchLayer layer = PatchLayer::of({Op::FULLY_CONNECTED}, {1, 256}, {256, 256});
+  const Sensitivity whole{{0.25, 0.5, 0.75}, {1, 4, 16}};
+  CHECK(whole.at(0.125) == Approx(0.5));
+  CHECK(whole.at(0.625) == Approx(10));
+  CHECK(with_factors(whole, layer, 0).losses == whole.losses);
+  const std::vector<double> narrow = with_factors(whole, layer, 128).losses;
+  const std::vector<double> wide = with_factors(whole, layer, 192).losses;
+  CHECK(narrow[1] == 4);
+  CHECK(narrow[2] < 16);
+  CHECK(wide[0] == 1);
+  CHECK(wide[1] < 4);
+  CHECK(wide[2] < narrow[2]);
 }
 
 TEST_CASE("the layout follows the zeros, and indices are as narrow as either axis allows") {
