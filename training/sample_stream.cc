@@ -5,7 +5,6 @@
 
 #include "runtime/base/fingerprint.h"
 #include "training/data/drawing.h"
-#include "training/data/parallel.h"
 
 namespace pare {
 namespace {
@@ -43,13 +42,13 @@ std::vector<size_t> SampleStream::order_of(uint64_t epoch) const {
 uint64_t SampleStream::read_ahead(uint64_t length) {
   std::vector<size_t> used = order_of(0);
   used.resize(std::min<uint64_t>(used.size(), length));
-  const int threads = static_cast<int>(epochs_.size());
-  const uint64_t print = samples_.subset(used).check_all(threads);
   size_t bytes = 0;
   for (const Array& input : samples_.inputs(0)) bytes += input.data.size();
-  if (length > used.size() && bytes * used.size() <= kMostKeptBytes)
-    parallel_for(used.size(), threads, [&](size_t i, int) { kept_[i] = samples_.inputs(i); });
-  return print;
+  const bool keeps = length > used.size() && bytes * used.size() <= kMostKeptBytes;
+  const int threads = static_cast<int>(epochs_.size());
+  return samples_.subset(used).check_all(threads, [&](size_t i, std::vector<Array> inputs) {
+    if (keeps) kept_[used[i]] = std::move(inputs);
+  });
 }
 
 std::vector<Array> SampleStream::inputs_of(size_t index) const {

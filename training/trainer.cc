@@ -191,8 +191,8 @@ class Trainer {
     if (step == options_.steps || team_.leaders(has_time)) validate();
   }
 
-  // Cuts `count` items among the threads of all ranks, and returns the sum of what `work` gives.
-  double share_out(uint64_t count, const std::function<double(int, uint64_t, uint64_t)>& work) {
+  // Cuts `count` items among the threads of all ranks. Returns what `work` gives on this one.
+  float share_out(uint64_t count, const std::function<double(int, uint64_t, uint64_t)>& work) {
     parameters_->refresh(hooks_.map_weights);
     const uint64_t first = count * team_.rank() / team_.size();
     const uint64_t own = count * (team_.rank() + 1) / team_.size() - first;
@@ -205,13 +205,12 @@ class Trainer {
     });
     float sum = 0;
     for (const double part : sums) sum += static_cast<float>(part);
-    team_.sum({&sum, 1});
     return sum;
   }
 
   double take_step() {
     const uint64_t start = static_cast<uint64_t>(progress_.steps_taken++) * options_.batch;
-    const double loss = share_out(options_.batch, [&](int worker, uint64_t first, uint64_t end) {
+    float loss = share_out(options_.batch, [&](int worker, uint64_t first, uint64_t end) {
       const uint64_t capacity = networks_[worker]->capacity();
       double sum = 0;
       for (uint64_t at = first; at < end; at += capacity)
@@ -220,10 +219,12 @@ class Trainer {
     });
     parameters_->collect_gradients(networks_);
     std::vector<TrainedValues*> tensors;
+    std::vector<std::span<float>> summed = {{&loss, 1}};
     for (Parameter& parameter : parameters_->all()) {
-      team_.sum(parameter.gradient);
+      summed.emplace_back(parameter.gradient);
       tensors.push_back(&parameter);
     }
+    team_.sum(summed);
     options_.optimizer.update(tensors, progress_.steps_taken, rate_at(progress_.step), threads());
     return loss;
   }
@@ -251,7 +252,7 @@ class Trainer {
     if (!options_.validation || progress_.step < hooks_.first_final_step) return;
     const Stopwatch watch;
     const Samples& samples = *options_.validation;
-    const double loss = share_out(samples.size(), [&](int worker, uint64_t first, uint64_t end) {
+    float loss = share_out(samples.size(), [&](int worker, uint64_t first, uint64_t end) {
       Network& network = *networks_[worker];
       double sum = 0;
       for (uint64_t i = first; i < end; ++i) {
@@ -262,6 +263,7 @@ class Trainer {
       }
       return sum;
     });
+    team_.sum({std::span(&loss, 1)});
     validation_seconds_ = watch.milliseconds() / 1000;
     const bool is_first = std::isinf(progress_.best_loss);
     if (!is_first && !(loss < progress_.best_loss)) return;

@@ -9,6 +9,9 @@
 namespace pare {
 namespace {
 
+// A larger file's pages are dropped after each row, which takes longer than reading a small row.
+constexpr size_t kMostResidentBytes = size_t{64} << 20;
+
 bool lies_within(const Array& values, ValueRange range) {
   // Resizing filters and augmentation overshoot a little.
   const float slack = (range.second - range.first) / 4;
@@ -167,7 +170,7 @@ std::vector<Array> SampleSource::inputs(size_t index) const {
       const Array row = arrays_[i].rows.row(static_cast<int64_t>(index));
       const std::optional<float> gain = gains_[i];
       values.push_back(gain ? adapters_[i].from_pixels(row, *gain) : adapters_[i].from_values(row));
-      release_pages(arrays_[i].file);
+      if (arrays_[i].file.size() > kMostResidentBytes) release_pages(arrays_[i].file);
     }
     return values;
   });

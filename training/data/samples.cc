@@ -120,14 +120,16 @@ std::vector<Array> Samples::inputs(size_t index) const {
 
 std::string Samples::name(size_t index) const { return source_->name(indices_[index]); }
 
-uint64_t Samples::check_all(int threads) const {
+uint64_t Samples::check_all(int threads,
+                            const std::function<void(size_t, std::vector<Array>)>& keep) const {
   std::vector<uint64_t> prints(size());
   Progress progress("reading samples", std::ssize(prints));
   parallel_for(size(), threads, [&](size_t index, int worker) {
     prints[index] = fingerprint(has_labels() ? std::to_string(label(index)) : "");
     if (has_annotations()) prints[index] = fingerprint_of(annotation(index));
-    for (const Array& input : inputs(index))
-      prints[index] = fingerprint(input.data.text(), prints[index]);
+    std::vector<Array> values = inputs(index);
+    for (const Array& input : values) prints[index] = fingerprint(input.data.text(), prints[index]);
+    if (keep) keep(index, std::move(values));
     if (worker == 0) progress.update(static_cast<int64_t>(index));
   });
   return fingerprint(Buffer::adopt(std::move(prints)).text());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -58,8 +59,9 @@ class Samples {
   std::string name(size_t index) const;
 
   // Reads every sample, so that a bad one fails before long work does. Returns a fingerprint of
-  // their values, their labels and their order.
-  uint64_t check_all(int threads) const;
+  // their values, their labels and their order. `keep` gets each index and its inputs.
+  uint64_t check_all(int threads,
+                     const std::function<void(size_t, std::vector<Array>)>& keep = {}) const;
 
   // The same samples as inputs for another model, whose stored settings complete `preprocessing`.
   // Opening the data a second time may give other samples, since labels decide which are taken.

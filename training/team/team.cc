@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
@@ -52,8 +53,26 @@ bool Team::is_launched() { return launcher_says_other_than("OMPI_COMM_WORLD_SIZE
 
 bool Team::was_started_to_follow() { return launcher_says_other_than("OMPI_COMM_WORLD_RANK", "0"); }
 
-void Team::sum(std::span<float> values) const {
-  if (calls_ != nullptr) calls_->sum(values.data(), values.size());
+// Each exchange makes the ranks wait for each other, so small parts travel together (gradient
+// bucketing: Li et al., 2020).
+void Team::sum(const std::vector<std::span<float>>& parts) {
+  constexpr size_t kSmallPart = size_t{1} << 18;
+  if (calls_ == nullptr) return;
+  bucket_.clear();
+  for (const std::span<float> part : parts) {
+    if (part.size() < kSmallPart) {
+      bucket_.insert(bucket_.end(), part.begin(), part.end());
+    } else {
+      calls_->sum(part.data(), part.size());
+    }
+  }
+  calls_->sum(bucket_.data(), bucket_.size());
+  const float* next = bucket_.data();
+  for (const std::span<float> part : parts) {
+    if (part.size() >= kSmallPart) continue;
+    std::copy_n(next, part.size(), part.begin());
+    next += part.size();
+  }
 }
 
 void Team::follow_leader(std::span<std::byte> bytes) const {

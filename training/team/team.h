@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 namespace pare {
 
@@ -25,8 +26,8 @@ class Team {
   int size() const { return size_; }
   bool leads() const { return rank_ == 0; }
 
-  // All ranks must make the same calls. Each gets the sum of all ranks' values.
-  void sum(std::span<float> values) const;
+  // All ranks must make the same calls. Each gets the sums of all ranks' values.
+  void sum(const std::vector<std::span<float>>& parts);
   // Each gets the leader's bytes.
   void follow_leader(std::span<std::byte> bytes) const;
   template <typename T>
@@ -41,6 +42,7 @@ class Team {
   const TeamCalls* calls_ = nullptr;
   int rank_ = 0;
   int size_ = 1;
+  std::vector<float> bucket_;
 };
 
 }  // namespace pare
