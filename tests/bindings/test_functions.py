@@ -99,7 +99,9 @@ def test_errors_are_exceptions_and_leave_no_file(model, tmp_path):
 
 
 INTERRUPTED = """
-import pare, sys
+import pare, signal, sys
+# A job in the background starts with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     pare.prune(*sys.argv[1:3], sparsity=0.5, data=sys.argv[3], range=(0, 1), steps=10**7)
 except KeyboardInterrupt:
